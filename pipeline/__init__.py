@@ -1,0 +1,1 @@
+"""From readers to writers: planning, steps, checks, engines and receipts."""

@@ -1,0 +1,1 @@
+"""Bytes to Arrow columns: one module per format or store."""

@@ -1,0 +1,122 @@
+"""Which reader takes which source. A new format is one module and one line here."""
+
+import os
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rowmill.readers.files import File
+from rowmill.readers.finding import find_files
+from rowmill.readers.reader import FileReader, Reader
+from rowmill.readers.s3 import S3Access
+from rowmill.schema.errors import OptionError, suggest
+from rowmill.schema.options import as_path, option_names
+from rowmill.schema.structuring import at, build, refuse_unknown, with_keys
+
+
+class Format(NamedTuple):
+    reader: str
+    """The module and class, imported only when needed."""
+    marks: str
+    """The extensions and address schemes that mean this format."""
+    is_store: bool = False
+    """A store is opened by its own library, with one `path`, and is never a folder to look into."""
+
+    def load(self) -> type[Any]:
+        module, name = self.reader.split(":")
+        return getattr(import_module(f"rowmill.readers.{module}"), name)  # type: ignore[no-any-return]
+
+
+FORMATS = {
+    "csv": Format("csv:CsvReader", ".csv .tsv .tab .psv .txt .dat"),
+    "json": Format("json:JsonReader", ".json .jsonl .ndjson .geojson"),
+    "parquet": Format("parquet:ParquetReader", ".parquet .pq"),
+    "arrow": Format("arrow:ArrowReader", ".arrow .arrows .feather .ipc"),
+    "orc": Format("orc:OrcReader", ".orc"),
+    "avro": Format("avro:AvroReader", ".avro"),
+    "xlsx": Format("excel:ExcelReader", ".xlsx .xlsm"),
+    "shapefile": Format("shapefile:ShapefileReader", ".shp"),
+    "npz": Format("npz:NpzReader", ".npz"),
+    "duckdb": Format("duckdb:DuckDBReader", ".duckdb", is_store=True),
+    "sqlite": Format("sqlite:SQLiteReader", ".sqlite .sqlite3 .db", is_store=True),
+    "postgresql": Format("postgresql:PostgresReader", "postgresql:// postgres://", is_store=True),
+    "vertica": Format("vertica:VerticaReader", "vertica://", is_store=True),
+    "tiledb": Format("tiledb:TileDBReader", ".tiledb tiledb://", is_store=True),
+    "delta": Format("delta:DeltaReader", ".delta", is_store=True),
+}
+_ALIASES = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "geojson": "json", "excel": "xlsx", "shp": "shapefile"}
+_BY_MARK = {mark: name for name, format in FORMATS.items() for mark in format.marks.split()}
+# Notes and licences lie beside data as .txt, so a folder gives those only when it has nothing else.
+_LAST_RESORT = {".txt", ".dat"}
+
+
+def mark_of(path: str) -> str:
+    """The address scheme that picks a format, or else the extension."""
+    scheme, found, _ = path.partition("://")
+    return scheme.lower() + found if found and scheme != "s3" else Path(path.rstrip("/\\")).suffix.lower()
+
+
+def store_format(path: str) -> str | None:
+    name = _BY_MARK.get(mark_of(path))
+    return name if name and FORMATS[name].is_store else None
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def readers_for(source: Any, options: Mapping[str, Any]) -> list[Reader]:
+    """Readers for a path, a list of paths or an object. Each takes the options that it knows."""
+    sources = list(source) if isinstance(source, list | tuple) and source and all(map(is_path, source)) else [source]
+    named = options.get("format")
+    with at(options, "format"):
+        if named is not None and (named := _ALIASES.get(str(named), str(named))) not in FORMATS:
+            raise OptionError(f"unknown format {named!r}. {suggest(named, FORMATS)}")
+    if is_path(sources[0]):
+        found = list(_classes(list(map(as_path, sources)), named, options))
+    else:
+        from rowmill.readers.objects import ObjectReader
+
+        found = [(ObjectReader, {"data": source})]
+    known = {name: None for cls, fixed in found for name in option_names(cls) if name not in fixed}
+    refuse_unknown(options, [*known, "format"], " or ".join(sorted({cls.__name__ for cls, _ in found})))
+    return [build(cls, with_keys(options, option_names(cls)), **fixed) for cls, fixed in found]
+
+
+def _classes(
+    paths: list[str], named: str | None, options: Mapping[str, Any]
+) -> Iterator[tuple[type[Any], dict[str, Any]]]:
+    access = build(S3Access, with_keys(options, option_names(S3Access)))
+    items: list[tuple[str, str | File]] = []
+    for path in paths:
+        name = named or store_format(path)
+        if name and FORMATS[name].is_store:
+            items.append((name, path))
+        else:
+            items += [(named or _format_of(file), file) for file in _files(path, named, access)]
+    for name, run in groupby(items, key=lambda item: item[0]):
+        cls, members = FORMATS[name].load(), [member for _, member in run]
+        if issubclass(cls, FileReader):
+            yield cls, {"path": members}
+        else:
+            yield from ((cls, {"path": member}) for member in members)
+
+
+def _files(path: str, named: str | None, access: S3Access) -> list[File]:
+    if path == "-":
+        return [File.standard_input()]
+    suffixes = [mark for mark, name in _BY_MARK.items() if name == (named or name) and not FORMATS[name].is_store]
+    files = find_files([path], access, suffixes)
+    was_listed = [file for file in files if file.member or Path(path).is_dir()]
+    if any(file.suffix not in _LAST_RESORT for file in was_listed):
+        return [file for file in files if file not in was_listed or file.suffix not in _LAST_RESORT]
+    return files
+
+
+def _format_of(file: File) -> str:
+    name = _BY_MARK.get(file.suffix, "csv")
+    if FORMATS[name].is_store:
+        raise OptionError(f"{file.name}: a database cannot be read from a glob or an archive. Name it by its own path.")
+    return name

@@ -1,0 +1,98 @@
+"""What a reader hands to the pipeline: inputs, made of partitions, each of which reads to a chunk."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from rowmill.readers.files import File
+from rowmill.schema.arrays import Numbers
+from rowmill.schema.column import Kind
+from rowmill.schema.entity import Field
+
+
+class Malformed(NamedTuple):
+    """A record that could not be split into columns."""
+
+    line: int
+    reason: str
+    """Reads on from the place: "has 5 cells, and the header has 4"."""
+    advice: str
+    text: str
+
+
+@attrs.define(kw_only=True, eq=False)
+class Chunk:
+    """The rows of one partition, before any type is chosen. Chunks of one input may differ in their columns."""
+
+    table: pa.Table
+    kinds: Kind | Mapping[str, Kind] = Kind.TYPED
+    fields: Mapping[str, Field] = attrs.Factory(dict)
+    """What the source records about typed columns: a unit, a zone name, geometry."""
+    malformed: Sequence[Malformed] = ()
+    notices: Sequence[str] = ()
+    """The pipeline puts the input's name before each, and drops repeats."""
+    tallies: Mapping[str, int] = attrs.Factory(dict)
+    """Notices with `{}` where a count goes. The counts of an input's chunks are added up."""
+    semicolons: bool = False
+    """The file is separated by semicolons, so 1.250 may well be over a thousand."""
+    json: bool = False
+    """A column of mixed kinds should become JSON text."""
+    first_row: int = 0
+    """How many rows of the input come before these. Used only where there are no `lines`."""
+    lines: Callable[[], Numbers] | None = None
+    """The line, from 1, on which each row starts. Called at most once, and only if needed."""
+    originals: Callable[[Numbers], list[str]] | None = None
+    """The text of some rows as the file has it, without line ends. If None, rejects hold rows as JSON."""
+    layout: Mapping[str, Any] = attrs.Factory(dict)
+    """Options for `reader_for`, `format` included, that read a file of originals to the same columns."""
+
+    def kind(self, name: str) -> Kind:
+        return self.kinds if isinstance(self.kinds, Kind) else self.kinds.get(name, Kind.TYPED)
+
+    def row_numbers(self) -> Numbers:
+        return np.arange(1, self.table.num_rows + 1) + self.first_row
+
+
+class Partition(Protocol):
+    """A piece of an input that any worker can read, any number of times. It can be pickled."""
+
+    def read(self) -> Chunk: ...
+
+
+class CutInsideRecord(Exception):
+    """Raised by a partition that ends in the middle of a record, which only a `Joinable` one may do.
+
+    The pipeline discards what the next partition gave, and reads the two as one.
+    """
+
+
+class Joinable(Partition, Protocol):
+    def joined(self, following: Any) -> "Joinable": ...
+
+
+@attrs.frozen(eq=False)
+class Loaded:
+    """A partition that a source had to read in order, such as a batch of a query."""
+
+    chunk: Chunk
+
+    def read(self) -> Chunk:
+        return self.chunk
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Input:
+    """One file, sheet, table or object. It has its own dialect and conventions, and its own ledger entry."""
+
+    name: str
+    """For messages. Never holds a password."""
+    partitions: Callable[[], Iterator[Partition]]
+    """Called once for each pass, in the pipeline's own thread. Yields the same partitions each time, at least one."""
+    file: File | None = None
+    """What to hash for the ledger and to watch for changes. Without it the input is always loaded."""
+    part: str = ""
+    table_name: str = "data"
+    """What a table made from this input is called by default."""

@@ -1,0 +1,89 @@
+"""The options that all readers share, and those that all readers of files share."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import attrs
+
+from rowmill.readers.files import File
+from rowmill.readers.finding import find_files
+from rowmill.readers.partitions import Input, Partition
+from rowmill.readers.s3 import S3Access
+from rowmill.schema.hints import Hints
+from rowmill.schema.names import pick_columns
+from rowmill.schema.options import about, as_path, at_least
+
+PARTITION_BYTES = 8 * 2**20
+"""About how much data a partition holds."""
+
+
+def _as_columns(value: str | int | Iterable[str | int]) -> tuple[str | int, ...]:
+    return (value,) if isinstance(value, str | int) else tuple(value)
+
+
+def _as_paths(value: Any) -> tuple[str | File, ...]:
+    paths = [value] if isinstance(value, str | os.PathLike | File) else value
+    return tuple(path if isinstance(path, File) else as_path(path) for path in paths)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Reader(Hints):
+    """A frozen description of a source. It can be opened any number of times."""
+
+    columns: tuple[str | int, ...] = attrs.field(
+        default=(), converter=_as_columns, metadata=about("Read only these columns, by name or by position from 0.")
+    )
+    limit: int | None = attrs.field(default=None, validator=at_least(0), metadata=about("Take only the first rows."))
+    add_source: bool = attrs.field(default=False, metadata=about("Add the columns source_file and source_line."))
+
+    def inputs(self) -> list[Input]:
+        """The pipeline applies `limit` and `add_source`. A reader applies `columns`, and may stop at `limit`."""
+        raise NotImplementedError
+
+    def picked(self, names: Sequence[str], source: str) -> list[int]:
+        """The positions that `columns` asks for, in its order."""
+        return pick_columns(self.columns, names, source) if self.columns else list(range(len(names)))
+
+
+@attrs.frozen(slots=False)
+class FileReader(Reader, S3Access):
+    """Reads files, folders, globs, archives, `s3://` addresses, or `-` for standard input."""
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """The files that this reader takes from a folder or an archive."""
+
+    path: tuple[Any, ...] = attrs.field(converter=_as_paths, metadata=about("Files, folders or globs.", path=True))
+    partition_bytes: int = attrs.field(
+        default=PARTITION_BYTES, kw_only=True, validator=at_least(1), metadata=about("How much one task reads.")
+    )
+
+    @cached_property
+    def _standard_input(self) -> File:
+        return File.standard_input()
+
+    def files(self) -> list[File]:
+        paths = [self._standard_input if path == "-" else path for path in self.path]
+        return find_files(paths, self, self.suffixes)
+
+    def inputs(self) -> list[Input]:
+        return [
+            Input(
+                name=file.name,
+                partitions=partial(self.partitions, file),
+                file=None if file.once else file,
+                part=self.part,
+                table_name=file.stem,
+            )
+            for file in self.files()
+        ]
+
+    @property
+    def part(self) -> str:
+        """The sheet or root that was asked for."""
+        return ""
+
+    def partitions(self, file: File) -> Iterator[Partition]:
+        """Keep this cheap for a small file, and leave the work to `read`, so that many are read side by side."""
+        raise NotImplementedError

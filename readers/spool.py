@@ -1,0 +1,71 @@
+"""Keep bytes that can be had only once or only in order, so that they can be read again from anywhere."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from rowmill.schema.errors import ReadError
+
+_IN_MEMORY = 2**20
+
+
+class Spool:
+    """A nameless temporary file: even `kill -9` leaves nothing behind. Pickling copies the bytes."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - closed with its last reference
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self.size = 0
+
+    @classmethod
+    def of(cls, blocks: Iterable[bytes], name: str) -> "Spool":
+        spool = cls()
+        for block in blocks:
+            try:
+                spool.size += spool._file.write(block)
+                spool._file.flush()
+            except OSError as error:
+                raise ReadError(
+                    f"{name}: cannot keep a copy in {tempfile.gettempdir()}: {error.strerror}. Point TMPDIR at more room."
+                ) from error
+        return spool
+
+    def read(self, start: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)
+
+    def open(self) -> pa.NativeFile:
+        return pa.PythonFile(_Cursor(self), "r")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spool.of, ([self.read(0, self.size)], "a copy")
+
+
+class _Cursor:
+    """One reader's position in a spool."""
+
+    closed = False
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._position = spool, 0
+
+    def read(self, size: int = -1) -> bytes:
+        block = self._spool.read(self._position, size)
+        self._position += len(block)
+        return block
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._spool.size)[whence]
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+    def close(self) -> None:
+        self.closed = True

@@ -1,0 +1,1 @@
+"""What data is: types, entities, the rules that read text, and exact conversion."""

@@ -1,0 +1,177 @@
+"""One column of one partition, as its source gave it: examine it, then convert it."""
+
+import enum
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowmill.schema import arrays
+from rowmill.schema import number_shapes as n
+from rowmill.schema.casting import EXACT_IN_DOUBLE, cast_column, plain_layout, spell_out_booleans
+from rowmill.schema.cells import Cells
+from rowmill.schema.entity import Field
+from rowmill.schema.evidence import (
+    BOOLEAN,
+    DATE,
+    FAMILIES,
+    MARKER,
+    NUMBER,
+    QUOTED,
+    SEEN,
+    TIME,
+    Evidence,
+    Sighting,
+    stray,
+)
+from rowmill.schema.families import NULL, TEXT, family_of_text, family_of_type, scan_as
+from rowmill.schema.misfits import Misfit
+from rowmill.schema.scan import Locate, Reading, Scan
+from rowmill.schema.text import to_json, to_text
+from rowmill.schema.types import MAX_DIGITS
+
+MIXED = "mixed kinds"
+_PLAIN_NUMERAL = dict.fromkeys([n.FINITE, n.UNIT, n.UNLIKE_VERSION, n.UNLIKE_PHONE], SEEN)
+
+
+class Kind(enum.Enum):
+    """What a source knows about a column."""
+
+    TYPED = enum.auto()
+    """It has a type of its own, and keeps it."""
+    TEXT = enum.auto()
+    """Cells of a delimited file, to which every rule applies. An empty one is null."""
+    QUOTED = enum.auto()
+    """Strings of a format that has numbers too. They may be dates or times, and nothing else."""
+    NUMERAL = enum.auto()
+    """Numbers of no declared size: int64, float64 where that lost nothing, or their JSON spelling."""
+    JSON = enum.auto()
+    """Values of mixed kinds, as JSON text."""
+
+
+class Column:
+    def __init__(self, values: pa.Array | pa.ChunkedArray, kind: Kind, nulls: Sequence[str] = ()) -> None:
+        self.values = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
+        self.kind = kind
+        self._is_text = self.values.type == pa.string()
+        self._scans: dict[tuple[str, str | None], Scan] = {}
+        if nulls and kind is not Kind.JSON and (self._is_text or kind is Kind.NUMERAL):
+            self.values = arrays.whole(self.values)
+            texts = pc.utf8_trim_whitespace(self.values.cast(pa.string()))
+            self.values = arrays.null_where(self.values, arrays.to_numpy(pc.is_in(texts, arrays.strings(nulls))))
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(arrays.whole(self.values))
+
+    def _scan(self, family: str, spelling: str | None = None) -> Scan:
+        key = family, None if family == NUMBER else spelling
+        if key not in self._scans:
+            self._scans[key] = scan_as(family, self._cells, self.kind is not Kind.QUOTED, key[1])
+        return self._scans[key]
+
+    def examine(
+        self, locate: Locate, family: str | None = None, spelling: str | None = None, thorough: bool = False
+    ) -> Evidence:
+        """What the values show. `family` is that of a declared type: TEXT for one that has no scan."""
+        rows, kind = len(self.values), self.kind
+        if self.values.null_count == rows and (kind is not Kind.TYPED or pa.types.is_null(self.values.type)):
+            return Evidence(rows, rows)
+        if kind is Kind.JSON:
+            return Evidence(rows, self.values.null_count, {MIXED: SEEN})
+        if not self._is_text or (kind is Kind.TYPED and family in (None, TEXT)):
+            return self._examine_typed()
+        if kind is Kind.NUMERAL:
+            found = self._scan(NUMBER).evidence(thorough, locate)
+            traits = {t: s for t, s in found.traits.items() if t not in (n.BARE_EXPONENT, n.UNCLEAR + ".")}
+            if n.UNCLEAR + "." in found.traits:
+                return found._replace(traits=traits | _PLAIN_NUMERAL | {n.FRACTION: SEEN}, scale=max(found.scale, 3))
+            return found._replace(traits=traits | _PLAIN_NUMERAL)
+        found = self._examine_text(locate, family, spelling, thorough)
+        if kind is not Kind.QUOTED:
+            return found
+        blanks = found.nulls - self.values.null_count
+        traits = {**found.traits, QUOTED: SEEN} | ({MARKER: Sighting(blanks, "")} if blanks else {})
+        return found._replace(nulls=self.values.null_count, traits=traits)
+
+    def _examine_text(self, locate: Locate, family: str | None, spelling: str | None, thorough: bool) -> Evidence:
+        cells = self._cells
+        rows = len(cells.texts)
+        if family == TEXT or cells.empties == rows:
+            return Evidence(rows, cells.empties)
+        if family is not None:
+            return self._scan(family, spelling).evidence(thorough, locate)
+        possible = (DATE, TIME) if self.kind is Kind.QUOTED else FAMILIES
+        if thorough:
+            views = [self._scan(each).evidence(True, locate) for each in possible]
+            best = max(views, key=lambda view: view.times(view.likeliest_family))
+            counts = {
+                t: s for view in views for t, s in view.traits.items() if t in FAMILIES or t in map(stray, FAMILIES)
+            }
+            return best._replace(traits={**best.traits, **counts})
+        probes = cells.probes()
+        seen = [family_of_text(probe) for probe in probes]
+        if all(each == NULL for each in seen) and self.kind is not Kind.QUOTED:
+            survey = self._scan(NUMBER).evidence(False, lambda _: None)
+            other = survey.traits.get(stray(NUMBER))
+            if other is None or NUMBER in survey.traits:
+                return self._scan(NUMBER).evidence(False, locate)
+            probes = [other.value or ""]
+            seen = [family_of_text(probes[0])]
+        if likely := [each for each in seen if each in possible]:
+            return self._scan(max(likely, key=likely.count)).evidence(False, locate)
+        # One value outside every family settles the matter, so prose is never scanned.
+        example = Sighting(
+            0, next((probe for probe, each in zip(probes, seen, strict=True) if each != NULL), probes[0])
+        )
+        return Evidence(rows, cells.empties, dict.fromkeys(map(stray, possible), example))
+
+    def _examine_typed(self) -> Evidence:
+        values, dtype = self.values, self.values.type
+        rows, nulls = len(values), values.null_count
+        traits: dict[str, Sighting] = {}
+        largest = 0.0
+        if pa.types.is_integer(dtype) and nulls < rows and (dtype.bit_width == 64 or self.kind is Kind.NUMERAL):
+            lowest, highest = pc.min_max(values).as_py().values()
+            largest = max(highest, -lowest - 1)
+            limits = {n.BEYOND_INT: 2**31, n.BEYOND_DOUBLE: EXACT_IN_DOUBLE, n.BEYOND_LONG: 2**63}
+            traits = {trait: SEEN for trait, limit in limits.items() if largest >= limit}
+        if self.kind is not Kind.NUMERAL:
+            return Evidence(rows, nulls, traits, types=(dtype,))
+        scale = 0
+        if pa.types.is_floating(dtype):
+            numbers = arrays.to_numpy(values.drop_null())
+            finite = np.isfinite(numbers)
+            traits = dict.fromkeys([n.FRACTION] if finite.all() else [n.FRACTION, n.NOT_FINITE], SEEN)
+            numbers = numbers[finite]
+            largest = np.abs(numbers).max(initial=0)
+            with np.errstate(all="ignore"):
+                while scale <= MAX_DIGITS and len(numbers := numbers[np.round(numbers, scale) != numbers]):
+                    scale += 1
+        traits |= _PLAIN_NUMERAL | {NUMBER: Sighting(rows - nulls)}
+        return Evidence(rows, nulls, traits, len(str(int(largest) + 1)), scale)
+
+    def convert(self, field: Field, reading: Reading) -> tuple[pa.Array | pa.ChunkedArray, list[Misfit]]:
+        """The values as the field's type, null where one does not fit, and the misfits."""
+        kind, family = self.kind, family_of_type(field.arrow)
+        if not self._is_text:
+            if reading.timezone and getattr(field.arrow, "tz", None) and getattr(self.values.type, "tz", "") is None:
+                return Column(to_text(self.values), Kind.TEXT).convert(field, reading)
+            if kind is Kind.NUMERAL and field.type == "STRING":
+                return self.values.cast(pa.string()), []
+            return cast_column(self.values, field)
+        if family is None or not len(self.values):
+            texts = self.values
+            if kind is Kind.TEXT:
+                texts = arrays.null_where(texts, self._cells.lengths == 0) if self._cells.empties else texts
+            elif field.json and kind is Kind.QUOTED:
+                texts = to_json(texts)
+            return cast_column(texts, field)
+        if family == BOOLEAN and field.lenient:
+            return scan_as(family, Cells(spell_out_booleans(arrays.whole(self.values))), True).convert(field, reading)
+        if kind is Kind.NUMERAL and family == NUMBER:
+            field = Field(field.name, field.type, unit=field.unit, exact=field.exact, lenient=True)
+            reading = Reading(".")
+        return self._scan(family, field.format).convert(field, reading)

@@ -1,0 +1,167 @@
+"""Settle what the values alone leave open: the decimal mark, and day against month.
+
+A column's own proof comes first, then the user's option, the rest of its file, the other files and the
+remembered field, and last the few defaults that the spelling itself implies.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import attrs
+
+from rowmill.schema import date_shapes as d
+from rowmill.schema import number_shapes as n
+from rowmill.schema.entity import Field
+from rowmill.schema.evidence import DATE, NUMBER, Evidence
+from rowmill.schema.hints import Hints
+
+T = TypeVar("T")
+DECIMAL_ADVICE = "Say which mark is decimal with `decimal`, or for this column with `formats`."
+ORDER_ADVICE = "Set `date_order` to DMY or MDY, or give this column's spelling with `formats`."
+
+
+class Doubt(Exception):
+    """Why a column must stay text, and the option that settles it."""
+
+    def __init__(self, reason: str, advice: str, source: str | None = None) -> None:
+        self.reason, self.advice, self.source = reason, advice, source
+
+
+@attrs.define(slots=False, eq=False)
+class FileEvidence:
+    """The evidence for every column of one file, or of the part of it that has been read."""
+
+    source: str
+    hints: Hints
+    columns: dict[str, Evidence] = attrs.Factory(dict)
+    semicolons: bool = False
+    json: bool = False
+    fields: Mapping[str, Field] = attrs.Factory(dict)
+    """What the source itself records about its columns."""
+
+    def __add__(self, later: "FileEvidence") -> "FileEvidence":
+        columns = dict(self.columns)
+        for name, evidence in later.columns.items():
+            columns[name] = columns[name] + evidence if name in columns else evidence
+        return attrs.evolve(self, columns=columns)
+
+    @cached_property
+    def decimal_marks(self) -> list[tuple[str, bool]]:
+        """Each mark that a column of numbers proves, and whether that column shows grouping too."""
+        numbers = (evidence for evidence in self.columns.values() if evidence.family == NUMBER)
+        return list({(mark, bool(e.kinds(n.GROUPING))) for e in numbers if (mark := only(e.kinds(n.PROVES)))})
+
+    @cached_property
+    def date_orders(self) -> list[tuple[list[str], bool]]:
+        dates = (evidence for evidence in self.columns.values() if evidence.family == DATE)
+        return [(e.kinds(d.SPELLING), order) for e in dates if (order := only(_proven_orders(e))) is not None]
+
+
+class Witness(NamedTuple):
+    """One column of one file."""
+
+    file: FileEvidence
+    name: str
+    evidence: Evidence
+
+
+class Settled(NamedTuple):
+    by_witness: list[str | None]
+    remember: str | None
+    notices: list[str]
+
+
+def only(values: Iterable[T | None]) -> T | None:
+    """The one value that all agree on, ignoring None."""
+    distinct = {value for value in values if value is not None}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _proven_orders(evidence: Evidence) -> list[bool]:
+    return [trait == d.DAY_FIRST for trait in (d.DAY_FIRST, d.MONTH_FIRST) if trait in evidence.traits]
+
+
+def _order_name(day_first: bool | None) -> str | None:
+    return None if day_first is None else "DMY" if day_first else "MDY"
+
+
+def _differences(what: str, witnesses: Sequence[Witness], settled: list[str | None], expected: str | None) -> list[str]:
+    first = {
+        value: witness.file.source for witness, value in reversed(list(zip(witnesses, settled, strict=True))) if value
+    }
+    if len(first) > 1:
+        return [
+            f"the {what} differs: " + ", ".join(f"{value!r} in {source}" for value, source in sorted(first.items()))
+        ]
+    return [
+        f"the {what} is {value!r} in {source}, not {expected!r}"
+        for value, source in first.items()
+        if expected not in (None, value)
+    ]
+
+
+def decimal_marks(witnesses: Sequence[Witness], known: Field | None, declared: bool) -> Settled:
+    remembered = known.decimal if known else None
+    own = [_own_mark(witness, remembered if declared else None, declared) for witness in witnesses]
+    agreed = only([*own, remembered])
+    settled = []
+    for (file, _, evidence), mark in zip(witnesses, own, strict=True):
+        if mark is None and (unclear := evidence.kinds(n.UNCLEAR)):
+            in_file = {mark for mark, _ in file.decimal_marks}
+            continental = file.semicolons or "," in in_file
+            mark = agreed
+            if unclear == ["."] and not continental and (mark is None or "." in in_file):
+                mark = "."
+            if mark is None:
+                example = evidence.example(n.UNCLEAR + unclear[0])
+                raise Doubt(f"{example}, whose mark may be decimal or group thousands", DECIMAL_ADVICE, file.source)
+        settled.append(mark)
+    expected = remembered or only(witness.file.hints.decimal for witness in witnesses)
+    notices = _differences("decimal mark", witnesses, settled, expected) if any(settled) else []
+    return Settled(settled, remembered or only(settled), notices)
+
+
+def _own_mark(witness: Witness, tiebreak: str | None, declared: bool) -> str | None:
+    file, name, evidence = witness
+    if name in file.hints.formats:
+        return n.format_decimal_mark(file.hints.formats[name])
+    proven = [mark for mark in ".," if n.PROVES + mark in evidence.traits]
+    if len(proven) > 1:
+        if declared and (mark := file.hints.decimal or tiebreak):
+            return mark
+        raise Doubt("some values have a decimal point and some a decimal comma", DECIMAL_ADVICE, file.source)
+    if proven or not evidence.kinds(n.UNCLEAR):
+        return only(proven)
+    return file.hints.decimal or only(mark for mark, grouped in file.decimal_marks if grouped)
+
+
+def date_orders(witnesses: Sequence[Witness], known: Field | None, declared: bool) -> Settled:
+    remembered = known.date_order if known else None
+    own = [_own_order(witness, remembered if declared else None, declared) for witness in witnesses]
+    agreed = only([*own, remembered])
+    settled = []
+    for (file, _, evidence), order in zip(witnesses, own, strict=True):
+        if order is None and d.EITHER_FIRST in evidence.traits:
+            order = agreed or ("DMY" if evidence.kinds(d.SPELLING) == ["year last."] else None)
+            if order is None:
+                reason = f"{evidence.example(d.EITHER_FIRST)}, and no row shows whether the day or the month is first"
+                raise Doubt(reason, ORDER_ADVICE, file.source)
+        settled.append(order)
+    expected = remembered or only(witness.file.hints.date_order for witness in witnesses)
+    notices = _differences("date order", witnesses, settled, expected) if any(settled) else []
+    return Settled(settled, remembered or only(settled), notices)
+
+
+def _own_order(witness: Witness, tiebreak: str | None, declared: bool) -> str | None:
+    file, _, evidence = witness
+    proven = _proven_orders(evidence)
+    if len(proven) > 1:
+        if declared and (order := file.hints.date_order or tiebreak):
+            return order
+        both = f"{evidence.example(d.DAY_FIRST)}, day first, and {evidence.example(d.MONTH_FIRST)}, month first"
+        raise Doubt(both, ORDER_ADVICE, file.source)
+    if proven or d.EITHER_FIRST not in evidence.traits:
+        return _order_name(only(proven))
+    spelling = evidence.kinds(d.SPELLING)
+    return file.hints.date_order or _order_name(only(order for other, order in file.date_orders if other == spelling))

@@ -1,0 +1,198 @@
+"""Field and Entity: the names, types and rules of a table."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import attrs
+import pyarrow as pa
+
+from rowmill.schema.errors import OptionError, WriteError, listing, suggest
+from rowmill.schema.options import about, as_names, at_least, chosen_options, one_of
+from rowmill.schema.structuring import at, build
+from rowmill.schema.types import arrow_type, declared_length, type_name
+
+FORMAT_VERSION = 1
+MAX_COLUMNS = 20_000
+
+
+def type_spelling(value: Any) -> str:
+    """A type given as a name, an Arrow type or a NumPy type, as a name."""
+    if isinstance(value, str):
+        return value
+    try:
+        return type_name(value if isinstance(value, pa.DataType) else pa.from_numpy_dtype(value))
+    except (TypeError, pa.ArrowException) as error:
+        raise OptionError(f"{value!r} is not a type. Use a name such as INT or STRING.") from error
+
+
+def _written(value: Any) -> str | None:
+    return None if value is None else str(value)
+
+
+def _all_written(values: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(map(str, as_names(values)))
+
+
+@attrs.frozen(repr=False)
+class Field:
+    """One column: its type, how its text is read, and the rules that its values keep."""
+
+    name: str = attrs.field(metadata=about("The column's name."))
+    type: str = attrs.field(default="STRING", converter=type_spelling, metadata=about("Such as INT or DECIMAL(9,2)."))
+    zone: str | None = attrs.field(default=None, metadata=about("The zone name that the values were written with."))
+    unit: str | None = attrs.field(default=None, metadata=about("The currency or percent sign on the values."))
+    format: str | None = attrs.field(
+        default=None, metadata=about("The one spelling accepted: %d/%m/%y for dates, 1.234,5 for numbers.")
+    )
+    date_order: str | None = attrs.field(
+        default=None, validator=one_of("DMY", "MDY"), metadata=about("Used for a file that cannot settle it.")
+    )
+    decimal: str | None = attrs.field(
+        default=None, validator=one_of(".", ","), metadata=about("The decimal mark, for a file that cannot settle it.")
+    )
+    grouping: str | None = attrs.field(default=None, metadata=about("The thousands separator that the values had."))
+    lenient: bool = attrs.field(default=False, metadata=about("Read 007, +44 and 12E3 as numbers, 1 and Y as true."))
+    exact: bool = attrs.field(default=False, metadata=about("Refuse what FLOAT would round."))
+    json: bool = attrs.field(default=False, metadata=about("The text is JSON, because the values were of mixed kinds."))
+    geometry: bool = attrs.field(default=False, metadata=about("The bytes are geometry, as WKB."))
+    crs: str | None = attrs.field(default=None, metadata=about("The geometry's reference system."))
+    untyped: bool = attrs.field(default=False, metadata=about("Only nulls so far, so `evolve` may give it any type."))
+    required: bool = attrs.field(default=False, metadata=about("No value may be null."))
+    unique: bool = attrs.field(default=False, metadata=about("No value may repeat."))
+    min: str | None = attrs.field(default=None, converter=_written, metadata=about("The lowest value allowed."))
+    max: str | None = attrs.field(default=None, converter=_written, metadata=about("The highest value allowed."))
+    allowed: tuple[str, ...] = attrs.field(
+        default=(), converter=_all_written, metadata=about("The only values allowed.")
+    )
+    pattern: str | None = attrs.field(default=None, metadata=about("A regular expression for the whole value."))
+    max_length: int | None = attrs.field(default=None, validator=at_least(0), metadata=about("In characters."))
+    description: str | None = attrs.field(default=None, metadata=about("For people."))
+
+    def __attrs_post_init__(self) -> None:
+        spelling = self.type
+        if "(" in spelling and self.max_length is None:
+            object.__setattr__(self, "max_length", declared_length(spelling))
+        object.__setattr__(self, "type", type_name(arrow_type(spelling)))
+
+    @property
+    def arrow(self) -> pa.DataType:
+        return arrow_type(self.type)
+
+    def renamed(self, name: str) -> "Field":
+        return self if name == self.name else attrs.evolve(self, name=name)
+
+    def to_dict(self) -> dict[str, Any]:
+        chosen = {"name": self.name, "type": self.type} | chosen_options(self)
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in chosen.items()}
+
+    def __repr__(self) -> str:
+        return f"Field({', '.join(f'{key}={value!r}' for key, value in self.to_dict().items())})"
+
+
+def _as_fields(fields: Iterable[Field]) -> tuple[Field, ...]:
+    return tuple(fields)
+
+
+@attrs.frozen(repr=False)
+class Entity:
+    """A table's fields, in order, and the columns that identify a row."""
+
+    fields: tuple[Field, ...] = attrs.field(converter=_as_fields, metadata=about("The columns, in order."))
+    key: tuple[str, ...] = attrs.field(
+        default=(), converter=as_names, metadata=about("Columns that are never null and, together, never repeat.")
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if len(self._by_name) < len(self.fields):
+            repeated = [name for name, count in Counter(self.names).items() if count > 1]
+            raise OptionError(f"more than one column is called {listing(repeated)}. Give each its own name.")
+        for name in self.key:
+            self[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.fields}
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([pa.field(field.name, field.arrow) for field in self.fields])
+
+    @property
+    def names(self) -> list[str]:
+        return [field.name for field in self.fields]
+
+    def __getitem__(self, name: str) -> Field:
+        if name not in self._by_name:
+            raise OptionError(f"there is no column {name!r}. {suggest(name, self.names)}")
+        return self._by_name[name]
+
+    def get(self, name: str) -> Field | None:
+        return self._by_name.get(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter(self.fields)
+
+    def __len__(self) -> int:
+        return len(self.fields)
+
+    def with_field(self, name: str, **changes: Any) -> "Entity":
+        """A copy in which one field is changed: `entity.with_field("price", type="DECIMAL(9,2)")`."""
+        changed = attrs.evolve(self[name], **({"untyped": False} if "type" in changes else {}) | changes)
+        return Entity([changed if field.name == name else field for field in self], self.key)
+
+    @classmethod
+    def of(cls, schema: pa.Schema) -> "Entity":
+        return cls(Field(column.name, column.type) for column in schema)
+
+    def to_dict(self) -> dict[str, Any]:
+        key = {"key": list(self.key)} if self.key else {}
+        return {"version": FORMAT_VERSION, **key, "fields": [field.to_dict() for field in self]}
+
+    @classmethod
+    def from_dict(cls, content: Any) -> "Entity":
+        if isinstance(content, dict) and "version" in content:
+            with at(content, "version"):
+                if str(content.pop("version")) != str(FORMAT_VERSION):
+                    raise OptionError(f"this entity is not of format version {FORMAT_VERSION}. Upgrade rowmill.")
+        return build(cls, content)
+
+    def to_yaml(self) -> str:
+        from rowmill.schema.documents import write_document
+
+        return write_document(self.to_dict())
+
+    @classmethod
+    def from_yaml(cls, text: str) -> "Entity":
+        from rowmill.schema.documents import parse_document
+
+        return cls.from_dict(parse_document(text, "entity"))
+
+    def save(self, path: "str | os.PathLike[str]") -> None:
+        try:
+            Path(path).write_text(self.to_yaml(), encoding="utf-8")
+        except OSError as error:
+            raise WriteError(f"{path}: {error.strerror}.") from error
+
+    @classmethod
+    def load(cls, path: "str | os.PathLike[str]") -> "Entity":
+        from rowmill.schema.documents import read_document
+
+        content = read_document(Path(path))
+        if not isinstance(content, dict):
+            raise OptionError(f"{path}: not an entity file. Make one with `rowmill infer SOURCE > {path}`.")
+        return cls.from_dict(content)
+
+    def __repr__(self) -> str:
+        width = max((len(repr(name)) for name in self.names), default=0)
+        lines = [f"Entity with key {listing(self.key)}" if self.key else "Entity"]
+        for field in self:
+            details = [f"{key}={value!r}" for key, value in field.to_dict().items() if key not in ("name", "type")]
+            lines.append(f"  {field.name!r:{width}}  {' '.join([field.type, *details])}")
+        return "\n".join(lines)

@@ -1,0 +1,91 @@
+"""The exceptions that rowmill raises on purpose, and the wording that their messages share."""
+
+import difflib
+import importlib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+
+class RowmillError(Exception):
+    """Every error that rowmill raises on purpose."""
+
+
+class OptionError(RowmillError):
+    """An option, definition or entity file asks for something that cannot be done."""
+
+
+class ReadError(RowmillError):
+    """A source is missing, damaged or past a limit."""
+
+
+class WriteError(RowmillError):
+    """A destination refused the load or failed during it."""
+
+
+class CheckError(RowmillError):
+    """The rows, taken together, broke a check."""
+
+
+class RowError(RowmillError):
+    """One row is malformed or holds a value that does not fit."""
+
+    def __init__(
+        self,
+        message: str,
+        source: str = "",
+        line: int | None = None,
+        column: str | None = None,
+        value: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.source = source
+        self.line = line
+        self.column = column
+        self.value = value
+
+
+class RowmillWarning(UserWarning):
+    """A notice from `rowmill.read`."""
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise OptionError(
+            f"this needs the {extra!r} extra ({error}). In rowmill's source folder, run: pip install '.[{extra}]'"
+        ) from error
+
+
+def quote(value: object, limit: int = 80) -> str:
+    """A value as messages show it: quoted, escaped and not too long."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[: limit - 1] + "…")
+
+
+def listing(values: Iterable[object], limit: int = 8) -> str:
+    """The first few values, quoted."""
+    items = list(values)
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(map(quote, items[:limit])) + more
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists them."""
+    by_folded = {choice.casefold(): choice for choice in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from {listing(by_folded.values(), 30)}." if by_folded else "There is none to choose from."
+
+
+def without_passwords(text: str) -> str:
+    """Mask the password in any address or connection string."""
+    text = re.sub(r"(://[^:/\s]*:)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)((?:password|pwd|secret|token)\w*=)[^&\s]+", r"\1***", text)

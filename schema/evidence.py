@@ -1,0 +1,95 @@
+"""What the values of a column have shown. Evidence merges, in any grouping, to the same decision."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+
+BOOLEAN, NUMBER, DATE, TIME = FAMILIES = ("boolean", "number", "date", "time")
+"""No text belongs to two families. As a trait, a family counts the values that belong to it."""
+MARKER = "marker"
+QUOTED = "quoted"
+
+
+def stray(family: str) -> str:
+    """The trait of values outside a family."""
+    return f"not {family}"
+
+
+class Sighting(NamedTuple):
+    """How many values have a trait, and the first of them.
+
+    Unless the scan was thorough, only traits that a notice may quote are counted and have a value.
+    """
+
+    times: int = 0
+    value: str | None = None
+    line: int | None = None
+
+
+SEEN = Sighting()
+
+
+class Evidence(NamedTuple):
+    rows: int = 0
+    nulls: int = 0
+    traits: Mapping[str, Sighting] = {}
+    digits: int = 0
+    """The most digits before the decimal mark."""
+    scale: int = 0
+    """The most digits after it."""
+    types: tuple[pa.DataType, ...] = ()
+    """The types of values that came typed from their source."""
+
+    def __add__(self, later: "Evidence") -> "Evidence":  # type: ignore[override]
+        traits = dict(self.traits)
+        for trait, seen in later.traits.items():
+            first = traits.get(trait, SEEN)
+            if first is SEEN:
+                traits[trait] = seen
+            elif seen is not SEEN:
+                example = seen if first.value is None else first
+                traits[trait] = Sighting(first.times + seen.times, example.value, example.line)
+        return Evidence(
+            self.rows + later.rows,
+            self.nulls + later.nulls,
+            traits,
+            max(self.digits, later.digits),
+            max(self.scale, later.scale),
+            tuple(dict.fromkeys(self.types + later.types)),
+        )
+
+    def times(self, trait: str) -> int:
+        return self.traits.get(trait, SEEN).times
+
+    @property
+    def values(self) -> int:
+        """Cells that are neither null nor a marker such as NA."""
+        return self.rows - self.nulls - self.times(MARKER)
+
+    @property
+    def likeliest_family(self) -> str:
+        return max(FAMILIES, key=self.times)
+
+    @property
+    def family(self) -> str | None:
+        """The family that every value belongs to, if there is one."""
+        values = self.values
+        return next((family for family in FAMILIES if values and self.times(family) == values), None)
+
+    def kinds(self, prefix: str) -> list[str]:
+        """What follows `prefix` in each trait that starts with it, such as each unit."""
+        return sorted(trait[len(prefix) :] for trait in self.traits if trait.startswith(prefix))
+
+    def example(self, trait: str) -> str:
+        """The first value with a trait, as a clause: `line 7 has 'n.a.'`."""
+        _, value, line = self.traits.get(trait, SEEN)
+        if value is None:
+            return "some value differs"
+        shown = repr(value if len(value) <= 40 else value[:39] + "…")
+        return f"it has {shown}" if line is None else f"line {line} has {shown}"
+
+
+def total(parts: Iterable[Evidence]) -> Evidence:
+    remaining = iter(parts)
+    return sum(remaining, next(remaining, Evidence()))

@@ -1,0 +1,56 @@
+"""Which family a text or a type belongs to, and the scan that reads it."""
+
+import re
+from functools import lru_cache
+
+import pyarrow as pa
+
+from rowmill.schema.booleans import BooleanScan, boolean_shape
+from rowmill.schema.cells import Cells
+from rowmill.schema.date_shapes import DATES, TIMES, declared_rule
+from rowmill.schema.dates import DateScan, TimeScan
+from rowmill.schema.evidence import BOOLEAN, DATE, NUMBER, TIME
+from rowmill.schema.number_shapes import number_shape
+from rowmill.schema.numbers import NumberScan
+from rowmill.schema.scan import NULL_MARKERS, Scan
+from rowmill.schema.shapes import LONGEST, SPACES, shape_of
+from rowmill.schema.types import is_calendar, is_number
+
+NULL, TEXT = "null", "text"
+
+
+def family_of_text(text: str) -> str:
+    """The family that a cell's spelling belongs to, or NULL, or TEXT."""
+    bare = text.strip(SPACES)
+    return TEXT if len(bare) > LONGEST else _family_of_shape(shape_of(bare))
+
+
+@lru_cache(maxsize=8192)
+def _family_of_shape(shape: str) -> str:
+    if shape in NULL_MARKERS:
+        return NULL
+    if number_shape(shape):
+        return NUMBER
+    if "9" not in shape:
+        return BOOLEAN if boolean_shape(shape) else TEXT
+    # Compiling the date patterns takes a while, and most text is plainly no date.
+    if re.search(r"9:|9\W?[ap]", shape, re.IGNORECASE) and TIMES.read(shape):
+        return TIME
+    return DATE if shape.count("9") >= 3 and DATES.read(shape) else TEXT
+
+
+@lru_cache(maxsize=256)
+def family_of_type(dtype: pa.DataType) -> str | None:
+    if is_number(dtype):
+        return NUMBER
+    if is_calendar(dtype):
+        return DATE
+    return TIME if pa.types.is_time(dtype) else BOOLEAN if pa.types.is_boolean(dtype) else None
+
+
+def scan_as(family: str, cells: Cells, markers: bool, spelling: str | None = None) -> Scan:
+    if family in (DATE, TIME):
+        dated = family == DATE
+        rule = declared_rule(spelling) if spelling else DATES if dated else TIMES
+        return (DateScan if dated else TimeScan)(cells, markers, rule)
+    return (NumberScan if family == NUMBER else BooleanScan)(cells, markers)

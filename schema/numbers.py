@@ -1,0 +1,180 @@
+"""Read a column of numbers: the evidence that needs the values, and conversion without loss."""
+
+from functools import cache
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowmill.schema import arrays
+from rowmill.schema import number_shapes as n
+from rowmill.schema.arrays import Mask, to_numpy
+from rowmill.schema.cells import Cells
+from rowmill.schema.digits import DOUBLE_DIGITS, Digits, changed_by_double
+from rowmill.schema.entity import Field
+from rowmill.schema.evidence import NUMBER
+from rowmill.schema.scan import LENIENT_ADVICE, Reading, Refusals, Scan
+from rowmill.schema.types import MAX_DIGITS, integer_range
+
+WIDER_ADVICE = "Declare a wider type, or STRING. On an append, --evolve widens the stored type."
+_QUOTED = frozenset([n.LEADING_ZERO, n.BARE_EXPONENT, n.PLUS, n.BEYOND_DOUBLE, n.ENDS_IN_ZERO, n.UNCLEAR + ","])
+_TRUE_MINUS_LAST_BYTE = "−".encode()[-1:]
+
+
+@cache
+def _cleaning(decimal: str) -> tuple[bytes, bytes]:
+    """Arguments for `bytes.translate` that leave plain notation."""
+    kept = b"0123456789-eEnNaAiIfFtTyY" + decimal.encode() + _TRUE_MINUS_LAST_BYTE
+    return bytes.maketrans(b"," + _TRUE_MINUS_LAST_BYTE, b".-"), bytes(set(range(256)).difference(kept))
+
+
+def narrow_floats(doubles: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
+    """Doubles as FLOAT or HALF, and the rows that overflow, underflow or, for an exact field, round."""
+    wide = to_numpy(doubles)
+    with np.errstate(all="ignore"):
+        narrow = wide.astype(f"f{field.arrow.bit_width // 8}")
+        lost = (np.isinf(narrow) != np.isinf(wide)) | ((narrow == 0) != (wide == 0))
+    valid = arrays.validity(doubles)
+    result = arrays.from_numpy(narrow, valid=valid)
+    if field.exact:
+        printed = to_numpy(result.cast(pa.string()).cast(pa.float64()))
+        lost |= (narrow != wide) & (printed != wide) & ~np.isnan(wide)
+    return result, lost & valid
+
+
+class NumberScan(Scan):
+    family = NUMBER
+
+    def __init__(self, cells: Cells, markers: bool) -> None:
+        super().__init__(cells, n.number_shape, n.PATTERNS, markers, keep_first_zeros=True)
+        self._long = [bool(f) and (f.digits + f.scale > DOUBLE_DIGITS or n.EXPONENT in f.traits) for f in self.facts]
+        self.digits = max([fact.digits for fact in self.facts if fact], default=0)
+        self.scale = max([fact.scale for fact in self.facts if fact], default=0)
+        self._unclear = n.UNCLEAR + "." in self.marks or n.UNCLEAR + "," in self.marks
+        self._longs: pa.Array | None = None
+        self._double_keeps_all = not any(self._long)
+
+    def _plain(self, decimal: str, skipped: Mask) -> pa.Array:
+        """The items in the notation that Arrow parses, null where skipped."""
+        items = self.cells.items
+        if decimal != "." or n.DECORATED in self.marks:
+            grid, cleaning = self.cells.grid, _cleaning(decimal)
+            if skipped.any():
+                grid = np.where(skipped[:, None], np.uint8(0), grid)
+            lengths = self.shapes.each([len(raw.translate(*cleaning)) for raw in self.shapes.raw], np.int32)
+            items = arrays.from_text_buffers(arrays.offsets_of(lengths * ~skipped), grid.tobytes().translate(*cleaning))
+        return arrays.null_where(items, skipped)
+
+    def look_closer(self, thorough: bool) -> None:
+        marks = self.marks
+        self.quoted_in_notices = _QUOTED if n.PROVES + "." in marks else _QUOTED | {n.UNCLEAR + "."}
+        if n.UNLIKE_VERSION not in marks and n.FINITE in marks:
+            two_places = self.shapes.rows_of([bool(fact) and fact.scale == 2 for fact in self.facts])
+            self.mark(n.ENDS_IN_ZERO, two_places & to_numpy(pc.ends_with(self.cells.items, "0")))
+        has_large_wholes = self.digits >= 10 and n.FRACTION not in marks
+        if self._double_keeps_all and not has_large_wholes:
+            return
+        decimal = "," if self.having(n.PROVES + ",").sum() > self.having(n.PROVES + ".").sum() else "."
+        skipped = self.outsiders | self.having(n.PROVES + n.OTHER_MARK[decimal], n.UNCLEAR + ".", n.UNCLEAR + ",")
+        plain = self._plain(decimal, skipped)
+        if has_large_wholes:
+            longs, beyond = self._integers(plain, pa.int64())
+            self.mark(n.BEYOND_LONG, beyond)
+            self.mark(n.BEYOND_INT, beyond | (self._outside(longs, pa.int32())))
+            if longs.null_count == np.count_nonzero(self.outsiders) and not beyond.any():
+                self._longs = longs
+        if not self._double_keeps_all:
+            self.mark(n.BEYOND_DOUBLE, self._changed_by_double(plain, skipped, at_most=1))
+            self._double_keeps_all = n.BEYOND_DOUBLE not in marks
+        if (scientific := self.having(n.EXPONENT) & ~skipped).any():
+            digits = Digits(arrays.take(plain, scientific))
+            self.digits = max(self.digits, int(digits.before_mark.max()))
+            self.scale = max(self.scale, int(digits.after_mark.max()))
+
+    def _changed_by_double(self, plain: pa.Array, skipped: Mask, at_most: int | None = None) -> Mask:
+        doubtful = self.shapes.rows_of(self._long) & ~skipped
+        rows = np.flatnonzero(doubtful)
+        changed = np.zeros(len(plain), np.bool_)
+        candidates = plain if len(rows) == len(plain) else arrays.take(plain, rows)
+        changed[rows[list(islice(changed_by_double(candidates), at_most))]] = True
+        return changed
+
+    @staticmethod
+    def _outside(integers: pa.Array, dtype: pa.DataType) -> Mask:
+        lowest, highest = integer_range(dtype)
+        values = to_numpy(integers)
+        outside: Mask = ((values < lowest) | (values > highest)) & arrays.validity(integers)
+        return outside
+
+    def _integers(self, plain: pa.Array, dtype: pa.DataType) -> tuple[pa.Array, Mask]:
+        """Whole numbers of this type, and the rows that are not."""
+        try:
+            return plain.cast(dtype), np.zeros(len(plain), np.bool_)
+        except pa.ArrowInvalid:
+            decimals, refused = self._decimals(plain, pa.decimal128(MAX_DIGITS, 0))
+            lowest, highest = arrays.strings([str(end) for end in integer_range(dtype)]).cast(decimals.type)
+            refused |= to_numpy(pc.less(decimals, lowest)) | to_numpy(pc.greater(decimals, highest))
+            return arrays.null_where(decimals, refused).cast(dtype), refused
+
+    def _decimals(self, plain: pa.Array, dtype: pa.DataType) -> tuple[pa.Array, Mask]:
+        """Decimals of this type, and the rows that have too many digits for it."""
+        room = dtype.precision - dtype.scale
+        refused = np.zeros(len(plain), np.bool_)
+        if self.digits <= room and self.scale <= dtype.scale and n.EXPONENT not in self.marks and not self._unclear:
+            return plain.cast(dtype), refused
+        valid = arrays.validity(plain)
+        if not valid.any():
+            return pa.nulls(len(plain), dtype), refused
+        present = arrays.take(plain, valid)
+        digits = Digits(present)
+        refused[valid] = too_long = (digits.before_mark > room) | (digits.after_mark > dtype.scale)
+        # Rewritten without padding zeros, which would overflow Arrow's parser.
+        signs = pc.if_else(pc.starts_with(present, "-"), arrays.scalar("-0"), arrays.scalar("0"))
+        powers = arrays.from_numpy(digits.power).cast(pa.string())
+        short = pc.binary_join_element_wise(signs, digits.significant, arrays.scalar("e"), powers, arrays.scalar(""))
+        decimals = arrays.null_where(short, too_long).cast(dtype)
+        return decimals.take(arrays.from_numpy(np.cumsum(valid) - 1, valid=valid)), refused
+
+    def values(self, field: Field, reading: Reading, refusals: Refusals) -> pa.Array:
+        dtype = field.arrow
+        decimal = reading.decimal or "."
+        self._refuse_spellings(field, reading, refusals)
+        if self._longs is not None and dtype == pa.int64():
+            return arrays.null_where(self._longs, refusals.nulls)
+        if not pa.types.is_floating(dtype):
+            refusals.of_trait(n.NOT_FINITE, f"does not fit {field.type}", WIDER_ADVICE)
+        plain = self._plain(decimal, refusals.nulls)
+        if pa.types.is_integer(dtype):
+            numbers, refused = self._integers(plain, dtype)
+        elif pa.types.is_decimal(dtype):
+            numbers, refused = self._decimals(plain, dtype)
+        else:
+            numbers = plain.cast(pa.float64())
+            if dtype != pa.float64():
+                finite, zero = self.having(n.FINITE), to_numpy(pc.match_substring_regex(plain, "^[-0.]*([eE]|$)"))
+                lost = finite & ~zero & (np.isinf(to_numpy(numbers)) | (to_numpy(numbers) == 0))
+                numbers, refused = narrow_floats(numbers, field)
+                refused |= lost
+            elif self._double_keeps_all:
+                return numbers
+            else:
+                refused = self._changed_by_double(plain, refusals.nulls)
+        refusals.of(refused, f"does not fit {field.type}", WIDER_ADVICE)
+        return arrays.null_where(numbers, refused)
+
+    def _refuse_spellings(self, field: Field, reading: Reading, refusals: Refusals) -> None:
+        other = n.OTHER_MARK[reading.decimal or "."]
+        settle = "Say which mark is decimal with `decimal`, or for this column with `formats`."
+        refusals.of_trait(n.PROVES + other, f"cannot be read with {n.OTHER_MARK[other]!r} as the decimal mark", settle)
+        if reading.decimal is None:
+            refusals.of_trait(n.UNCLEAR + ",", "may have a decimal comma or a thousands separator", settle)
+        for trait in self.marks:
+            if trait.startswith(n.UNIT) and trait not in (n.UNIT, n.UNIT + (field.unit or "")):
+                reason = f"is not in {field.unit}" if field.unit else "has a unit, and the column has none"
+                refusals.of_trait(trait, reason, "Units never mix. Load such rows to a column of their own.")
+        if not field.lenient:
+            refusals.of_trait(n.LEADING_ZERO, f"would lose its leading zero as {field.type}", LENIENT_ADVICE)
+            refusals.of_trait(n.BARE_EXPONENT, "may be a code and not a power of ten", LENIENT_ADVICE)
+            if reading.plus is False:
+                refusals.of_trait(n.PLUS, f"would lose its plus sign as {field.type}", LENIENT_ADVICE)

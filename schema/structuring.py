@@ -1,0 +1,132 @@
+"""Build attrs objects from the text of YAML and the command line, saying where a mistake is."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+import attrs
+
+from rowmill.schema.errors import OptionError, suggest
+
+T = TypeVar("T")
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class Located(dict[str, Any]):
+    """A mapping that knows where it, and each of its keys, was written."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__()
+        self.place = place
+        self.places: dict[str, str] = {}
+
+
+class _PlacedError(OptionError):
+    """An error whose message already begins with its place."""
+
+
+@contextmanager
+def at(mapping: object, key: str | None = None) -> Iterator[None]:
+    """Begin any OptionError with the place of a mapping or of one of its keys."""
+    try:
+        yield
+    except OptionError as error:
+        if isinstance(error, _PlacedError) or not isinstance(mapping, Located):
+            raise
+        raise _PlacedError(f"{mapping.places.get(key or '', mapping.place)}: {error}") from error
+
+
+def refuse_unknown(given: Mapping[str, Any], known: list[str], owner: str) -> None:
+    for key in given:
+        if key not in known:
+            with at(given, key):
+                raise OptionError(f"unknown key {key!r} for {owner}. {suggest(key, known)}")
+
+
+def build(cls: type[T], given: Any, /, **fixed: Any) -> T:
+    """An attrs object from a mapping of its options, plus `fixed` ones that need no checking."""
+    if not isinstance(given, Mapping):
+        raise OptionError(f"{cls.__name__} takes keys with values, not {given!r:.60}.")
+    fields = {field.alias: field for field in attrs.fields(cls) if field.init}  # type: ignore[arg-type]
+    refuse_unknown(given, [name for name in fields if name not in fixed], cls.__name__)
+    values = dict(fixed)
+    for key, value in given.items():
+        if value is not None:
+            with at(given, key):
+                values[key] = structure(value, fields[key].type, key)
+    with at(given):
+        for name, field in fields.items():
+            if field.default is attrs.NOTHING and name not in values:
+                raise OptionError(f"{cls.__name__} needs {name!r}.")
+        return cls(**values)
+
+
+def structure(value: Any, annotation: Any, name: str) -> Any:
+    if type(value) is annotation or (type(value) in get_args(annotation) and isinstance(annotation, UnionType)):
+        return value
+    try:
+        return _converter().structure(value, annotation)
+    except (ValueError, TypeError, AttributeError) as error:
+        reason = str(error) if isinstance(error, _WrongKindError) else "it has the wrong form"
+        raise OptionError(f"{name} cannot be {value!r:.60}: {reason}.") from error
+
+
+class _WrongKindError(ValueError):
+    pass
+
+
+def _text(value: Any, _: Any) -> Any:
+    if isinstance(value, list | tuple | Mapping) or value is None:
+        raise _WrongKindError("expected one piece of text (put quotes around null, brackets or braces)")
+    # Python callers may pass what the field's own converter understands, such as an Arrow type.
+    return (
+        os.fspath(value) if isinstance(value, os.PathLike) else str(value) if isinstance(value, int | float) else value
+    )
+
+
+def _truth(value: Any, _: Any) -> bool:
+    if str(value).lower() not in _TRUTHS:
+        raise _WrongKindError("expected true or false")
+    return _TRUTHS[str(value).lower()]
+
+
+def _whole(value: Any, _: Any) -> int:
+    try:
+        return int(str(value))
+    except ValueError:
+        raise _WrongKindError("expected a whole number") from None
+
+
+@cache
+def _converter() -> Any:
+    import cattrs
+
+    converter = cattrs.Converter(detailed_validation=False)
+
+    def several(value: Any, annotation: Any) -> tuple[Any, ...]:
+        items = [value] if isinstance(value, str | int | Mapping) else value
+        return tuple(converter.structure(item, get_args(annotation)[0]) for item in items)
+
+    def is_name_or_number(annotation: Any) -> bool:
+        return isinstance(annotation, UnionType) and {str, int} <= set(get_args(annotation))
+
+    converter.register_structure_hook(str, _text)
+    converter.register_structure_hook(bool, _truth)
+    converter.register_structure_hook(int, _whole)
+    converter.register_structure_hook_func(lambda annotation: get_origin(annotation) is tuple, several)
+    converter.register_structure_hook_func(is_name_or_number, lambda v, t: v if type(v) is int else _text(v, t))
+    converter.register_structure_hook_func(attrs.has, lambda v, cls: v if isinstance(v, cls) else build(cls, v))
+    return converter
+
+
+def with_keys(mapping: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    """The part of a mapping with these keys, still knowing its places."""
+    part: dict[str, Any] = {}
+    if isinstance(mapping, Located):
+        part = Located(mapping.place)
+        part.places = mapping.places
+    part.update((key, value) for key, value in mapping.items() if key in keys)
+    return part

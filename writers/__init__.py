@@ -1,0 +1,1 @@
+"""Arrow columns to a destination, all or nothing: one module per destination."""
