@@ -1,0 +1,47 @@
+import os
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+class Finished(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run the command in this process."""
+    from rowmill.cli import run
+
+    def invoke(*words):
+        capfd.readouterr()
+        code = run([str(word) for word in words])
+        return Finished(code, *capfd.readouterr())
+
+    return invoke
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write lines to a file in the scratch folder, and give its name."""
+
+    def write_lines(name, *lines, end="\n", encoding="utf-8"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes("".join(line + end for line in lines).encode(encoding))
+        return name
+
+    return write_lines
