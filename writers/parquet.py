@@ -131,7 +131,7 @@ class ParquetWriter(FileWriter):
     """One Parquet file, which reads back as the very types that went in. Geometry makes it GeoParquet."""
 
     compression: str = attrs.field(
-        default="snappy", kw_only=True, validator=one_of(*COMPRESSIONS), metadata=about("How pages are compressed.")
+        default="snappy", kw_only=True, validator=one_of(*COMPRESSIONS), metadata=about("How the data is compressed.")
     )
 
     def check(self, entity: Entity) -> None:
