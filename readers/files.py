@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +19,27 @@ from rowmill.schema.errors import ReadError
 
 CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 BLOCK_BYTES = 2**20
+_MEMBER_HEADER = struct.Struct("<4s22xHH")
+_ENCRYPTED = 1
+
+
+def zip_errors() -> tuple[type[Exception], ...]:
+    """What `zipfile` raises for a damaged archive, or for a method that it lacks."""
+    import lzma
+    import zipfile
+    import zlib
+
+    return zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error, RuntimeError, ValueError, OverflowError
+
+
+def _unpacked(name: str) -> PurePosixPath:
+    path = PurePosixPath(name.replace(os.sep, "/"))
+    return path.with_suffix("") if path.suffix.lower() in CODECS else path
+
+
+def format_suffix(name: str) -> str:
+    """The extension that tells the format: `.csv` for `A.CSV.gz`."""
+    return _unpacked(name).suffix.lower()
 
 
 @contextmanager
@@ -27,8 +49,12 @@ def reading(name: str, what: str = "", *also: type[BaseException]) -> Iterator[N
         yield
     except (OSError, EOFError, pa.ArrowException, *also) as error:
         detail = " ".join(str(getattr(error, "strerror", None) or error).split())[:300].rstrip(".")
-        damaged = f"It may be cut short, damaged or not {what}." if what else "Check the path and its permissions."
-        advice = s3.ADVICE if name.startswith(s3.SCHEME) and "AWS" in detail else damaged
+        if name.startswith(s3.SCHEME) and "AWS" in detail:
+            advice = s3.ADVICE
+        elif not what or isinstance(error, PermissionError | FileNotFoundError):
+            advice = "Check the path and its permissions."
+        else:
+            advice = f"It may be cut short, damaged or not {what}."
         raise ReadError(f"{name}: cannot read{f' as {what}' if what else ''}: {detail}. {advice}") from error
 
 
@@ -42,12 +68,20 @@ class File:
     """In bytes, as stored."""
     modified: int = 0
     member: str = ""
-    access: s3.S3Access = s3.S3Access()
+    entry: Any = attrs.field(default=None, eq=False, repr=False)
+    """The member's ZipInfo, so that an archive's directory is read once and not for every member."""
+    below: str = ""
+    """The part of the path that a folder, glob or archive supplied, with forward slashes."""
+    companions: tuple["File", ...] = ()
+    """Files that hold part of the same data, and so count towards the digest and are watched for changes."""
+    access: s3.S3Access = attrs.field(factory=s3.S3Access)
     once: Spool | None = None
     """What arrived through a pipe, which cannot be read twice."""
 
     @classmethod
     def standard_input(cls) -> "File":
+        if not hasattr(sys.stdin, "buffer"):
+            raise ReadError("standard input is closed, or does not give bytes. Pipe the data in, or name a file.")
         return cls.piped("standard input", sys.stdin.buffer)
 
     @classmethod
@@ -65,18 +99,12 @@ class File:
         return CODECS.get(PurePosixPath(self.name).suffix.lower())
 
     @property
-    def _unpacked_name(self) -> PurePosixPath:
-        name = PurePosixPath(self.name.replace(os.sep, "/"))
-        return name.with_suffix("") if self.codec else name
-
-    @property
     def suffix(self) -> str:
-        """The extension that tells the format: `.csv` for `A.CSV.gz`."""
-        return self._unpacked_name.suffix.lower()
+        return format_suffix(self.name)
 
     @property
     def stem(self) -> str:
-        return "stdin" if self.name == "standard input" else self._unpacked_name.stem
+        return "stdin" if self.name == "standard input" else _unpacked(self.name).stem
 
     @property
     def is_packed(self) -> bool:
@@ -93,30 +121,43 @@ class File:
 
     def blocks(self, decompress: bool = True) -> Iterator[bytes]:
         """The content from its start."""
-        import zipfile
-        import zlib
-
-        packing = "a compressed file" if self.is_packed else ""
-        with reading(self.name, packing, zipfile.BadZipFile, zlib.error, RuntimeError), ExitStack() as stack:
+        packing = "a zip archive" if self.member else self.codec or ""
+        with reading(self.name, packing, *(zip_errors() if self.member else ())), ExitStack() as stack:
             stream = stack.enter_context(self.open_stored())
             if self.member:
-                stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
+                stream = stack.enter_context(self._open_member(stream))
             if self.codec and decompress:
                 source = pa.PythonFile(stream, "r") if isinstance(stream, io.IOBase) else stream
                 stream = stack.enter_context(pa.CompressedInputStream(source, self.codec))
             yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
 
+    def _open_member(self, archive: Any) -> Any:
+        import zipfile
+
+        if self.entry.flag_bits & _ENCRYPTED:
+            raise ReadError(f"{self.name}: the archive is encrypted. Unpack it with its password first.")
+        archive.seek(self.entry.header_offset)
+        signature, name_size, extra_size = _MEMBER_HEADER.unpack(archive.read(_MEMBER_HEADER.size))
+        if signature != b"PK\x03\x04":
+            raise zipfile.BadZipFile("the member is not where the archive's directory says")
+        archive.seek(name_size + extra_size, os.SEEK_CUR)
+        return zipfile.ZipExtFile(archive, "r", self.entry)
+
     def digest(self) -> str:
         digest = hashlib.sha256()
-        for block in self.blocks(decompress=False):
-            digest.update(block)
+        for file in (self, *self.companions):
+            for block in file.blocks(decompress=False):
+                digest.update(block)
         return digest.hexdigest()
 
     def verify_unchanged(self) -> None:
+        for companion in self.companions:
+            companion.verify_unchanged()
+        if self.once:
+            return
         with reading(self.name):
             if self.location.startswith(s3.SCHEME):
-                info = self.access.s3().get_file_info(self.location.removeprefix(s3.SCHEME))
-                now = info.size, info.mtime_ns
+                now = s3.stamp(self.access.s3().get_file_info(self.location.removeprefix(s3.SCHEME)))
             else:
                 status = Path(self.location).stat()
                 now = status.st_size, status.st_mtime_ns

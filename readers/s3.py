@@ -1,5 +1,6 @@
 """Reach `s3://` addresses."""
 
+import os
 from functools import lru_cache
 from typing import Any
 
@@ -24,7 +25,13 @@ class S3Access:
         return S3Access(anonymous=self.anonymous, region=self.region, endpoint=self.endpoint)
 
     def s3(self) -> Any:
-        return _filesystem(self.anonymous, self.region, self.endpoint)
+        endpoint = self.endpoint or os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        return _filesystem(self.anonymous, self.region, endpoint)
+
+
+def stamp(info: Any) -> tuple[int, int]:
+    """An object's size and time. A listing may give fractions of a second, which a look at one object never does."""
+    return info.size, (info.mtime_ns or 0) // 10**9
 
 
 @lru_cache(maxsize=16)

@@ -4,6 +4,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - closed with its last reference
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _close, self._file)
         self._lock = threading.Lock()
         self.size = 0
 
@@ -31,7 +32,8 @@ class Spool:
                 spool._file.flush()
             except OSError as error:
                 raise ReadError(
-                    f"{name}: cannot keep a copy in {tempfile.gettempdir()}: {error.strerror}. Point TMPDIR at more room."
+                    f"{name}: cannot keep a copy in {tempfile.gettempdir()}: {error.strerror}. "
+                    "Point TMPDIR at more room."
                 ) from error
         return spool
 
@@ -45,6 +47,12 @@ class Spool:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Spool.of, ([self.read(0, self.size)], "a copy")
+
+
+def _close(file: Any) -> None:
+    # After a full disk, closing tries once more to write what is buffered.
+    with suppress(OSError):
+        file.close()
 
 
 class _Cursor:
