@@ -12,7 +12,7 @@ from rowmill.schema.errors import WriteError
 from rowmill.schema.options import about, one_of
 from rowmill.schema.text import to_json
 from rowmill.writers.file import FileWriter, Sink
-from rowmill.writers.geoparquet import geo_metadata
+from rowmill.writers.geoparquet import geo_metadata, geo_notices
 from rowmill.writers.writer import Job
 
 COMPRESSIONS = ("snappy", "zstd", "gzip", "lz4", "brotli", "none")
@@ -72,10 +72,11 @@ def _repeats(values: pa.ChunkedArray) -> bool:
 class _ParquetSink(Sink):
     """Gathers partitions into row groups, and encodes one while the next is gathered."""
 
-    def __init__(self, stream: IO[bytes], entity: Entity, compression: str, memory: int) -> None:
+    def __init__(self, stream: IO[bytes], entity: Entity, compression: str, job: Job) -> None:
         super().__init__(stream)
         self._schema, self._compression = parquet_schema(entity), compression
-        self._group_bytes = min(max(_ROW_GROUP_BYTES, len(entity) * _COLUMN_CHUNK_BYTES), memory // 2)
+        self._group_bytes = min(max(_ROW_GROUP_BYTES, len(entity) * _COLUMN_CHUNK_BYTES), job.memory // 2)
+        self._notices = job.notices
         self._gathered: list[pa.Table] = []
         self._bytes = self._rows = 0
         self._writer: Any = None
@@ -115,6 +116,7 @@ class _ParquetSink(Sink):
         writer = self._opened(pa.Table.from_batches([], self._schema))
         writer.add_key_value_metadata(parquet_metadata(entity))
         writer.close()
+        self._notices += geo_notices(entity)
 
     def abort(self) -> None:
         self._thread.shutdown()
@@ -139,4 +141,4 @@ class ParquetWriter(FileWriter):
             raise WriteError(f"{self.path}: Parquet cannot hold a table with no columns. Check the source.")
 
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
-        return _ParquetSink(stream, entity, self.compression, job.memory)
+        return _ParquetSink(stream, entity, self.compression, job)
