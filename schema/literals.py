@@ -13,6 +13,8 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.text import HEX_PREFIX
+from rowmill.schema.types import TICKS_PER_SECOND
+from rowmill.schema.zones import instants_for
 
 
 def as_written(value: Any) -> str:
@@ -33,12 +35,28 @@ def _duration(value: dt.timedelta) -> str:
 
 @lru_cache(maxsize=4096)
 def try_values(texts: tuple[str, ...], dtype: pa.DataType) -> pa.Array | None:
-    """The texts as values of a type, or None if any of them would change."""
+    """The texts as values of a type, or None if any of them would change or be guessed."""
     try:
         values, misfits = cast_column(arrays.strings(texts), Field("", dtype))
     except UnicodeEncodeError:
         return None
-    return None if misfits or values.null_count else arrays.whole(values)
+    if not misfits and not values.null_count:
+        return arrays.whole(values)
+    if not getattr(dtype, "tz", None):
+        return None
+    each = [try_values((text,), dtype) for text in texts] if len(texts) > 1 else [_in_zone(texts[0], dtype)]
+    return None if any(value is None for value in each) else pa.concat_arrays(each)
+
+
+def _in_zone(text: str, dtype: pa.DataType) -> pa.Array | None:
+    """A time with no offset, read on the clocks of the type's zone, unless they skip or repeat it."""
+    local = try_values((text,), pa.timestamp(dtype.unit))
+    if local is None:
+        return None
+    per_second = TICKS_PER_SECOND[dtype.unit]
+    seconds, fraction = divmod(arrays.to_numpy(local), per_second)
+    earliest, latest = instants_for(seconds, dtype.tz)
+    return arrays.from_numpy(earliest * per_second + fraction, dtype) if earliest[0] == latest[0] else None
 
 
 def values_for(field: Field, texts: Sequence[str], what: str, advice: str) -> pa.Array:
