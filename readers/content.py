@@ -42,9 +42,8 @@ class Content:
         """With `in_lines`, unpacking stops at a line that is past the limit."""
         self.file, self.name = file, file.name
         self._spool = file.once
-        decode = encoding is not None and _codec_name(encoding) != "utf-8"
-        if file.is_packed or decode:
-            blocks = _as_utf8(file.blocks(), encoding, file.name) if encoding and decode else file.blocks()
+        if file.is_packed or _needs_decoding(encoding):
+            blocks = text_blocks(file, encoding)
             self._spool = Spool.of(_limit_lines(blocks, file.name) if in_lines else blocks, file.name)
         self.size: int = self._spool.size if self._spool else file.size
         self._lines, self._lock = [(0, 1)], threading.Lock()
@@ -151,6 +150,15 @@ def decode_utf8(span: Span, raw: bytes, complete: bool = True) -> str:
             f"{span.content.name}, line {line}: byte {offset:,} (0x{raw[error.start]:02x}) is not UTF-8. "
             "Name the file's encoding with `encoding`, such as cp1252, latin-1 or utf-16."
         ) from error
+
+
+def text_blocks(file: File, encoding: str | None) -> Iterator[bytes]:
+    """A file's content from its start, unpacked and as UTF-8."""
+    return _as_utf8(file.blocks(), encoding, file.name) if encoding and _needs_decoding(encoding) else file.blocks()
+
+
+def _needs_decoding(encoding: str | None) -> bool:
+    return encoding is not None and _codec_name(encoding) != "utf-8"
 
 
 def _codec_name(encoding: str) -> str:

@@ -36,7 +36,7 @@ FORMATS = {
     "arrow": Format("arrow:ArrowReader", ".arrow .arrows .feather .ipc"),
     "orc": Format("orc:OrcReader", ".orc"),
     "avro": Format("avro:AvroReader", ".avro"),
-    "xlsx": Format("excel:ExcelReader", ".xlsx .xlsm"),
+    "xlsx": Format("excel:ExcelReader", ".xlsx .xlsm .xls .xlsb .ods"),
     "shapefile": Format("shapefile:ShapefileReader", ".shp"),
     "npz": Format("npz:NpzReader", ".npz"),
     "duckdb": Format("duckdb:DuckDBReader", ".duckdb", is_store=True),
@@ -67,22 +67,36 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def readers_for(source: Any, options: Mapping[str, Any]) -> list[Reader]:
-    """Readers for a path, a list of paths or an object. Each takes the options that it knows."""
-    sources = list(source) if isinstance(source, list | tuple) and source and all(map(is_path, source)) else [source]
+Candidate = tuple[type[Any], dict[str, Any]]
+"""A reader's class, and the arguments that the source itself gives."""
+
+
+def candidates_for(source: Any, options: Mapping[str, Any]) -> list[Candidate]:
+    """Find what a path, a list of paths or an object holds. Only `format` and the S3 options matter here."""
+    is_list = isinstance(source, list | tuple) and source and all(map(is_path, source))
     named = options.get("format")
     with at(options, "format"):
         if named is not None and (named := _ALIASES.get(str(named), str(named))) not in FORMATS:
             raise OptionError(f"unknown format {named!r}. {suggest(named, FORMATS)}")
-    if is_path(sources[0]):
-        found = list(_classes(list(map(as_path, sources)), named, options))
-    else:
-        from rowmill.readers.objects import ObjectReader
+    if is_list or is_path(source):
+        return list(_classes(list(map(as_path, source if is_list else [source])), named, options))
+    from rowmill.readers.objects import ObjectReader
 
-        found = [(ObjectReader, {"data": source})]
-    known = {name: None for cls, fixed in found for name in option_names(cls) if name not in fixed}
-    refuse_unknown(options, [*known, "format"], " or ".join(sorted({cls.__name__ for cls, _ in found})))
-    return [build(cls, with_keys(options, option_names(cls)), **fixed) for cls, fixed in found]
+    return [(ObjectReader, {"data": source})]
+
+
+def options_of(candidates: list[Candidate]) -> list[str]:
+    return ["format", *{name: None for cls, fixed in candidates for name in option_names(cls) if name not in fixed}]
+
+
+def build_readers(candidates: list[Candidate], options: Mapping[str, Any]) -> list[Reader]:
+    """Each reader takes the options that it knows, and each option must be known to one."""
+    refuse_unknown(options, options_of(candidates), " or ".join(sorted({cls.__name__ for cls, _ in candidates})))
+    return [build(cls, with_keys(options, option_names(cls)), **fixed) for cls, fixed in candidates]
+
+
+def readers_for(source: Any, options: Mapping[str, Any]) -> list[Reader]:
+    return build_readers(candidates_for(source, options), options)
 
 
 def _classes(
@@ -109,10 +123,8 @@ def _files(path: str, named: str | None, access: S3Access) -> list[File]:
         return [File.standard_input()]
     suffixes = [mark for mark, name in _BY_MARK.items() if name == (named or name) and not FORMATS[name].is_store]
     files = find_files([path], access, suffixes)
-    was_listed = [file for file in files if file.member or Path(path).is_dir()]
-    if any(file.suffix not in _LAST_RESORT for file in was_listed):
-        return [file for file in files if file not in was_listed or file.suffix not in _LAST_RESORT]
-    return files
+    is_listing = Path(path).is_dir() or path.lower().endswith((".zip", "/"))
+    return ([file for file in files if file.suffix not in _LAST_RESORT] if is_listing else []) or files
 
 
 def _format_of(file: File) -> str:

@@ -48,6 +48,8 @@ class Chunk:
     """The text of some rows as the file has it, without line ends. If None, rejects hold rows as JSON."""
     layout: Mapping[str, Any] = attrs.Factory(dict)
     """Options for `reader_for`, `format` included, that read a file of originals to the same columns."""
+    outline: Any = None
+    """What the chunk showed of its input's structure. Those of an input's chunks add up, in order, with `+`."""
 
     def kind(self, name: str) -> Kind:
         return self.kinds if isinstance(self.kinds, Kind) else self.kinds.get(name, Kind.TYPED)
@@ -96,3 +98,6 @@ class Input:
     part: str = ""
     table_name: str = "data"
     """What a table made from this input is called by default."""
+    revised: Callable[[Any], "Input | None"] | None = None
+    """Called with the sum of the outlines after a whole pass. If it gives an Input, the chunks were laid out on
+    too little knowledge, and the pipeline starts again with that one."""

@@ -1,6 +1,23 @@
-"""Turn the files people really have into typed tables."""
+"""Turn the files people really have into typed tables.
 
+The public names are listed once, in __init__.pyi, where type checkers read them. Each is imported on first use.
+"""
+
+import re
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from rowmill.schema.errors import RowmillError, RowmillWarning
+_IMPORTS = re.findall(r"from (\S+) import (\w+)", Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
+_MODULES = {name: module for module, name in _IMPORTS}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rowmill' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

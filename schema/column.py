@@ -14,6 +14,7 @@ from rowmill.schema.casting import EXACT_IN_DOUBLE, cast_column, plain_layout, s
 from rowmill.schema.cells import Cells
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import (
+    ANY_VALUE,
     BOOLEAN,
     DATE,
     FAMILIES,
@@ -76,6 +77,15 @@ class Column:
         self, locate: Locate, family: str | None = None, spelling: str | None = None, thorough: bool = False
     ) -> Evidence:
         """What the values show. `family` is that of a declared type: TEXT for one that has no scan."""
+        found = self._examine(locate, family, spelling, thorough)
+        if not thorough or found.nulls == found.rows:
+            return found
+        filled = self._cells.lengths > 0 if self.kind is Kind.TEXT else arrays.validity(self.values)
+        first = int(filled.argmax())
+        example = Sighting(0, to_text(self.values.slice(first, 1))[0].as_py(), locate(first))
+        return found._replace(traits={**found.traits, ANY_VALUE: example})
+
+    def _examine(self, locate: Locate, family: str | None, spelling: str | None, thorough: bool) -> Evidence:
         rows, kind = len(self.values), self.kind
         if self.values.null_count == rows and (kind is not Kind.TYPED or pa.types.is_null(self.values.type)):
             return Evidence(rows, rows)
@@ -105,6 +115,9 @@ class Column:
             return self._scan(family, spelling).evidence(thorough, locate)
         possible = (DATE, TIME) if self.kind is Kind.QUOTED else FAMILIES
         if thorough:
+            likely = family_of_text(cells.probes()[0])
+            if likely in possible and (found := self._scan(likely).evidence(True, locate)).family:
+                return found
             views = [self._scan(each).evidence(True, locate) for each in possible]
             best = max(views, key=lambda view: view.times(view.likeliest_family))
             counts = {
@@ -120,8 +133,8 @@ class Column:
                 return self._scan(NUMBER).evidence(False, locate)
             probes = [other.value or ""]
             seen = [family_of_text(probes[0])]
-        if likely := [each for each in seen if each in possible]:
-            return self._scan(max(likely, key=likely.count)).evidence(False, locate)
+        if candidates := [each for each in seen if each in possible]:
+            return self._scan(max(candidates, key=candidates.count)).evidence(False, locate)
         # One value outside every family settles the matter, so prose is never scanned.
         example = Sighting(
             0, next((probe for probe, each in zip(probes, seen, strict=True) if each != NULL), probes[0])

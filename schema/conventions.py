@@ -39,6 +39,7 @@ class FileEvidence:
     json: bool = False
     fields: Mapping[str, Field] = attrs.Factory(dict)
     """What the source itself records about its columns."""
+    all_text: bool = False
 
     def __add__(self, later: "FileEvidence") -> "FileEvidence":
         columns = dict(self.columns)

@@ -61,6 +61,7 @@ class Field:
     geometry: bool = attrs.field(default=False, metadata=about("The bytes are geometry, as WKB."))
     crs: str | None = attrs.field(default=None, metadata=about("The geometry's reference system."))
     untyped: bool = attrs.field(default=False, metadata=about("Only nulls so far, so `evolve` may give it any type."))
+    optional: bool = attrs.field(default=False, metadata=about("The input may lack the column."))
     required: bool = attrs.field(default=False, metadata=about("No value may be null."))
     unique: bool = attrs.field(default=False, metadata=about("No value may repeat."))
     min: str | None = attrs.field(default=None, converter=_written, metadata=about("The lowest value allowed."))

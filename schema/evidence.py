@@ -9,6 +9,8 @@ BOOLEAN, NUMBER, DATE, TIME = FAMILIES = ("boolean", "number", "date", "time")
 """No text belongs to two families. As a trait, a family counts the values that belong to it."""
 MARKER = "marker"
 QUOTED = "quoted"
+ANY_VALUE = "any value"
+"""Only a thorough scan notes it, to have an example."""
 
 
 def stray(family: str) -> str:

@@ -63,8 +63,8 @@ def _inferred(name: str, witnesses: Sequence[Witness], known: Field | None, tole
         return Choice(Field(name, untyped=pooled.nulls == pooled.rows), readings, [])
     try:
         choice = _best_fit(name, overlooking(witnesses, tolerance) if tolerance else witnesses, known)
-    except Doubt as doubt:
-        mixed = MIXED in pooled.traits or any(witness.file.json for witness in witnesses) and _mixes_kinds(pooled)
+    except Doubt:
+        mixed = MIXED in pooled.traits or (any(witness.file.json for witness in witnesses) and _mixes_kinds(pooled))
         if mixed:
             doubt = Doubt("its values are of mixed kinds, so each is kept as JSON", "")
         place = f"{doubt.source}: " if doubt.source else ""
@@ -81,8 +81,8 @@ def _best_fit(name: str, witnesses: Sequence[Witness], known: Field | None) -> C
     pooled = total(witness.evidence for witness in witnesses)
     if pooled.types and (
         MIXED in pooled.traits
-        or any(w.file.json for w in witnesses)
-        and _mixes_kinds(pooled._replace(types=pooled.types[:1]))
+        or (any(w.file.json for w in witnesses)
+        and _mixes_kinds(pooled._replace(types=pooled.types[:1])))
     ):
         raise Doubt("", "")
     typed = [witness for witness in witnesses if witness.evidence.types]

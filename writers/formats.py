@@ -60,6 +60,8 @@ def writer_class(path: str, named: str | None = None) -> type[Writer]:
 def writer_for(destination: Any, options: Mapping[str, Any]) -> Writer:
     """The writer for a path or an address. `format` overrides the extension."""
     path = as_path(destination)
+    if path == "console":
+        return build(FORMATS["console"].load(), options)
     with at(options, "format" if "format" in options else "path"):
         cls = writer_class(path, options.get("format"))
     fixed = {"path": path} if "path" in option_names(cls) else {}

@@ -46,6 +46,9 @@ class Stage:
     never be published. It raises MisfitError for values that the destination would change.
     """
 
+    shared_folder: str | None = None
+    """Where `encode` writes, if it does, which every worker must be able to see."""
+
     def write(self, encoded: Any) -> None:
         raise NotImplementedError
 
@@ -74,6 +77,8 @@ class Destination:
     keeps_ledger = False
     ints_grow = False
     """Whether a stored INT is really kept in 64 bits, and may become LONG without `evolve`."""
+    holds_rows = False
+    """Whether the rows end up in memory anyway, so that the pipeline may keep them between its passes."""
     retractable = True
     """False if a stage cannot be aborted and begun again. The pipeline then confirms the entity first."""
 

@@ -1,0 +1,71 @@
+"""Run partitions on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from rowmill.pipeline.engine import in_order
+from rowmill.schema.errors import ReadError, RowmillError, listing, require, without_passwords
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def _missing(paths: list[str]) -> list[str]:
+    return [path for path in paths if not os.path.exists(path)]  # noqa: PTH110
+
+
+class _Call:
+    """Hides a task's arguments from Dask, which would otherwise search them for collections and keys."""
+
+    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
+        self.function, self.item = function, item
+
+    def __call__(self) -> Any:
+        return self.function(self.item)
+
+
+def _partition(call: _Call) -> Any:
+    return call()
+
+
+class DaskEngine:
+    shares_memory = False
+
+    def __init__(self, cluster: Any, workers: int) -> None:
+        """`cluster` is a Client, a scheduler's address, or None for processes on this machine."""
+        self._distributed = distributed = require("distributed", "dask")
+        self._owned = ExitStack()
+        if cluster is None:
+            cluster = self._owned.enter_context(
+                distributed.LocalCluster(
+                    n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+                )
+            )
+        if not isinstance(cluster, distributed.Client):
+            try:
+                cluster = self._owned.enter_context(distributed.Client(cluster, set_as_default=False, timeout=15))
+            except (OSError, ValueError) as error:
+                raise RowmillError(f"{without_passwords(str(cluster))}: no Dask scheduler answers there.") from error
+        self._client = cluster
+        self.workers = sum(cluster.nthreads().values()) or workers
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        def submit(item: T) -> Any:
+            return self._client.submit(_partition, _Call(function, item), pure=False)
+
+        try:
+            yield from in_order(submit, items, 2 * self.workers + 1)
+        except (self._distributed.KilledWorker, self._distributed.CancelledError) as error:
+            raise RowmillError(
+                f"the Dask cluster could not finish a partition: {error} Nothing was written."
+            ) from error
+
+    def require_visible(self, paths: Iterable[str]) -> None:
+        for worker, missing in self._client.run(_missing, list(paths), on_error="ignore").items():
+            if missing:
+                raise ReadError(f"the worker at {worker} cannot see {listing(missing, 3)}. Use a shared disk or s3://.")
+
+    def close(self) -> None:
+        self._owned.close()

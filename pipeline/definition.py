@@ -1,0 +1,131 @@
+"""A pipeline written as YAML. Its keys are the options of the same objects that the builder makes."""
+
+import glob
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+
+from rowmill.pipeline.checks import check_from
+from rowmill.pipeline.pipeline import Pipeline
+from rowmill.pipeline.route import Source
+from rowmill.pipeline.settings import Settings
+from rowmill.pipeline.steps import step_from
+from rowmill.readers.formats import readers_for
+from rowmill.readers.reader import Reader
+from rowmill.schema.documents import read_document
+from rowmill.schema.entity import Entity
+from rowmill.schema.errors import OptionError
+from rowmill.schema.options import as_path, option_names
+from rowmill.schema.structuring import Located, at, build, refuse_unknown, with_keys
+from rowmill.writers.formats import writer_for
+from rowmill.writers.writer import Writer
+
+T = TypeVar("T")
+SECTIONS = ("input", "steps", "entity", "checks", "output")
+
+
+def load_definition(path: "str | os.PathLike[str]", *, find_inputs: bool = True) -> Pipeline:
+    """The pipeline that a YAML file describes. Without `find_inputs` its sources have steps but are never read."""
+    content = read_document(as_path(path))
+    if not isinstance(content, Located):
+        raise OptionError(f"{path}: not a definition. It needs at least `input:` and `output:`.")
+    content = _with_environment(content)
+    refuse_unknown(content, [*SECTIONS, *option_names(Settings)], "a definition")
+    for required in ("input", "output"):
+        if not content.get(required):
+            raise OptionError(f"{path}: the definition has no `{required}`. Add one.")
+    folder = _Folder(Path(as_path(path)).parent, find_inputs)
+    settings = with_keys(content, option_names(Settings))
+    for field in attrs.fields(Settings):
+        if field.metadata["path"] and isinstance(settings.get(field.name), str):
+            settings[field.name] = folder.anchor(settings[field.name])
+    with at(content, "entity"):
+        entity = content.get("entity")
+        entity = Entity.load(folder.anchor(entity)) if isinstance(entity, str) else entity and Entity.from_dict(entity)
+    return Pipeline(
+        [source for sources in _each(content, "input", folder.sources) for source in sources],
+        steps=_named(content, "steps", step_from),
+        entity=entity or None,
+        checks=_named(content, "checks", check_from),
+        writers=_each(content, "output", folder.writer),
+        settings=build(Settings, settings),
+    )
+
+
+def _with_environment(value: Any) -> Any:
+    def variable(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[0][1:]
+        if match[2] not in os.environ:
+            raise OptionError(
+                f"the environment variable {match[2]} is not set. Set it, or write $${{{match[2]}}} for the text itself."
+            )
+        return os.environ[match[2]]
+
+    if isinstance(value, Located):
+        for key in value:
+            with at(value, key):
+                value[key] = _with_environment(value[key])
+    if isinstance(value, list):
+        return list(map(_with_environment, value))
+    return re.sub(r"(\$)?\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+
+
+def _each(content: Located, key: str, make: Callable[[Any], T]) -> tuple[T, ...]:
+    value = content.get(key) or []
+    with at(content, key):
+        return tuple(map(make, value if isinstance(value, list) else [value]))
+
+
+def _named(content: Located, key: str, make: Callable[[str, Any], T]) -> tuple[T, ...]:
+    def one(item: Any) -> T:
+        with at(item):
+            if not isinstance(item, Located) or len(item) != 1:
+                raise OptionError(f"each of the {key} is a dash and one name with its settings. Check the indentation.")
+            return make(*next(iter(item.items())))
+
+    return _each(content, key, one)
+
+
+@attrs.frozen
+class _Folder:
+    """Paths are relative to the definition."""
+
+    path: Path
+    find_inputs: bool
+
+    def anchor(self, path: Any, is_pattern: bool = False) -> str:
+        if not isinstance(path, str) or not path or "\0" in path:
+            raise OptionError(f"expected a path, not {path!r:.60}.")
+        if "://" in path or path in ("-", "console") or self.path == Path():
+            return path
+        joined = os.path.join(self.path, as_path(path))  # noqa: PTH118 - keeps a folder's last slash
+        is_glob = is_pattern and glob.has_magic(path) and not Path(joined).exists()
+        return os.path.join(glob.escape(str(self.path)), as_path(path)) if is_glob else joined  # noqa: PTH118
+
+    @staticmethod
+    def _split(item: Any) -> tuple[Any, dict[str, Any]]:
+        if not isinstance(item, Located):
+            return item, {}
+        if not item.get("path"):
+            with at(item):
+                raise OptionError(f"`path` is missing here, among {', '.join(item)}.")
+        return item["path"], with_keys(item, item.keys() - {"path", "steps"})
+
+    def sources(self, item: Any) -> list[Source]:
+        path, options = self._split(item)
+        steps = _named(item, "steps", step_from) if isinstance(item, Located) else ()
+        paths = [self.anchor(each, is_pattern=True) for each in (path if isinstance(path, list) else [path])]
+        readers = readers_for(paths, options) if self.find_inputs else [Reader()]
+        return [Source(reader, steps) for reader in readers]
+
+    def writer(self, item: Any) -> Writer:
+        path, options = self._split(item)
+        if isinstance(item, Located) and "steps" in item:
+            with at(item, "steps"):
+                raise OptionError("an output has no steps. Put them under `steps`, or under an input.")
+        return writer_for(self.anchor(path), options)

@@ -1,0 +1,179 @@
+"""Take one partition's converted columns through the steps, rules and checks to each output's encoder."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from rowmill.pipeline.plan import Shape, merge_entities
+from rowmill.pipeline.rejects import Fault, Faults
+from rowmill.pipeline.route import Route
+from rowmill.pipeline.step import Rows, Step
+from rowmill.readers.partitions import Chunk, Malformed
+from rowmill.schema import arrays
+from rowmill.schema.arrays import Numbers
+from rowmill.schema.casting import cast_table
+from rowmill.schema.entity import Entity, Field
+from rowmill.schema.errors import RowmillError
+from rowmill.schema.misfits import Misfit, MisfitError, refuse
+from rowmill.schema.names import match_names
+from rowmill.schema.rules import broken_rules
+from rowmill.schema.text import concat, to_text
+
+ROW_BITS = 32
+"""A row's place in the load is its partition's ordinal, shifted by this, plus its row there."""
+
+
+class Disproved(RowmillError):
+    """A partition does not fit the proposed entity."""
+
+
+class Ban(NamedTuple):
+    """Rows that a check found at fault in an earlier pass."""
+
+    places: Numbers
+    columns: Sequence[str]
+    reason: str
+    advice: str
+
+
+class Pending(NamedTuple):
+    source: str
+    group: int
+    stamp: Mapping[str, Any]
+    ordinal: int
+    fields: list[Field]
+    columns: list[Any]
+    rows: int
+    misfits: list[Misfit]
+    malformed: Sequence[Malformed]
+    chunk: Callable[[], Chunk]
+    lines: Callable[[], Numbers]
+    limit: int | None
+
+
+class Delivered(NamedTuple):
+    encoded: list[Any]
+    summaries: list[Any]
+    rejects: bytes
+    faults: dict[str | None, Fault]
+    read: int
+    written: int
+    rejected: int
+    filtered: int
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Delivery:
+    route: Route
+    shape: Shape
+    entity: Entity
+    """What the rules and checks see."""
+    outputs: Sequence[tuple[Entity, Callable[[pa.Table], Any] | None]]
+    summarizers: Sequence[tuple[int | None, Callable[[pa.Table, Numbers], Any]]]
+    """Each with the output whose rows it sees."""
+    sets_aside: bool
+    dry_run: bool
+    bans: Sequence[Ban] = ()
+
+
+def _align(rows: Rows, entity: Entity, own: Entity) -> Rows:
+    """The rows under an entity's names, order and types. Columns that they lack become null and absent."""
+    if rows.table.schema.equals(entity.schema):
+        return rows
+    names = match_names(own.names, entity.names)
+    if not set(names).issubset(entity.names):
+        raise Disproved
+    renamed = dict(zip(own.names, names, strict=True))
+    absent = frozenset(entity.names).difference(names).union(renamed[name] for name in rows.absent if name in renamed)
+    return Rows(cast_table(rows.table.rename_columns(names), entity), rows.origin, absent)
+
+
+class _Journey:
+    """One attempt to deliver some rows. It knows the origin of the rows in hand when a misfit turns up."""
+
+    def __init__(self, delivery: Delivery, pending: Pending, rows: Rows) -> None:
+        self.delivery, self.pending, self.rows = delivery, pending, rows
+        self.entity = Entity(pending.fields)
+
+    def _align(self, entity: Entity) -> None:
+        self.rows, self.entity = _align(self.rows, entity, self.entity), entity
+
+    def _widen_to(self, entity: Entity | None) -> None:
+        """Steps may name any column of any file, and this file may have some that the proposal has not met."""
+        if entity is not None:
+            known = set(match_names(self.entity.names, entity.names)).issubset(entity.names)
+            self._align(entity if known else merge_entities([entity, self.entity]))
+
+    def _apply(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self.entity, apply = step.bind(self.entity)
+            self.rows = apply(self.rows)
+
+    def run(self) -> tuple[list[Any], list[Any]]:
+        delivery, pending = self.delivery, self.pending
+        self._widen_to(delivery.shape.groups.get(pending.group))
+        self._apply(delivery.route.own_steps[pending.group])
+        self._widen_to(delivery.shape.merged)
+        self._apply(delivery.route.steps)
+        if self.entity.schema != delivery.shape.output.schema:
+            raise Disproved
+        self._align(delivery.entity)
+        if pending.limit is not None:
+            self.rows = Rows(self.rows.table.slice(0, pending.limit), self.rows.origin[: pending.limit])
+        table, places = (
+            self.rows.table,
+            (pending.ordinal << ROW_BITS) + np.maximum(self.rows.origin, 0).astype(np.int64),
+        )
+        refuse(broken_rules(table, delivery.entity))
+        tables = [_align(self.rows, entity, self.entity).table for entity, _ in delivery.outputs]
+        for fitted, (entity, _) in zip(tables, delivery.outputs, strict=True):
+            refuse(broken_rules(fitted, entity) if entity != delivery.entity else [])
+        refuse([misfit for ban in delivery.bans for misfit in _banned(ban, table, places)])
+        summaries = [summarize(table if i is None else tables[i], places) for i, summarize in delivery.summarizers]
+        return [encode(t) if encode else t for t, (_, encode) in zip(tables, delivery.outputs, strict=True)], summaries
+
+
+def _banned(ban: Ban, table: pa.Table, places: Numbers) -> list[Misfit]:
+    if not len(places):
+        return []
+    nearby = ban.places[np.searchsorted(ban.places, places.min()) : np.searchsorted(ban.places, places.max(), "right")]
+    rows = np.flatnonzero(np.isin(places, nearby))
+    if not len(rows):
+        return []
+    texts = [
+        to_text(arrays.take(table[name], rows)).fill_null(arrays.scalar(""))
+        for name in match_names(ban.columns, table.column_names)
+    ]
+    values = concat(*[part for text in texts for part in (", ", text)][1:])
+    return [Misfit(", ".join(ban.columns), rows, values, ban.reason, ban.advice)]
+
+
+def deliver(delivery: Delivery, pending: Pending) -> Delivered:
+    """A row that fails anywhere is set aside whole, with all that the steps made of it, and the rest go again."""
+    faults = Faults(pending.source, pending.rows, pending.malformed, pending.chunk, pending.lines)
+    faults.add(pending.misfits, np.arange(pending.rows), of_type=True)
+    table = pa.Table.from_arrays(pending.columns, [field.name for field in pending.fields])
+    if not pending.columns:
+        table = pa.table({"": pa.nulls(pending.rows)}).select([])
+    while True:
+        if faults.count and not delivery.sets_aside:
+            raise faults.first_error()
+        origin = np.flatnonzero(faults.sound) if faults.count else np.arange(pending.rows)
+        rows = Rows(arrays.take(table, faults.sound) if len(origin) < pending.rows else table, origin)
+        journey = _Journey(delivery, pending, rows)
+        try:
+            encoded, summaries = journey.run()
+            break
+        except MisfitError as error:
+            faults.add(error.misfits, journey.rows.origin)
+    final, entered = journey.rows.origin, len(origin)
+    if final is origin or (len(final) and final[0] < 0):
+        survivors = min(len(final), entered)
+    else:
+        survivors = int(np.count_nonzero(np.diff(final))) + bool(len(final))
+    read = pending.rows + len(pending.malformed)
+    rejects = b"" if delivery.dry_run else faults.as_json_lines(pending.stamp)
+    return Delivered(encoded, summaries, rejects, faults.by_column, read, len(final), faults.count, entered - survivors)

@@ -1,0 +1,90 @@
+"""Map a function over partitions, in order, with a bounded number in flight."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Engine(Protocol):
+    workers: int
+    shares_memory: bool
+    """Whether results stay in this process, so that keeping converted columns costs no transfer."""
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]: ...
+
+    def require_visible(self, paths: Iterable[str]) -> None:
+        """Raise a RowmillError if a worker cannot see one of these local paths."""
+
+    def close(self) -> None: ...
+
+
+def in_order(submit: Callable[[T], Any], items: Iterable[T], in_flight: int) -> Iterator[Any]:
+    """The results of the futures that `submit` makes. Closing the iterator cancels those not yet begun."""
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= in_flight:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+        # A task that is still running may be writing to a stage that is about to be removed.
+        for future in pending:
+            with suppress(BaseException):
+                future.result()
+
+
+class ThreadEngine:
+    shares_memory = True
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self._pool = ThreadPoolExecutor(workers, "rowmill")
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        remaining = iter(items)
+        first = list(islice(remaining, 2))
+        if len(first) < 2:
+            yield from map(function, first)
+        else:
+            yield from in_order(
+                lambda item: self._pool.submit(function, item), chain(first, remaining), self.workers + 2
+            )
+
+    def require_visible(self, paths: Iterable[str]) -> None:
+        """Threads see what this process sees."""
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+def _control_group(*names: str) -> list[float]:
+    """The numbers in a container's limit files, or none where there is no limit."""
+    try:
+        numbers = [float(word) for name in names for word in Path("/sys/fs/cgroup", name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+    return numbers if min(numbers, default=0) > 0 else []
+
+
+def available_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _control_group("cpu.max") or _control_group("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+
+
+def available_memory() -> int:
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**32
+    return int(min([installed, *_control_group("memory.max"), *_control_group("memory/memory.limit_in_bytes")]))

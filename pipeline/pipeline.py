@@ -1,0 +1,169 @@
+"""The builder: sources, steps, a target entity, checks and writers."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import pyarrow as pa
+
+from rowmill.pipeline.check import Check
+from rowmill.pipeline.passes import Progress
+from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.route import Source
+from rowmill.pipeline.run import Run
+from rowmill.pipeline.settings import Settings
+from rowmill.pipeline.step import Step
+from rowmill.readers.formats import is_path, readers_for
+from rowmill.readers.reader import Reader
+from rowmill.schema.entity import Entity
+from rowmill.schema.errors import OptionError
+from rowmill.schema.options import as_path, chosen_options
+from rowmill.schema.structuring import build
+from rowmill.writers.formats import writer_for
+from rowmill.writers.table import TableWriter
+from rowmill.writers.writer import StoreWriter, Writer
+
+if TYPE_CHECKING:
+    from rowmill.writers.custom import BatchWriter
+
+
+def _sources(source: Any) -> tuple[Source, ...]:
+    if isinstance(source, list | tuple) and (
+        source == () or any(isinstance(each, Source | Reader) for each in source[:100])
+    ):
+        return tuple(found for each in source for found in _sources(each))
+    if isinstance(source, Source):
+        return (source,)
+    return tuple(map(Source, [source] if isinstance(source, Reader) else readers_for(source, {})))
+
+
+@attrs.frozen
+class Pipeline:
+    """Immutable: each method gives a new pipeline. The source is a reader, a path, an object, or a list of them."""
+
+    sources: tuple[Source, ...] = attrs.field(converter=_sources)
+    steps: tuple[Step, ...] = attrs.field(default=(), kw_only=True)
+    entity: Entity | None = attrs.field(default=None, kw_only=True)
+    checks: tuple[Check, ...] = attrs.field(default=(), kw_only=True)
+    writers: tuple[Writer, ...] = attrs.field(default=(), kw_only=True)
+    settings: Settings = attrs.field(factory=Settings, kw_only=True)
+
+    def step(self, *steps: Step) -> "Pipeline":
+        return attrs.evolve(self, steps=self.steps + steps)
+
+    def _step(self, key: str, value: Any) -> "Pipeline":
+        from rowmill.pipeline.steps import step_from
+
+        return self.step(step_from(key, value))
+
+    def select(self, *columns: str) -> "Pipeline":
+        return self._step("select", columns)
+
+    def drop(self, *columns: str) -> "Pipeline":
+        return self._step("drop", columns)
+
+    def rename(self, names: Mapping[str, str] | str) -> "Pipeline":
+        """By a mapping, or to "snake_case"."""
+        return self._step("rename", names)
+
+    def cast(self, types: Mapping[str, Any]) -> "Pipeline":
+        return self._step("cast", types)
+
+    def fill_null(self, values: Mapping[str, Any]) -> "Pipeline":
+        return self._step("fill_null", values)
+
+    def filter(self, expression: str) -> "Pipeline":
+        return self._step("filter", expression)
+
+    def derive(self, columns: Mapping[str, str]) -> "Pipeline":
+        return self._step("derive", columns)
+
+    def unpivot(self, keep: list[str] | str, names_to: str = "name", values_to: str = "value") -> "Pipeline":
+        return self._step("unpivot", {"keep": keep, "names_to": names_to, "values_to": values_to})
+
+    def apply(self, function: Callable[[pa.Table], pa.Table], entity: Entity | None = None) -> "Pipeline":
+        """Call a function on each batch. It may be called more than once for the same rows."""
+        from rowmill.pipeline.steps import Apply
+
+        return self.step(Apply(function, entity))
+
+    def convert(self, entity: "Entity | str | os.PathLike[str]") -> "Pipeline":
+        """Convert to this entity, or to the one in this file, and hold every row to its rules."""
+        return attrs.evolve(self, entity=entity if isinstance(entity, Entity) else Entity.load(as_path(entity)))
+
+    def check(self, *checks: Check) -> "Pipeline":
+        return attrs.evolve(self, checks=self.checks + checks)
+
+    def write(self, destination: "Writer | BatchWriter | str | os.PathLike[str]", **options: Any) -> "Pipeline":
+        """Add an output: a writer, or a path or address with that writer's options."""
+        if is_path(destination):
+            writer = writer_for(destination, options)
+        elif options:
+            raise OptionError(f"give {', '.join(options)} to the writer itself, or name the destination by its path.")
+        elif isinstance(destination, Writer):
+            writer = destination
+        else:
+            from rowmill.writers.custom import BatchWriter, CustomWriter
+
+            if not isinstance(destination, BatchWriter):
+                raise OptionError(
+                    "a destination is a path, a Writer, or an object with begin, write, commit and abort."
+                )
+            writer = CustomWriter(destination)
+        return attrs.evolve(self, writers=(*self.writers, writer))
+
+    def without_outputs(self) -> "Pipeline":
+        return attrs.evolve(self, writers=())
+
+    def using(self, **settings: Any) -> "Pipeline":
+        """Change the Settings: rejects, max_rejects, tolerance, dry_run, engine, threads, memory."""
+        return (
+            attrs.evolve(self, settings=build(Settings, chosen_options(self.settings) | settings)) if settings else self
+        )
+
+    @property
+    def row_limit(self) -> int | None:
+        """The number of rows after which no output wants more, and nothing else needs them."""
+        limits = [getattr(writer, "limit", None) for writer in self.writers]
+        needs_all = self.checks or self.settings.rejects or self.entity or not limits or None in limits
+        return None if needs_all else max(limit or 0 for limit in limits)
+
+    def run(self, *, thorough: bool = False, progress: Progress | None = None, **settings: Any) -> Receipt:
+        """Load every row into every output, or raise a RowmillError and change nothing."""
+        pipeline = self.using(**settings)
+        return Run(pipeline, pipeline.settings, thorough, progress=progress).execute()
+
+    def infer(self, *, thorough: bool = False, progress: Progress | None = None, **settings: Any) -> Receipt:
+        """Examine every row to find the entity, without converting or writing."""
+        pipeline = self.using(**settings).without_outputs()
+        return Run(pipeline, pipeline.settings, thorough, types_only=True, progress=progress).execute()
+
+    def to_table(self, **settings: Any) -> pa.Table:
+        """Run into memory, in place of the outputs."""
+        writer = TableWriter()
+        self.without_outputs().write(writer).run(**settings)
+        return writer.table
+
+    def replay(
+        self, rejects: "str | os.PathLike[str]", *, progress: Progress | None = None, **settings: Any
+    ) -> Receipt:
+        """Append the mended rows of a rejects file through these steps. The file keeps those that still fail."""
+        from rowmill.pipeline.checks import Unique
+        from rowmill.pipeline.replay import Replay
+
+        stores = [writer for writer in self.writers if isinstance(writer, StoreWriter)]
+        if not stores or len(stores) < len(self.writers):
+            raise OptionError(
+                "rejects can be replayed only into stores that take appends. Mend the source and load again."
+            )
+        replay = Replay(as_path(rejects), self.sources, self.steps)
+        if not replay.rejects:
+            return Receipt(entity=Entity(()), notices=(f"{rejects}: there are no rejects to replay.",), passes=0)
+        pipeline = attrs.evolve(
+            self.using(**settings | {"rejects": rejects, "max_rejects": None, "tolerance": None}),
+            writers=tuple(writer if writer.adds else attrs.evolve(writer, mode="append") for writer in stores),
+            # Counts and series are about a whole load, which a few mended rows are not.
+            checks=tuple(check for check in self.checks if isinstance(check, Unique)),
+        )
+        return Run(pipeline, pipeline.settings, progress=progress, replay=replay).execute()

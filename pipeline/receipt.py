@@ -1,0 +1,74 @@
+"""What a run did."""
+
+from collections.abc import Mapping
+
+import attrs
+
+from rowmill.pipeline.plan import Finding
+from rowmill.pipeline.rejects import Fault
+from rowmill.schema.entity import Entity
+from rowmill.schema.errors import plural
+from rowmill.schema.evidence import Evidence
+
+_TYPES_SHOWN = 24
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Receipt:
+    """`rows_read + rows_added == rows_written + rows_rejected + rows_filtered`, always."""
+
+    entity: Entity
+    rows_read: int = 0
+    rows_written: int = 0
+    rows_rejected: int = 0
+    rows_filtered: int = 0
+    inputs: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Inputs that the ledger already had."""
+    table_name: str = ""
+    """What a table made from the inputs is called by default."""
+    outputs: tuple[str, ...] = ()
+    rejects: str | None = None
+    faults: Mapping[str | None, Fault] = attrs.Factory(dict)
+    """Why rows were rejected, by column. Malformed rows are under None."""
+    notices: tuple[str, ...] = ()
+    seconds: float = 0
+    passes: int = 1
+    dry_run: bool = False
+    source_entity: Entity = Entity(())
+    """The columns as the sources type them: all STRING for delimited text."""
+    findings: Mapping[str, Finding] = attrs.field(factory=dict, eq=False)
+    """For each column that comes straight from the sources, how it got its type."""
+
+    @property
+    def rows_added(self) -> int:
+        """Made by steps such as unpivot."""
+        return self.rows_written + self.rows_rejected + self.rows_filtered - self.rows_read
+
+    @property
+    def evidence(self) -> dict[str, Evidence]:
+        return {name: finding.evidence for name, finding in self.findings.items()}
+
+    def summary(self) -> str:
+        """Rows, types and time, without the notices."""
+        to = f" to {', '.join(self.outputs)}" if self.outputs else ""
+        verb = "Dry run: would write" if self.dry_run else "Wrote" if self.outputs else "Read"
+        skipped = f", skipping {len(self.skipped):,}" if self.skipped else ""
+        sources = self.inputs[0] if len(self.inputs) == 1 else plural(len(self.inputs), "input")
+        lines = [f"{verb} {plural(self.rows_written, 'row')}{to} from {sources}{skipped} in {self.seconds:.2f} s."]
+        if self.rows_read != self.rows_written or self.rows_added or self.rejects:
+            added = f" + {self.rows_added:,} added by steps" if self.rows_added else ""
+            aside = f" (in {self.rejects})" if self.rows_rejected and not self.dry_run else ""
+            lines.append(
+                f"Rows: {self.rows_read:,} read{added} = {self.rows_written:,} written"
+                f" + {self.rows_rejected:,} rejected{aside} + {self.rows_filtered:,} filtered."
+            )
+        types = [f"{field.name} {field.type}" for field in self.entity.fields[:_TYPES_SHOWN]]
+        more = f", and {len(self.entity) - _TYPES_SHOWN:,} more" if len(self.entity) > _TYPES_SHOWN else ""
+        return "\n".join([*lines, f"Types: {', '.join(types)}{more}."] if types else lines)
+
+    def __repr__(self) -> str:
+        from rowmill.writers.terminal import printable
+
+        lines = [*self.summary().split("\n"), *(f"Notice: {notice}" for notice in self.notices)]
+        return "\n".join(map(printable, lines))

@@ -1,0 +1,234 @@
+"""The work on one partition, wherever it runs: read, examine, convert, and deliver."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from rowmill.pipeline.delivery import Delivered, Delivery, Pending, deliver
+from rowmill.pipeline.plan import Conversion, type_sources
+from rowmill.pipeline.route import Route
+from rowmill.readers.partitions import Chunk, CutInsideRecord, Malformed, Partition
+from rowmill.schema import arrays
+from rowmill.schema.arrays import Numbers
+from rowmill.schema.casting import cast_column
+from rowmill.schema.column import Column, Kind
+from rowmill.schema.conventions import FileEvidence
+from rowmill.schema.entity import Field
+from rowmill.schema.errors import RowmillError
+from rowmill.schema.families import TEXT, family_of_type
+from rowmill.schema.hints import Hints
+from rowmill.schema.misfits import Misfit
+from rowmill.schema.names import unique_names
+
+SOURCE_COLUMNS = ("source_file", "source_line")
+
+
+class Origin(NamedTuple):
+    """The input that a partition belongs to."""
+
+    number: int
+    name: str
+    group: int
+    hints: Hints
+    add_source: bool
+    stamp: Mapping[str, Any]
+    """What each of its rejects records, so that it can be replayed."""
+
+
+class Converted(NamedTuple):
+    values: Any
+    conversion: Conversion
+    misfits: list[Misfit]
+    kind: Kind
+
+
+class Kept(NamedTuple):
+    """A partition converted by what it alone showed, to be used again if the final types allow."""
+
+    columns: dict[str, Converted]
+    rows: int
+    has_malformed: bool
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Task:
+    origin: Origin
+    partition: Partition
+    ordinal: int
+    route: Route
+    thorough: bool = False
+    keep: bool = False
+    delivery: Delivery | None = None
+    conversions: Mapping[str, Conversion] | None = None
+    """The final ones. Without them the partition is examined, and converted as the delivery proposes."""
+    kept: Kept | None = None
+    limit: int | None = None
+
+
+@attrs.define(eq=False)
+class Outcome:
+    evidence: FileEvidence | None = None
+    notices: tuple[str, ...] = ()
+    tallies: Mapping[str, int] = attrs.Factory(dict)
+    outline: Any = None
+    first_malformed: Malformed | None = None
+    kept: Kept | None = None
+    used: dict[str, Conversion] = attrs.Factory(dict)
+    delivered: Delivered | None = None
+    error: RowmillError | None = None
+    """Counts only once the types that it arose under are confirmed."""
+    unreadable: RowmillError | None = None
+    """Counts as soon as the partition before this one proves to have ended on a record."""
+    cut: bool = False
+
+
+def perform(task: Task) -> Outcome:
+    outcome = Outcome()
+    work = Work(task)
+    try:
+        if task.conversions is None:
+            chunk = work.chunk
+            outcome.evidence = work.examine()
+            outcome.notices, outcome.tallies = tuple(chunk.notices), chunk.tallies
+            outcome.outline, outcome.first_malformed = chunk.outline, next(iter(chunk.malformed), None)
+    except CutInsideRecord:
+        return Outcome(cut=True)
+    except RowmillError as error:
+        return Outcome(unreadable=error)
+    try:
+        if task.keep and outcome.evidence:
+            outcome.kept = work.convert(work.propose(outcome.evidence))
+        elif task.delivery:
+            conversions = task.conversions
+            if conversions is None:
+                assert outcome.evidence
+                conversions = outcome.used = work.propose(outcome.evidence)
+            outcome.delivered = deliver(task.delivery, work.pending(conversions))
+    except CutInsideRecord:
+        return Outcome(cut=True)
+    except RowmillError as error:
+        outcome.error = error
+    return outcome
+
+
+class Work:
+    """A task's state. The partition is read only if something needs it."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.origin = task, task.origin
+        self._columns: dict[str, Column] = {}
+
+    @cached_property
+    def chunk(self) -> Chunk:
+        return self.task.partition.read()
+
+    @cached_property
+    def lines(self) -> Numbers:
+        return self.chunk.lines() if self.chunk.lines else self.chunk.row_numbers()
+
+    @cached_property
+    def _raw(self) -> dict[str, Any]:
+        table = self.chunk.table
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        if self.origin.add_source:
+            file, line = unique_names([*columns, *SOURCE_COLUMNS])[-2:]
+            columns[file] = pa.repeat(arrays.scalar(self.origin.name), table.num_rows)
+            columns[line] = arrays.from_numpy(self.lines.astype(np.int64))
+        return columns
+
+    def _kind(self, name: str) -> Kind:
+        is_added = self.origin.add_source and name in list(self._raw)[-2:]
+        return Kind.TYPED if is_added else self.chunk.kind(name)
+
+    def _column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = Column(self._raw[name], self._kind(name), self.origin.hints.nulls)
+        return self._columns[name]
+
+    def examine(self) -> FileEvidence:
+        origin, route, chunk, names = self.origin, self.task.route, self.chunk, list(self._raw)
+        declarations = route.declarations(origin.hints, names, [route.lineage(origin.group, name) for name in names])
+        evidence = {}
+        for name, (field, latitude, _, _) in zip(names, declarations, strict=True):
+            is_open = field is None or (latitude.evolve and field.untyped)
+            family = None if field is None or is_open else family_of_type(field.arrow) or TEXT
+            evidence[name] = self._column(name).examine(
+                self._line_of, family, field.format if field else None, self.task.thorough
+            )
+        return FileEvidence(
+            origin.name, origin.hints, evidence, chunk.semicolons, chunk.json, chunk.fields, chunk.kinds is Kind.TEXT
+        )
+
+    def _line_of(self, row: int) -> int:
+        return int(self.lines[row])
+
+    def propose(self, evidence: FileEvidence) -> dict[str, Conversion]:
+        """Conversions by this partition's own evidence, and to the proposed types if there are any."""
+        task, group = self.task, self.origin.group
+        proposed = task.delivery.shape.groups if task.delivery else {}
+        return type_sources(task.route, [(group, evidence)], proposed).conversions[0]
+
+    def convert(self, conversions: Mapping[str, Conversion]) -> Kept:
+        kept = self.task.kept
+        columns = {}
+        for name in kept.columns if kept else self._raw:
+            wanted = conversions[name]
+            converted = _reuse(kept.columns[name], wanted) if kept else None
+            if converted is None:
+                values, misfits = self._column(name).convert(*wanted)
+                converted = Converted(values, wanted, misfits, self._kind(name))
+                del self._columns[name]
+            columns[name] = converted
+        if kept:
+            return kept._replace(columns=columns)
+        return Kept(columns, self.chunk.table.num_rows, bool(self.chunk.malformed))
+
+    def pending(self, conversions: Mapping[str, Conversion]) -> Pending:
+        kept = self.convert(conversions)
+        columns = kept.columns
+        return Pending(
+            source=self.origin.name,
+            group=self.origin.group,
+            stamp=self.origin.stamp,
+            ordinal=self.task.ordinal,
+            fields=[column.conversion.field for column in columns.values()],
+            columns=[column.values for column in columns.values()],
+            rows=kept.rows,
+            misfits=[
+                attrs.evolve(misfit, column=name) for name, column in columns.items() for misfit in column.misfits
+            ],
+            malformed=self.chunk.malformed if kept.has_malformed else (),
+            chunk=lambda: self.chunk,
+            lines=lambda: self.lines,
+            limit=self.task.limit,
+        )
+
+
+def _how_read(field: Field) -> tuple[Any, ...]:
+    return field.type, field.unit, field.format, field.lenient, field.exact, field.json
+
+
+def stands(used: Conversion, final: Conversion) -> bool:
+    """Whether a conversion made on part of the evidence gave what the final one would."""
+    return _how_read(used.field) == _how_read(final.field) and used.reading.agrees_with(final.reading)
+
+
+def _reuse(kept: Converted, final: Conversion) -> Converted | None:
+    """The kept column under the final conversion, if that can be had without reading the partition again."""
+    used, field = kept.conversion, final.field
+    if kept.misfits:
+        return None
+    if stands(used, final):
+        return kept._replace(conversion=final)
+    if used.field.type == "STRING" and not used.field.json and kept.kind in (Kind.TEXT, Kind.QUOTED):
+        values, misfits = Column(kept.values, kept.kind).convert(*final)
+        return Converted(values, final, misfits, kept.kind)
+    widens = used.field.type in ("INT", "LONG") and field.type in ("LONG", "DOUBLE") and not field.format
+    if widens and stands(used._replace(field=attrs.evolve(used.field, type=field.type)), final):
+        values, misfits = cast_column(kept.values, field)
+        return None if misfits else Converted(values, final, [], kept.kind)
+    return None

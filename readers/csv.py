@@ -1,0 +1,115 @@
+"""Delimited text: CSV, TSV and their relatives."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import attrs
+
+from rowmill.readers.content import Content, Span
+from rowmill.readers.csv_block import CsvPartition
+from rowmill.readers.csv_outline import Outline, Punctuation, cut_after, outline
+from rowmill.readers.files import File
+from rowmill.readers.layout import Layout
+from rowmill.readers.partitions import Chunk, Partition
+from rowmill.readers.reader import FileReader
+from rowmill.schema.errors import OptionError
+from rowmill.schema.options import about
+
+_WIDE = 32
+"""Each column of a partition has a fixed cost, so a table wider than this gets larger partitions."""
+_NAMED_MARKS = {"\\t": "\t", "tab": "\t", "space": " ", "none": ""}
+
+
+def _mark(value: str | None) -> str | None:
+    return _NAMED_MARKS.get(value, value) if isinstance(value, str) else value
+
+
+def _one_character(_: Any, attribute: Any, value: str | None) -> None:
+    if value and (len(value) > 1 or not value.isascii() or value.isalnum() or value.isspace()):
+        raise OptionError(f"{attribute.alias} must be one punctuation mark, or none, not {value!r}.")
+
+
+@attrs.frozen
+class Sniffed:
+    """What was found in a file. Each attribute is also an option of CsvReader."""
+
+    delimiter: str
+    """Empty for a file of one column."""
+    quote: str
+    escape: str
+    header: bool
+    skip_rows: int
+    """Lines above the header."""
+    names: tuple[str, ...]
+
+
+@attrs.frozen(slots=False)
+class CsvReader(FileReader, Layout):
+    """Reads delimited text on every core. The dialect, titles, header and footer are found unless they are given."""
+
+    suffixes = (".csv", ".tsv", ".tab", ".psv")
+
+    delimiter: str | None = attrs.field(
+        default=None, kw_only=True, converter=_mark, metadata=about("What separates cells: a mark, tab, space or none.")
+    )
+    quote: str | None = attrs.field(
+        default=None,
+        kw_only=True,
+        converter=_mark,
+        validator=_one_character,
+        metadata=about("The quote mark, or none."),
+    )
+    escape: str | None = attrs.field(
+        default=None,
+        kw_only=True,
+        converter=_mark,
+        validator=_one_character,
+        metadata=about("What comes before a quote inside quotes, if it is not doubled."),
+    )
+    encoding: str | None = attrs.field(default=None, kw_only=True, metadata=about("The text's encoding, if not UTF-8."))
+
+    @delimiter.validator
+    def _check_delimiter(self, _: Any, value: str | None) -> None:
+        if value and (set(value) & {"\r", "\n", "\0", self.quote or '"', self.escape} or len(value) > 8):
+            raise OptionError(f"the delimiter cannot be {value!r}: it must be short, and hold no quote or line end.")
+
+    def sniff(self) -> Sniffed:
+        """The dialect and header of the first file."""
+        found = self._outline(self._content(self.files()[0]))
+        dialect, head = found.dialect, found.head
+        names = tuple(head.names[: head.required])
+        return Sniffed(dialect.delimiter, dialect.quote, dialect.escape, bool(head.header), found.skipped_lines, names)
+
+    def partitions(self, file: File) -> Iterator[Partition]:
+        content = self._content(file)
+        if content.size <= self.partition_bytes:
+            yield _SmallFile(attrs.evolve(self, path=()), content)
+            return
+        found = self._outline(content)
+        size = self.partition_bytes * min(max(len(found.head.names) // _WIDE, 1), 3)
+        for span in content.spans(found.start, found.end, size, partial(cut_after, content, found)):
+            yield self._partition(span, found)
+
+    def _content(self, file: File) -> Content:
+        return Content(file, self.encoding, in_lines=True)
+
+    def _outline(self, content: Content) -> Outline:
+        escape = "" if self.escape and self.escape == (self.quote or '"') else self.escape
+        return outline(content, Punctuation(self.delimiter, self.quote, escape), self)
+
+    def _partition(self, span: Span, found: Outline) -> CsvPartition:
+        picked = self.picked(found.head.names, span.content.name) if self.columns else None
+        return CsvPartition(span, found.dialect, found.head, picked, found.notices)
+
+
+@attrs.frozen(eq=False)
+class _SmallFile:
+    """A whole file, so that even its dialect is found by a worker."""
+
+    reader: CsvReader
+    content: Content
+
+    def read(self) -> Chunk:
+        found = self.reader._outline(self.content)
+        return self.reader._partition(Span(self.content, found.start, found.end, True), found).read()

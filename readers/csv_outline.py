@@ -1,0 +1,170 @@
+"""Read the two ends of a delimited file, and say where its rows lie and where it may be cut."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from rowmill.readers.content import MAX_RECORD_BYTES, Content, Span, decode_utf8, record_too_long
+from rowmill.readers.dialect import LINE, Dialect, Record, split_records
+from rowmill.readers.layout import Head, Layout, find_footer, find_head, is_blank
+from rowmill.readers.sniffing import find_dialect
+from rowmill.schema.entity import MAX_COLUMNS
+from rowmill.schema.errors import ReadError
+
+_WINDOW = 2**16
+_BOM = "\ufeff"
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+class Outline(NamedTuple):
+    dialect: Dialect
+    head: Head
+    skipped_lines: int
+    """Before the header, or before the data if there is none."""
+    start: int
+    end: int
+    notices: list[str]
+
+
+class Punctuation(NamedTuple):
+    """What the user said of the dialect."""
+
+    delimiter: str | None
+    quote: str | None
+    escape: str | None
+
+
+def _count_lines(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def _first_lines(content: Content, size: int, lines: int) -> tuple[str, bool]:
+    """At least `size` bytes, in whole lines, and whether that is all of the file."""
+    while True:
+        whole = size >= content.size
+        raw = content.read(0, size).to_pybytes()
+        if b"\0" in raw[:200]:
+            raise ReadError(
+                f"{content.name}, line 1: it has NUL bytes, so it is not UTF-8 text. "
+                "If it is UTF-16, say so with `encoding`; if it is another format, name that with `format`."
+            )
+        text = decode_utf8(Span(content, 0, size, whole), raw, whole)
+        if whole or _count_lines(text) > (lines if size < 16 * _WINDOW else max(lines - 20, 2)):
+            return (text if whole else text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1]), whole
+        if size > MAX_RECORD_BYTES:
+            if _count_lines(text):
+                return text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1], False
+            raise record_too_long(content.name, 1)
+        size = min(size * 8, MAX_RECORD_BYTES + _WINDOW)
+
+
+def outline(content: Content, given: Punctuation, layout: Layout, size: int = _WINDOW) -> Outline:
+    text, whole = _first_lines(content, size, 22 + (layout.skip_rows or 0))
+    at = len(_BOM) if text.startswith(_BOM) else 0
+    delimiter = given.delimiter
+    if named := re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE).match(text, at):
+        at, delimiter = named.end(), delimiter or named[1]
+    for line in islice(LINE.finditer(text, at), max((layout.skip_rows or 0) - bool(named), 0)):
+        at = line.end()
+    sample = text[at:].removesuffix("\x1a")
+    _refuse_too_wide(sample, content.name)
+    dialect = find_dialect(sample, delimiter, given.quote, given.escape, content.file.suffix in (".tsv", ".tab"))
+    records = _first_records(sample, dialect)
+    if not whole and size <= MAX_RECORD_BYTES and any(record.unclosed for record in records[:3]):
+        return outline(content, given, layout, size * 32)
+    head = find_head([record.cells for record in records], layout)
+    if not head.names:
+        raise ReadError(f"{content.name}: the file is empty. Check that the export finished, or leave the file out.")
+    if len(head.names) > MAX_COLUMNS:
+        raise _too_wide(content.name)
+    if head.header and (unclosed := [record for record in records[head.titles : head.start] if record.unclosed]):
+        line_number = _count_lines(text[: at + unclosed[0].start]) + 1
+        raise ReadError(
+            f"{content.name}, line {line_number}: the header has a quote that is never closed. Mend it, or set `quote`."
+        )
+
+    def position(index: int) -> int:
+        return at + (records[index].start if index < len(records) else records[-1].end if records else 0)
+
+    first = head.start
+    while len(head.names) == 1 and first < len(records) and _is_empty_line(sample, records[first]):
+        first += 1
+    start = len(text[: position(first)].encode())
+    end, notices = _end_of_rows(content, start, dialect, head, layout)
+    return Outline(dialect, head, _count_lines(text[: position(head.titles)]), start, end, head.notices + notices)
+
+
+def _is_empty_line(text: str, record: Record) -> bool:
+    return not text[record.start : record.end].strip()
+
+
+def _too_wide(name: str) -> ReadError:
+    return ReadError(f"{name}: more than the limit of {MAX_COLUMNS:,} columns. Check its `delimiter` and line ends.")
+
+
+def _refuse_too_wide(sample: str, name: str) -> None:
+    """Refuse before any line of millions of cells is split."""
+    first = LINE.match(sample)
+    if first and len(first[1]) > 10 * MAX_COLUMNS:
+        unquoted = re.sub(r'"[^"]*"', "", first[1][: 2**24])
+        if max(map(unquoted.count, ",;\t|")) > 5 * MAX_COLUMNS:
+            raise _too_wide(name)
+
+
+def _first_records(sample: str, dialect: Dialect) -> list[Record]:
+    """A few records if the file is regular from its first line, and otherwise enough to see past long titles."""
+    remaining = split_records(sample, dialect)
+    records = list(islice(remaining, 41))
+    late = sample[max(len(sample) - 2000, 0) :].splitlines()[-2:-1]
+    widths = {len(record.cells) for record in records}
+    if (
+        len(widths) > 1
+        or any(line.count(dialect.delimiter) + 1 not in widths for line in late)
+        or any(is_blank(r.cells) for r in records)
+    ):
+        records += islice(remaining, 1000)
+    return records
+
+
+def _end_of_rows(content: Content, start: int, dialect: Dialect, head: Head, layout: Layout) -> tuple[int, list[str]]:
+    """The offset past the last row, before any footer and blank lines."""
+    size, wanted = _WINDOW // 8, 20 + (layout.skip_footer or 0)
+    while True:
+        begin = max(start, content.size - size)
+        lines = content.read(begin, content.size).to_pybytes().removesuffix(b"\x1a").splitlines(keepends=True)
+        if begin > start:
+            begin += len(lines.pop(0))
+        texts = [line.decode(errors="replace") for line in lines]
+        filled = [index for index, text in enumerate(texts) if text.strip(f" \t\r\n{dialect.delimiter}")]
+        if content.size - size <= start or len(filled) > wanted or size > MAX_RECORD_BYTES:
+            break
+        size *= 8
+    skipped = filled[-wanted - 1] if len(filled) > wanted else 0
+    rows = []
+    for text in texts[skipped:]:
+        (record,) = split_records(text, dialect)
+        # A line with half of a quoted cell belongs to a row, whatever it looks like alone.
+        is_part = dialect.quote and text.count(dialect.quote) % 2 and layout.skip_footer is None
+        is_null_row = dialect.quote and text.rstrip(f"\r\n{dialect.delimiter}") == dialect.quote * 2
+        rows.append(["…"] * len(head.names) if is_part or is_null_row else record.cells)
+    dropped, notices = find_footer(rows, head, layout)
+    return begin + sum(map(len, lines[: len(lines) - dropped])), notices
+
+
+def cut_after(content: Content, found: Outline, offset: int) -> int:
+    """The first line start at or after an offset that is likely to be outside quotes."""
+    size = _WINDOW // 4
+    while not _LINE_END.search((window := content.read(offset, offset + size).to_pybytes())[:-1]):
+        if offset + size >= found.end:
+            return found.end
+        if size > MAX_RECORD_BYTES:
+            raise record_too_long(content.name, content.line_at(offset))
+        size = min(size * 8, MAX_RECORD_BYTES + _WINDOW)
+    starts = [match.end() for match in islice(_LINE_END.finditer(window), 50) if match.end() < len(window)]
+    if found.dialect.quote and found.dialect.quote.encode() in window:
+        for start in starts:
+            records = list(islice(split_records(window[start:].decode(errors="replace"), found.dialect), 3))
+            if all(len(r.cells) == found.head.usual_width and not r.mended and not r.unclosed for r in records):
+                if not any(cell.endswith(found.dialect.quote) for cell in records[0].cells):
+                    return offset + start
+    return offset + starts[0]

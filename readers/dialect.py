@@ -1,0 +1,111 @@
+"""A delimited file's punctuation, and the splitting of a few records by it, one at a time."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+SINGLE_COLUMN = ""
+LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
+
+
+class Dialect(NamedTuple):
+    delimiter: str = ","
+    """Empty for a file of one column. One that ends in a space takes any number of spaces there."""
+    quote: str = '"'
+    escape: str = ""
+    """Empty where a quote inside quotes is doubled."""
+    aligned: bool = False
+    """Runs of spaces separate the cells."""
+
+    @property
+    def separator(self) -> str:
+        """A regular expression for what lies between two cells."""
+        if self.aligned:
+            return "[ \t]++"
+        if len(self.delimiter) > 1 and self.delimiter.endswith(" ") and self.delimiter.strip():
+            return re.escape(self.delimiter.rstrip(" ")) + " *+"
+        return re.escape(self.delimiter) or "(?!)"
+
+
+class Record(NamedTuple):
+    cells: list[str]
+    start: int
+    end: int
+    """Past the line end."""
+    mended: bool = False
+    """A cell had quotes inside that were not doubled, and has just one sensible reading."""
+    unclosed: bool = False
+
+
+class _Grammar(NamedTuple):
+    separator: re.Pattern[str]
+    quoted: re.Pattern[str]
+    loosely_quoted: re.Pattern[str]
+    bare: re.Pattern[str]
+    escaped: re.Pattern[str]
+
+
+@lru_cache(maxsize=64)
+def _grammar(dialect: Dialect) -> _Grammar:
+    quote, escape, separator = re.escape(dialect.quote), re.escape(dialect.escape), dialect.separator
+    pair = f"|{escape}." if escape else ""
+    closed = rf"(?={separator}|[\r\n]|\Z)"
+    plain = rf"[^{quote}\r\n]*+"
+    first = re.escape(dialect.delimiter[:1])
+    return _Grammar(
+        re.compile(separator),
+        re.compile(
+            f"{quote}((?:[^{quote}{escape}]++|{quote}{quote}{pair})*+){quote}{closed}" if quote else "(?!)", re.DOTALL
+        ),
+        re.compile(f"{quote}({plain}(?:{quote}{plain}{quote}{plain})*?){quote} *?{closed}" if quote else "(?!)"),
+        re.compile(rf"(?:[^{first}{escape}\t\r\n]++{pair}|(?!{separator})[^\r\n])*+"),
+        re.compile(f"{escape}([{escape}{quote}{first}])" if escape else "(?!)"),
+    )
+
+
+def split_records(text: str, dialect: Dialect) -> Iterator[Record]:
+    """The records of a sample or of one odd row. A quote that is never closed ends with its line."""
+    grammar, position = _grammar(dialect), 0
+    specials = [mark for mark in (dialect.quote, dialect.escape) if mark]
+    while position < len(text):
+        line = LINE.match(text, position)
+        assert line
+        if any(mark in line[1] for mark in specials):
+            record = _split_quoted(text, position, dialect, grammar)
+        else:
+            record = Record(
+                grammar.separator.split(line[1].strip() if dialect.aligned else line[1]), position, line.end()
+            )
+        yield record
+        position = record.end
+
+
+def _split_quoted(text: str, start: int, dialect: Dialect, grammar: _Grammar) -> Record:
+    quote, cells, mended, unclosed = dialect.quote, [], False, False
+    indent = grammar.separator.match(text, start) if dialect.aligned else None
+    position = indent.end() if indent else start
+    while True:
+        if match := grammar.quoted.match(text, position):
+            cell = (
+                grammar.escaped.sub(r"\1", match[1])
+                if dialect.escape and dialect.escape in match[1]
+                else match[1].replace(quote * 2, quote)
+            )
+        else:
+            match = grammar.bare.match(text, position)
+            assert match
+            cell = grammar.escaped.sub(r"\1", match[0]) if dialect.escape else match[0]
+            if quote and match[0].startswith(quote):
+                # `"Weird Al" Yankovic` is kept whole; `"say "hi" twice"` loses only its outer quotes.
+                is_literal = cell.count(quote) % 2 == 0 and not cell.rstrip(" ").endswith(quote)
+                if not is_literal and (loose := grammar.loosely_quoted.match(text, position)):
+                    match, cell, mended = loose, loose[1], True
+                elif not is_literal:
+                    unclosed = True
+        cells.append(cell)
+        separator = grammar.separator.match(text, match.end())
+        position = (separator or match).end()
+        rest = LINE.match(text, position) if not separator or dialect.aligned else None
+        if rest and not rest[1]:
+            return Record(cells, start, rest.end(), mended, unclosed)

@@ -1,0 +1,162 @@
+"""Work out a delimited file's dialect from its first lines."""
+
+import re
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+from rowmill.readers.dialect import SINGLE_COLUMN, Dialect, Record, split_records
+from rowmill.readers.layout import column_families, is_blank
+from rowmill.schema.evidence import NUMBER
+from rowmill.schema.families import NULL, TEXT, family_of_text
+
+_COMMON = ("\t", ";", "|", ",")
+"""In order of preference: the earlier a mark, the less likely it is to be part of a value."""
+_RARE = ("\x1f", "\x01", "¦", "§", "^", "~", ":")
+_RECORDS = 120
+_JUDGED_ROWS = 12
+
+
+class Trial(NamedTuple):
+    dialect: Dialect
+    records: list[Record]
+    """Those that are not blank."""
+    width: int
+    """The commonest number of cells above one, or 1."""
+
+    @classmethod
+    def of(cls, text: str, dialect: Dialect) -> "Trial":
+        records = list(islice((r for r in split_records(text, dialect) if not is_blank(r.cells)), _RECORDS))
+        counts = Counter(len(record.cells) for record in records if len(record.cells) > 1)
+        return cls(dialect, records, max(counts, key=lambda width: (counts[width], width), default=1))
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [record.cells for record in self.records if len(record.cells) == self.width]
+
+    @property
+    def faults(self) -> int:
+        return sum(record.mended or record.unclosed or len(record.cells) != self.width for record in self.records)
+
+    @property
+    def has_typed_column(self) -> bool:
+        return bool(set(column_families(self.rows[1:][-_JUDGED_ROWS:])) - {TEXT})
+
+    def score(self) -> float:
+        """How evenly the lines split, and how much the cells look like whole values."""
+        if self.width == 1:
+            return 0
+        even = len(self.rows) / len(self.records)
+        split = sum(len(record.cells) > 1 for record in self.records) / len(self.records)
+        cells = [cell for row in self.rows[-_JUDGED_ROWS:] for cell in row[:50]]
+        typed = sum(family_of_text(cell) != TEXT for cell in cells) / len(cells)
+        torn = sum(bool(re.search(r'[\t;|]|^[^"]*"[^"]*$|","', cell)) for cell in cells) / len(cells)
+        commas = sum("," in cell and family_of_text(cell) == TEXT for cell in cells) / len(cells)
+        headed = len(self.records[0].cells) == self.width
+        shape = 0.7 * even + 0.3 * split
+        return shape * (1 + 0.3 * typed - 0.5 * torn - 0.1 * commas + 0.15 * headed + 0.01 * min(self.width, 10))
+
+
+def find_dialect(text: str, delimiter: str | None, quote: str | None, escape: str | None, tabs_likely: bool) -> Dialect:
+    """Whatever is None is found from the text."""
+    given = Dialect(",", '"' if quote is None else quote, escape or "")
+
+    def tried(mark: str, aligned: bool = False) -> Trial:
+        trial = Trial.of(text, given._replace(delimiter=mark, aligned=aligned))
+        if quote is None and "'" in text:
+            trial = _with_apostrophes(text, trial)
+        if escape is None and trial.dialect.quote and "\\" + trial.dialect.quote in text:
+            escaped = Trial.of(text, trial.dialect._replace(escape="\\"))
+            trial = escaped if escaped.faults < trial.faults else trial
+        return trial
+
+    if delimiter is not None:
+        trial = tried(delimiter)
+        return (tried(" ", aligned=True) if delimiter == " " and trial.faults else trial).dialect
+
+    trials = [tried(mark) for mark in _COMMON if mark in text]
+    if len(trials) > 1:
+        trials.sort(key=lambda trial: -trial.score() * (1.2 if tabs_likely and trial.dialect.delimiter == "\t" else 1))
+    if trials and _is_table(trials[0], text):
+        return _refined(trials[0], text).dialect
+    others = [tried(mark) for mark in _RARE if mark in text]
+    if " " in text:
+        others += [tried(" ", aligned=True)] if "  " in text else []
+        others.append(tried(" "))
+    return (next((trial for trial in others if _is_unmistakable(trial, text)), None) or tried(SINGLE_COLUMN)).dialect
+
+
+def _with_apostrophes(text: str, plain: Trial) -> Trial:
+    """Apostrophes are quotes only where they enclose whole columns, or mend rows that would not split evenly."""
+    if not any(cell.startswith("'") for record in plain.records for cell in record.cells):
+        return plain
+    trial = Trial.of(text, plain.dialect._replace(quote="'"))
+    if trial.faults != plain.faults:
+        return trial if trial.faults < plain.faults else plain
+    enclosed = [[len(cell) > 1 and cell[0] == cell[-1] == "'" for cell in row] for row in plain.rows]
+    whole_column = len(enclosed) > 2 and any(map(all, zip(*enclosed[1:], strict=True)))
+    return trial if whole_column or (enclosed and all(enclosed[0])) else plain
+
+
+def _whole_lines_are_values(records: list[Record], text: str) -> bool:
+    families = [family_of_text(text[record.start : record.end].rstrip("\r\n")) for record in records]
+    return bool(families) and families.count(TEXT) <= len(families) // 10
+
+
+def _is_table(trial: Trial, text: str) -> bool:
+    """False where the mark is only punctuation in a file of one column."""
+    records = trial.records
+    if trial.width == 1:
+        return False
+    if len(records[0].cells) > 1:
+        split = sum(len(record.cells) > 1 for record in records)
+        return 2 * split >= len(records) or not records[0].cells[1].startswith(" ")
+    first = next(position for position, record in enumerate(records) if len(record.cells) == trial.width)
+    rest = records[first:]
+    if len(trial.rows) < 2 or sum(len(record.cells) > 1 for record in rest) < 0.6 * len(rest):
+        return False
+    if _whole_lines_are_values(records[1:], text):
+        return False
+    if trial.has_typed_column and column_families(trial.rows[:1]) != column_families(trial.rows[1:]):
+        return True
+    is_prose = all(row[1].startswith(" ") for row in trial.rows)
+    set_off = records[first - 1].end < records[first].start
+    return set_off or (not is_prose and len(trial.rows) >= 0.9 * len(rest))
+
+
+def _refined(trial: Trial, text: str) -> Trial:
+    """Take in a space after every delimiter, or a delimiter that is always doubled."""
+    mark, rows = trial.dialect.delimiter, trial.rows
+    if mark + " " in text and mark != "\t":
+        padded = Trial.of(text, trial.dialect._replace(delimiter=mark + " "))
+        starts = [cell[0] == " " for row in rows for cell in row[1:] if cell]
+        if starts and sum(starts) >= 0.9 * len(starts) and padded.faults <= trial.faults:
+            return padded
+    if mark == "|" and trial.width % 2 and not any(cell for row in rows for cell in row[1::2]):
+        return Trial.of(text, trial.dialect._replace(delimiter="||"))
+    return trial
+
+
+def _is_unmistakable(trial: Trial, text: str) -> bool:
+    """A mark that often stands in plain text must split every line alike, and into real columns."""
+    records, mark = trial.records, trial.dialect.delimiter
+    if trial.width == 1 or len(records) < 2:
+        return False
+    if mark == " " and all(f"{trial.dialect.quote} " in text[r.start : r.end] for r in records[:_JUDGED_ROWS]):
+        return not any(record.unclosed for record in records[:2])
+    if _whole_lines_are_values(records[1:], text):
+        return False
+    families = column_families(trial.rows[1:][-_JUDGED_ROWS:], 1)
+    if trial.faults:
+        body = records[-len(trial.rows) :]
+        return (
+            trial.faults <= 3 < len(body)
+            and families.count(NUMBER) >= 3
+            and all(len(r.cells) == trial.width for r in body)
+        )
+    if mark not in (" ", ":"):
+        return True
+    named = all(family_of_text(cell) in (TEXT, NULL) for cell in records[0].cells)
+    if mark == " " and trial.width == 2 and not trial.dialect.aligned:
+        return TEXT not in families
+    return NUMBER in families and (named or mark == " ")

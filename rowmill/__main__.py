@@ -1,0 +1,4 @@
+from rowmill.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""The short way in from Python."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import pyarrow as pa
+
+from rowmill.option_sorting import pipeline_for
+from rowmill.pipeline.pipeline import Pipeline
+from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.settings import Settings
+from rowmill.schema.entity import Entity
+from rowmill.schema.errors import OptionError, RowmillWarning, plural, without_passwords
+from rowmill.schema.ledger import Entry
+from rowmill.schema.options import option_names
+from rowmill.schema.structuring import build, with_keys
+from rowmill.writers.formats import writer_for
+from rowmill.writers.table import TableWriter
+from rowmill.writers.terminal import printable
+from rowmill.writers.writer import StoreWriter
+
+if TYPE_CHECKING:
+    from rowmill.readers.csv import Sniffed
+
+Path = str | os.PathLike[str]
+
+
+def _warn(receipt: Receipt) -> None:
+    rejected = f"{plural(receipt.rows_rejected, 'row')} of {receipt.rows_read:,} set aside in {receipt.rejects}."
+    for notice in (*receipt.notices, *[rejected] * bool(receipt.rows_rejected)):
+        warnings.warn(printable(notice), RowmillWarning, stacklevel=3)
+
+
+def read(source: Any, **options: Any) -> pa.Table:
+    """A source as a table, typed from every row. Notices arrive as `RowmillWarning`."""
+    writer = TableWriter()
+    pipeline, _ = pipeline_for(source, None, options)
+    _warn(pipeline.without_outputs().write(writer).run())
+    return writer.table
+
+
+def infer(source: Any, **options: Any) -> Entity:
+    """The entity that fits every row of a source. Notices arrive as `RowmillWarning`."""
+    receipt = pipeline_for(source, None, options)[0].infer()
+    _warn(receipt)
+    return receipt.entity
+
+
+def load(source: Any, destination: Any, **options: Any) -> Receipt:
+    """Load a source into a file or store, whole or not at all."""
+    pipeline, writing = pipeline_for(source, destination, options)
+    return pipeline.write(destination, **writing).run()
+
+
+def run(definition: Path, **settings: Any) -> Receipt:
+    """Run a YAML definition."""
+    from rowmill.pipeline.definition import load_definition
+
+    return load_definition(definition).run(**settings)
+
+
+def sniff(path: Path, **options: Any) -> "Sniffed":
+    """The dialect and header of a delimited file. Takes CsvReader's options, such as `encoding`."""
+    from rowmill.readers.csv import CsvReader
+
+    return build(CsvReader, options, path=path).sniff()
+
+
+def store_at(destination: Path, **options: Any) -> StoreWriter:
+    writer = writer_for(destination, {name: value for name, value in options.items() if value is not None})
+    if not isinstance(writer, StoreWriter):
+        raise OptionError(
+            f"{without_passwords(str(destination))} is a single file, and this needs a store that takes appends."
+        )
+    return writer
+
+
+def history(destination: Path, **options: Any) -> list[Entry]:
+    """The ledger of a stored table: one entry for each input of each load, oldest first."""
+    return store_at(destination, **options).history()
+
+
+def replay_pipeline(target: Path, options: dict[str, Any]) -> Pipeline:
+    settings = with_keys(options, option_names(Settings))
+    if str(target).lower().endswith((".yaml", ".yml")):
+        from rowmill.pipeline.definition import load_definition
+
+        return load_definition(target, find_inputs=False).using(**options)
+    writer = store_at(target, **with_keys(options, options.keys() - settings.keys()))
+    return Pipeline(()).write(writer).using(**settings)
+
+
+def replay(rejects: Path, target: Path, **options: Any) -> Receipt:
+    """Load the mended rows of a rejects file into a store, or through the definition that rejected them."""
+    return replay_pipeline(target, options).replay(rejects)
+
+
+@attrs.frozen
+class Transaction:
+    """Loads that commit together."""
+
+    _destination: Path = attrs.field(repr=False)
+    _options: dict[str, Any] = attrs.field(repr=False)
+    _open: Any = attrs.field(repr=False)
+
+    def load(self, source: Any, **options: Any) -> Receipt:
+        """Like `rowmill.load`. The source may be a Pipeline, for steps and checks."""
+        pipeline, writing = pipeline_for(source, self._destination, options)
+        writer = self._open.bind(store_at(self._destination, **self._options | writing))
+        return pipeline.without_outputs().write(writer).run()
+
+
+@contextmanager
+def transaction(destination: Path, **options: Any) -> Iterator[Transaction]:
+    """Every load in the block lands, or none does. The options are the writer's, and apply to each load."""
+    from rowmill.writers.transaction import open_transaction
+
+    with open_transaction(store_at(destination, **options)) as opened:
+        yield Transaction(destination, options, opened)

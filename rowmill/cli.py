@@ -1,0 +1,44 @@
+"""Start a command, and turn every way that it can end into a message and an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from rowmill.commands import rowmill, say
+from rowmill.schema.errors import RowmillError, without_passwords
+
+INTERRUPTED = 130
+
+
+def run(words: Sequence[str]) -> int:
+    try:
+        with rowmill.make_context("rowmill", list(words)) as context:
+            code = rowmill.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.message = without_passwords(error.message)
+        error.show()
+        return error.exit_code
+    except BrokenPipeError:
+        # Python would otherwise complain as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (RowmillError, OSError, MemoryError) as error:
+        message = str(error) or "out of memory. Try fewer --threads."
+        say([f"Error: {without_passwords(message)}"], error=True)
+        return 1
+    except KeyboardInterrupt:
+        say(["Stopped. Whatever had not been committed was discarded."], error=True)
+        return INTERRUPTED
+    return int(code or 0)
+
+
+def main() -> None:
+    # A scheduler's polite stop gets the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,107 @@
+"""Command-line flags made from the options of readers, writers and the run, so that each is defined once."""
+
+from collections.abc import Iterator, Mapping
+from types import UnionType
+from typing import Any, get_args, get_origin
+
+import attrs
+import click
+
+from rowmill.pipeline.settings import Settings
+from rowmill.readers import formats as reader_formats
+from rowmill.writers import formats as writer_formats
+from rowmill.writers.writer import StoreWriter
+
+READING, WRITING, RUNNING = "Reading", "Writing", "Running"
+_PYTHON_ONLY = {"path", "connection"}
+_SINGULAR = {"types": "--type"}
+
+
+def _classes(sections: tuple[str, ...]) -> Iterator[tuple[str, type]]:
+    """The likeliest first, since each must be imported to be asked."""
+    if RUNNING in sections:
+        yield RUNNING, Settings
+    if WRITING in sections:
+        yield WRITING, StoreWriter
+    readers = [(READING, format) for format in reader_formats.FORMATS.values()] if READING in sections else []
+    writers = [(WRITING, format) for name, format in writer_formats.FORMATS.items() if name != "console"]
+    for section, format in [*readers[:1], *(writers if WRITING in sections else []), *readers[1:]]:
+        yield section, format.load()
+
+
+def _several(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
+    """Given once, a list is split at commas. Given more than once, each value is taken whole."""
+    return (values[0].split(",") if len(values) == 1 else list(values)) or None
+
+
+def _pairs(_: Any, __: Any, values: tuple[str, ...]) -> dict[str, str] | None:
+    if not all("=" in value for value in values):
+        raise click.BadParameter("write it as NAME=VALUE.")
+    return {name: value for name, _, value in (pair.rpartition("=") for pair in values)} or None
+
+
+def _spelled(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Flag(click.Option):
+    section = ""
+
+
+def _flag(field: Any, section: str, prefix: str = "") -> Flag:
+    name, kinds = prefix + field.alias, get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
+    spellings = [*([_SINGULAR[name]] if name in _SINGULAR else []), _spelled(name)]
+    choices = getattr(field.validator, "choices", ())
+    how: dict[str, Any] = {
+        "metavar": "|".join(choices) if choices else "FILE" if field.metadata.get("path") else "TEXT"
+    }
+    if bool in kinds:
+        spellings, how = (
+            [spellings[0] + ("" if field.default is False else f"/{_spelled('no_' + name)}")],
+            {"is_flag": True},
+        )
+    elif get_origin(kinds[0]) is tuple:
+        how = {"multiple": True, "callback": _several, "metavar": "A,B"}
+    elif get_origin(kinds[0]) in (Mapping, dict):
+        how = {"multiple": True, "callback": _pairs, "metavar": "NAME=VALUE"}
+    elif kinds[0] is int:
+        how = {"type": int, "metavar": "N"}
+    flag = Flag([*spellings, name], default=None, help=field.metadata.get("help"), hidden=bool(prefix), **how)
+    flag.section = section
+    return flag
+
+
+class Command(click.Command):
+    """Has a flag for every option in its `sections`, made only when the command line or --help needs it."""
+
+    def __init__(self, *arguments: Any, sections: tuple[str, ...] = (), **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._own, self._sections = list(self.params), sections
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        self.params = list(self._own)
+        unknown = {word.partition("=")[0] for word in args if word.startswith("--") or word == "-h"}
+        classes = _classes(self._sections)
+        while unknown := unknown.difference(*(flag.opts + flag.secondary_opts for flag in self.params)):
+            if (found := next(classes, None)) is None:
+                break
+            self._add_flags(*found, unknown)
+        return super().parse_args(ctx, args)
+
+    def _add_flags(self, section: str, cls: type, wanted: set[str]) -> None:
+        taken = {flag.name for flag in self.params}
+        prefix = {READING: "from_", WRITING: "to_"}.get(section) if WRITING in self._sections else None
+        for field in attrs.fields(cls):
+            if field.init and field.alias not in _PYTHON_ONLY:
+                if field.alias not in taken:
+                    self.params.append(_flag(field, section))
+                if prefix and prefix + field.alias not in taken and _spelled(prefix + field.alias) in wanted:
+                    self.params.append(_flag(field, section, prefix))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for section in ("", WRITING, READING, RUNNING):
+            flags = (flag for flag in self.get_params(ctx) if isinstance(flag, click.Option))
+            records = [flag.get_help_record(ctx) for flag in flags if getattr(flag, "section", "") == section]
+            if any(records):
+                with formatter.section(section or "Options"):
+                    formatter.write_dl([record for record in records if record])
