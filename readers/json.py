@@ -1,0 +1,81 @@
+"""Read JSON, JSON Lines and GeoJSON."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import attrs
+
+from rowmill.readers.content import Content
+from rowmill.readers.files import File
+from rowmill.readers.json_columns import Plan, revisable
+from rowmill.readers.json_layout import SAMPLE_BYTES, Layout, find_layout
+from rowmill.readers.json_partition import JsonPartition
+from rowmill.readers.partitions import Chunk, Input, Partition
+from rowmill.readers.reader import FileReader
+from rowmill.schema.options import about
+
+_SMALL_BYTES = 2**19
+_CELLS_PER_BYTE = 2
+"""Records with few of very many keys make far more cells than bytes, so their partitions are made smaller."""
+
+
+@attrs.frozen(slots=False)
+class JsonReader(FileReader):
+    """Reads an array, JSON Lines, objects that follow one another, or the records under a `root`."""
+
+    suffixes: ClassVar[tuple[str, ...]] = (".json", ".jsonl", ".ndjson", ".geojson")
+
+    root: str | None = attrs.field(
+        default=None, kw_only=True, metadata=about("The dotted path of the array of records, or . for the top values.")
+    )
+    flatten: bool = attrs.field(
+        default=True, kw_only=True, metadata=about("Give the members of inner objects columns with dotted names.")
+    )
+    encoding: str | None = attrs.field(default=None, kw_only=True, metadata=about("The encoding, if it is not UTF-8."))
+
+    @property
+    def part(self) -> str:
+        return self.root or ""
+
+    def inputs(self) -> list[Input]:
+        return [revisable(each) for each in super().inputs()]
+
+    def partitions(self, file: File, plan: Plan | None = None) -> Iterator[Partition]:
+        """Without a plan for the whole file, each partition starts from what the first records show."""
+        if (
+            plan is None
+            and not file.is_packed
+            and not file.once
+            and file.size <= min(self.partition_bytes, _SMALL_BYTES)
+        ):
+            yield _SmallFile(self, file)
+            return
+        content, layout = find_layout(file, self.encoding, self.root, self.partition_bytes)
+        sample, rows = self._first(content, layout, min(self.partition_bytes, SAMPLE_BYTES)).informed()
+        plan, span = plan or sample.plan, sample.piece.span
+        density = rows * len(plan.picked) // ((span.end - span.start) * _CELLS_PER_BYTE + 1)
+        for piece in layout.pieces(content, self.partition_bytes // (density + 1) or 1):
+            yield attrs.evolve(sample, piece=piece, plan=plan)
+
+    def _first(self, content: Content, layout: Layout, size: int) -> JsonPartition:
+        spelled = bool(self.types or self.nulls)
+        return JsonPartition(
+            piece=next(layout.pieces(content, size)),
+            framing=layout.framing,
+            plan=Plan(source=content.name, flatten=self.flatten, wanted=self.columns, spelled=spelled),
+            is_first=True,
+            crs=layout.crs,
+            notices=tuple(layout.notices),
+        )
+
+
+@attrs.frozen
+class _SmallFile:
+    """A whole file, not yet looked at, so that many can be read side by side."""
+
+    reader: JsonReader
+    file: File
+
+    def read(self) -> Chunk:
+        content, layout = find_layout(self.file, self.reader.encoding, self.reader.root, _SMALL_BYTES)
+        return self.reader._first(content, layout, content.size + 1).read()

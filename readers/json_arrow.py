@@ -1,0 +1,133 @@
+"""The fast way: let Arrow parse records that hold nothing new, once it is certain that it changes no value."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowmill.readers.content import CR, LF
+from rowmill.readers.json_columns import Path, Plan
+from rowmill.readers.json_outline import Numerals, Outline, Sort
+from rowmill.readers.json_tokens import Strings
+from rowmill.schema import arrays
+from rowmill.schema.arrays import Bytes, Mask
+from rowmill.schema.column import Kind
+from rowmill.schema.digits import DOUBLE_DIGITS
+
+
+def _parse(data: Bytes, record: pa.DataType, in_array: bool) -> pa.Array | None:
+    """Values of just this type. Told what to expect, Arrow guesses no dates and builds nothing unbounded."""
+    from pyarrow import json
+
+    text = pa.py_buffer(b"".join([b'{"":[', data.data, b"]}"]) if in_array else data)
+    schema = pa.schema({"": pa.list_(record)} if in_array else list(record))
+    try:
+        table = json.read_json(
+            pa.BufferReader(text),
+            json.ReadOptions(use_threads=False, block_size=text.size + 1),
+            json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        table.validate(full=True)
+    except pa.ArrowInvalid:
+        return None
+    if not in_array:
+        return pa.StructArray.from_arrays([arrays.whole(column) for column in table.columns], fields=list(record))
+    values = arrays.whole(table.column(0)).flatten()
+    return values if table.num_rows == 1 and not values.null_count else None
+
+
+def unescape(literals: pa.Array) -> pa.Array | None:
+    """What quoted strings stand for, or None if one has half of a surrogate pair."""
+    offsets, data = arrays.text_buffers(literals)
+    return _parse(np.insert(data, offsets[1:-1], ord(",")), pa.string(), in_array=True)
+
+
+def record_type(plan: Plan) -> pa.DataType | None:
+    """The type that Arrow may parse the plan's records as, if there is one."""
+    if any(column.kind is Kind.NUMERAL and column.dtype == pa.string() for column in plan.columns):
+        return None
+    if not plan.columns or any(column.kind is Kind.JSON for column in plan.columns):
+        return None
+    return _plain_type(plan.outline)
+
+
+def _plain_type(outline: Outline) -> pa.DataType | None:
+    if outline.sorts is Sort.NUMBER:
+        # In a nested column, large numbers must be measured in case a fraction turns up beside them.
+        return None if outline.digits and Numerals.LARGE in outline.numerals else outline.plain_number_type
+    if outline.item:
+        item = _plain_type(outline.item)
+        return None if item is None else pa.list_(item)
+    if outline.sorts is not Sort.OBJECT:
+        return outline.exact_type()
+    members = {key.name: _plain_type(member) for key, member in outline.members.items()}
+    odd_keys = any(key.repeat or key.label != key.name for key in outline.members)
+    return None if odd_keys or any(member is None for member in members.values()) else pa.struct(members)
+
+
+def parse_known(data: Bytes, plan: Plan, in_array: bool, by_line: bool) -> tuple[list[pa.Array], int] | None:
+    """The picked columns and the number of rows, or None unless the records are all sound and fit the plan."""
+    record = record_type(plan)
+    if record is None or (by_line and not _lines_are_whole(data)):
+        return None
+    if _has_fractions(plan.outline) and _has_long_fraction(data):
+        return None
+    records = _parse(data, record, in_array)
+    if records is None or not len(records) or _has_new_large(records, plan.outline):
+        return None
+    columns = [pc.struct_field(records, _positions(plan.outline, column.path)) for column in plan.picked]
+    return columns, len(records)
+
+
+def _positions(outline: Outline, path: Path) -> list[int]:
+    if not path:
+        return []
+    position = outline.positions[path[0]]
+    return [position, *_positions(outline.members[path[0]], path[1:])]
+
+
+def _lines_are_whole(data: Bytes) -> bool:
+    """In valid JSON, only between records does } come before {."""
+    breaks = np.flatnonzero(data <= CR)
+    breaks = breaks[(data[breaks] == LF) | (data[breaks] == CR)]
+    before, after = data.take(breaks - 1, mode="clip"), data.take(breaks + 1, mode="clip")
+    sound = ((before == ord("}")) | (before == LF) | (before == CR)) & (
+        (after == ord("{")) | (after == LF) | (after == CR)
+    )
+    return bool(sound.all())
+
+
+def _has_fractions(outline: Outline) -> bool:
+    inner = [outline.item] if outline.item else outline.members.values()
+    return Numerals.FRACTION in outline.numerals or any(map(_has_fractions, inner))
+
+
+def _has_long_fraction(data: Bytes) -> bool:
+    """Whether a number that is not plainly whole is long or has a letter, which Arrow would round unannounced."""
+    numeric = data - np.uint8(ord("-")) <= ord("9") - ord("-")
+    suspects = _runs(numeric, DOUBLE_DIGITS + 1)
+    if suspects.any():
+        points = data == ord(".")
+        suspects &= ~_runs(numeric > points, DOUBLE_DIGITS + 1)
+    suspects[1:] |= numeric[:-1] & (data[1:] | 32 == ord("e"))
+    return bool(suspects.any() and (suspects > Strings.of(data).inside).any())
+
+
+def _runs(mask: Mask, length: int) -> Mask:
+    """True where `length` in a row begin. The length is a power of two."""
+    found, reach = mask.copy(), 1
+    while reach < length:
+        found[:-reach] &= found[reach:]
+        found[-reach:] = False
+        reach *= 2
+    return found
+
+
+def _has_new_large(values: pa.Array, outline: Outline) -> bool:
+    if outline.item:
+        return _has_new_large(values.flatten(), outline.item)
+    if outline.members:
+        return any(map(_has_new_large, values.flatten(), outline.members.values()))
+    if outline.sorts is not Sort.NUMBER or Numerals.LARGE in outline.numerals or values.null_count == len(values):
+        return False
+    lowest, highest = pc.min_max(values).as_py().values()
+    return not -(10 ** (DOUBLE_DIGITS - 1)) < lowest <= highest < 10**DOUBLE_DIGITS

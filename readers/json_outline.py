@@ -1,0 +1,133 @@
+"""What the values at each path of some records have in common, and the type that holds them all."""
+
+import enum
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import attrs
+import pyarrow as pa
+
+from rowmill.schema.entity import MAX_COLUMNS
+from rowmill.schema.types import MAX_DIGITS
+from rowmill.schema.widening import widen
+
+MAX_LEAVES = 1000
+MAX_LEVELS = 30
+"""A column that would have more leaves or levels than these is kept as JSON, since few stores could hold it."""
+
+
+class Sort(enum.Flag):
+    NULL = 0
+    BOOLEAN = enum.auto()
+    NUMBER = enum.auto()
+    STRING = enum.auto()
+    LIST = enum.auto()
+    OBJECT = enum.auto()
+    TYPED = enum.auto()
+    """What JSON lacks, such as a Python date."""
+    AWKWARD = enum.auto()
+    """What only JSON text keeps, such as half of a surrogate pair."""
+    CROWDED = enum.auto()
+    """Objects with too many different keys to list."""
+
+
+class Numerals(enum.Flag):
+    PLAIN = 0
+    FRACTION = enum.auto()
+    LARGE = enum.auto()
+    """A whole number of more than 15 digits."""
+    LONG_WINDED = enum.auto()
+    """Neither int64 nor float64 is sure to hold some number, so its spelling matters."""
+    INEXACT = enum.auto()
+    """A double would change some number. Known only inside a nested column, as are digits and scale."""
+    NOT_FINITE = enum.auto()
+    DECIMAL = enum.auto()
+    """Some number came as a Python Decimal."""
+
+
+class Key(NamedTuple):
+    name: str
+    repeat: int = 0
+    """How many earlier keys of the same object have this name. Below zero, the member is listed last."""
+
+    @property
+    def label(self) -> str:
+        """The name, with half of a surrogate pair as its escape."""
+        return self.name.encode(errors="backslashreplace").decode()
+
+
+@attrs.frozen(slots=False)
+class Outline:
+    """Outlines add up, in any grouping, to the outline of all their records."""
+
+    sorts: Sort = Sort.NULL
+    numerals: Numerals = Numerals.PLAIN
+    digits: int = 0
+    scale: int = 0
+    typed: pa.DataType | None = None
+    members: Mapping[Key, "Outline"] = attrs.Factory(dict)
+    item: "Outline | None" = None
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(self.sorts) > 1
+
+    def __add__(self, later: "Outline") -> "Outline":
+        if later is self or not later.sorts:
+            return self
+        if not self.sorts:
+            return later
+        sorts = self.sorts | later.sorts
+        if len(sorts) > 1:
+            return Outline(sorts)
+        if self.typed is not None:
+            typed = widen(self.typed, later.typed)
+            return Outline(sorts | Sort.AWKWARD) if typed is None else Outline(sorts, typed=typed)
+        members = dict(self.members)
+        members.update((key, members.get(key, UNSEEN) + member) for key, member in later.members.items())
+        if len(members) > MAX_COLUMNS:
+            return Outline(sorts | Sort.CROWDED)
+        item = self.item + later.item if self.item and later.item else None
+        sizes = max(self.digits, later.digits), max(self.scale, later.scale)
+        return Outline(sorts, self.numerals | later.numerals, *sizes, None, members, item)
+
+    @cached_property
+    def positions(self) -> dict[Key, int]:
+        return {key: position for position, key in enumerate(self.members)}
+
+    @cached_property
+    def leaves(self) -> int:
+        return self.item.leaves if self.item else sum(member.leaves for member in self.members.values()) or 1
+
+    @property
+    def plain_number_type(self) -> pa.DataType | None:
+        """The type that holds these numbers without a closer look, if there is one."""
+        if self.numerals in (Numerals.PLAIN, Numerals.LARGE):
+            return pa.int64()
+        return pa.float64() if self.numerals == Numerals.FRACTION else None
+
+    def exact_type(self, levels: int = MAX_LEVELS) -> pa.DataType | None:
+        """The type that holds every value as it is, or None if only JSON text does."""
+        if self.is_mixed or levels < 0 or self.leaves > MAX_LEAVES:
+            return None
+        if self.item:
+            item = self.item.exact_type(levels - 1)
+            return None if item is None else pa.list_(item)
+        if self.sorts is Sort.OBJECT:
+            types = {key.name: member.exact_type(levels - 1) for key, member in self.members.items()}
+            odd_keys = any(key.repeat or key.label != key.name for key in self.members)
+            return None if odd_keys or not types or any(each is None for each in types.values()) else pa.struct(types)
+        if self.sorts is Sort.NUMBER:
+            return self.plain_number_type or self._long_number_type()
+        return {Sort.NULL: pa.null(), Sort.BOOLEAN: pa.bool_(), Sort.STRING: pa.string()}.get(self.sorts, self.typed)
+
+    def _long_number_type(self) -> pa.DataType | None:
+        if Numerals.FRACTION in self.numerals and not self.numerals & (Numerals.INEXACT | Numerals.DECIMAL):
+            return pa.float64()
+        if Numerals.NOT_FINITE in self.numerals or self.digits + self.scale > MAX_DIGITS:
+            return None
+        return pa.decimal128(MAX_DIGITS, self.scale)
+
+
+UNSEEN = Outline()

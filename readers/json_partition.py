@@ -1,0 +1,203 @@
+"""Read one piece of a JSON file to a chunk."""
+
+import json
+import re
+from functools import cached_property
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from rowmill.readers.content import CR, LF, MAX_RECORD_BYTES, line_ends, record_too_long
+from rowmill.readers.json_arrow import parse_known
+from rowmill.readers.json_columns import Plan
+from rowmill.readers.json_features import GEOMETRY, is_feature, unpack_features
+from rowmill.readers.json_layout import TOP, Piece
+from rowmill.readers.json_outline import Key
+from rowmill.readers.json_structure import describe, diagnose, not_json, too_deep
+from rowmill.readers.json_tape import Framing, Tape, TapeValues
+from rowmill.readers.json_tokens import AS_WRITTEN, NULL, OPEN_OBJECT
+from rowmill.readers.json_values import Objects, Values
+from rowmill.readers.partitions import Chunk, Malformed
+from rowmill.readers.stored_entity import LONGITUDE_LATITUDE
+from rowmill.schema.arrays import Bytes, Numbers
+from rowmill.schema.entity import Field
+from rowmill.schema.types import MAX_NESTING
+
+_ADVICE = "Mend the record."
+VALUE = Key("value")
+
+
+@attrs.frozen(kw_only=True)
+class JsonPartition:
+    piece: Piece
+    framing: Framing
+    plan: Plan
+    is_first: bool = False
+    """Nothing is known yet, so the first record settles `are_objects` and, if it is a feature, `crs`."""
+    are_objects: bool = True
+    """If not, each record is the value of one column."""
+    crs: str | None = None
+    """Set if the records are GeoJSON features."""
+    notices: tuple[str, ...] = ()
+
+    def read(self) -> Chunk:
+        data = self._data()
+        parsed, known = Parsed(self, data), None
+        if self.are_objects and self.crs is None and 0 < len(data) <= MAX_RECORD_BYTES:
+            known = parse_known(data, self.plan, self.framing is Framing.ARRAY, self.framing is Framing.LINES)
+        chunk = self.plan.chunk(*known) if known else parsed.chunk()
+        chunk.notices = [*self.notices, *chunk.notices]
+        # The tape is many times the size of the text, and lines are seldom asked for.
+        places = Places(self, data, None if known else parsed.kept_offsets())
+        chunk.lines, chunk.originals = places.lines, places.originals
+        chunk.layout = {"format": "json", "root": TOP, "flatten": self.plan.flatten}
+        if self.plan.wanted:
+            chunk.layout = {**chunk.layout, "columns": list(self.plan.wanted)}
+        return chunk
+
+    def informed(self) -> tuple["JsonPartition", int]:
+        """This partition, knowing what its records show, and how many there are."""
+        parsed = Parsed(self, self._data())
+        records = parsed.records[0]
+        known = attrs.evolve(self, is_first=False, are_objects=parsed.are_objects, crs=parsed.crs)
+        return attrs.evolve(known, plan=self.plan.after(records)), len(records)
+
+    def _data(self) -> Bytes:
+        data = np.frombuffer(self.piece.span.read_text(), np.uint8)
+        if self.piece.gaps:
+            data = data.copy()
+            for start, end in self.piece.gaps:
+                gap = data[start:end]
+                gap[(gap != LF) & (gap != CR)] = ord(" ")
+                gap[0] = ord(",")
+        return data
+
+
+@attrs.define(slots=False, eq=False)
+class Parsed:
+    """A piece on the tape, with its sound records set apart from the others."""
+
+    partition: JsonPartition
+    data: Bytes
+
+    @cached_property
+    def tape(self) -> Tape:
+        name, framing = self.partition.plan.source, self.partition.framing
+        tape = Tape(self.data, framing, MAX_NESTING)
+        if tape.too_deep is not None:
+            raise too_deep(name, self._line(tape, tape.too_deep))
+        if framing is Framing.LINES and (too_long := np.diff(tape.line_ends, prepend=0) > MAX_RECORD_BYTES).any():
+            raise record_too_long(name, self._line(tape, tape.line_ends[too_long.argmax()]))
+        if framing is not Framing.LINES and len(tape.faults):
+            starts = tape.offsets(np.arange(tape.record_count))
+            start = int(starts[starts < tape.faults.min()].max(initial=0))
+            found = diagnose(name, self.data[start:].tobytes().decode(), self._line(tape, start))
+            # Python, which words the fault, does not look at the commas between records.
+            line = self._line(tape, tape.faults.min())
+            raise found if f", line {line}:" in str(found) else not_json(name, line, "a comma or bracket is misplaced")
+        if framing is Framing.ARRAY and not tape.record_count:
+            raise not_json(name, self._line(tape, 0), "a comma has no item beside it")
+        return tape
+
+    def _line(self, tape: Tape, offset: int) -> int:
+        return self.partition.piece.span.first_line() + int(tape.lines(np.array([offset]))[0])
+
+    @cached_property
+    def _bad_lines(self) -> Numbers:
+        return np.flatnonzero(np.bincount(self.tape.lines(self.tape.faults)))
+
+    @cached_property
+    def _values(self) -> TapeValues:
+        """The values at the top that are valid JSON."""
+        entries = np.arange(self.tape.record_count)
+        if len(self._bad_lines):
+            entries = entries[~np.isin(self.tape.lines(self.tape.offsets(entries)), self._bad_lines, kind="table")]
+        return TapeValues(self.tape, entries)
+
+    @cached_property
+    def are_objects(self) -> bool:
+        if not self.partition.is_first or self.partition.framing is Framing.LINES:
+            return self.partition.are_objects
+        kinds = self._values.kinds
+        return bool((kinds[kinds != NULL][:1] == OPEN_OBJECT).all())
+
+    @cached_property
+    def crs(self) -> str | None:
+        if self.partition.crs or not self.partition.is_first:
+            return self.partition.crs
+        first = TapeValues(self.tape, self._values.entries[self._values.kinds == OPEN_OBJECT][:1])
+        return LONGITUDE_LATITUDE if self.are_objects and is_feature(first) else None
+
+    @cached_property
+    def records(self) -> tuple[Values, Numbers, dict[int, str]]:
+        """The sound records as objects, their entries, and what is wrong with the entry of each other value."""
+        values = self._values
+        if not self.are_objects:
+            return Objects(len(values), {VALUE: values.placed(np.arange(len(values)))}), values.entries, {}
+        faults = dict.fromkeys(values.entries[values.kinds != OPEN_OBJECT].tolist(), "is not an object")
+        objects = values.where(values.kinds == OPEN_OBJECT)
+        if self.crs is None:
+            return objects, objects.entries, faults
+        features, bad_rows = unpack_features(objects)
+        faults |= {int(objects.entries[row]): reason for row, reason in bad_rows.items()}
+        return features, np.delete(objects.entries, list(bad_rows)), faults
+
+    def kept_offsets(self) -> tuple[Numbers, Numbers]:
+        """Where each sound record starts and ends."""
+        return self.tape.extents(self.records[1])
+
+    def chunk(self) -> Chunk:
+        records = self.records[0]
+        plan = self.partition.plan.after(records)
+        chunk = plan.chunk(plan.arrays(records), len(records))
+        chunk.malformed = self._malformed()
+        shapes = [column.name for column in plan.picked if column.path == (GEOMETRY,)]
+        chunk.fields = {name: Field(name, pa.binary(), geometry=True, crs=self.crs) for name in shapes}
+        return chunk
+
+    def _malformed(self) -> list[Malformed]:
+        tape, faults = self.tape, self.records[2]
+        if not faults and not len(self._bad_lines):
+            return []
+        first, entries = self.partition.piece.span.first_line(), np.array(sorted(faults), np.intp)
+        texts = {int(line): tape.line_text(line) for line in self._bad_lines}
+        found = [Malformed(first + line, _why_not_json(text), _ADVICE, text) for line, text in texts.items()]
+        for entry, start, end in zip(entries, *tape.extents(entries), strict=True):
+            found.append(Malformed(self._line(tape, start), faults[entry], _ADVICE, _one_line(self.data[start:end])))
+        return sorted(found)
+
+
+def _why_not_json(line: str) -> str:
+    try:
+        AS_WRITTEN.decode(line)
+    except json.JSONDecodeError as error:
+        return f"is not valid JSON: {describe(error)}"
+    except RecursionError:
+        pass
+    return "is not valid JSON"
+
+
+def _one_line(record: Bytes) -> str:
+    return re.sub(r"[\r\n][ \t\r\n]*", "", record.tobytes().decode()).rstrip(" \t")
+
+
+@attrs.define(slots=False, eq=False)
+class Places:
+    """Where the rows of a chunk are in its piece."""
+
+    partition: JsonPartition
+    data: Bytes
+    known: tuple[Numbers, Numbers] | None
+
+    @cached_property
+    def _extents(self) -> tuple[Numbers, Numbers]:
+        return self.known or Parsed(self.partition, self.data).kept_offsets()
+
+    def lines(self) -> Numbers:
+        ends = np.flatnonzero(line_ends(self.data))
+        return self.partition.piece.span.first_line() + np.searchsorted(ends, self._extents[0])
+
+    def originals(self, rows: Numbers) -> list[str]:
+        starts, ends = self._extents
+        return [_one_line(self.data[starts[row] : ends[row]]) for row in rows]

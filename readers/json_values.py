@@ -1,0 +1,203 @@
+"""The values at one path of some records, parsed or in Python: outline them, then make an Arrow array of them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowmill.readers.json_outline import MAX_LEAVES, MAX_LEVELS, UNSEEN, Key, Numerals, Outline, Sort
+from rowmill.schema import arrays
+from rowmill.schema.arrays import Numbers
+from rowmill.schema.casting import cast_column
+from rowmill.schema.digits import DOUBLE_DIGITS, Digits, changed_by_double
+from rowmill.schema.entity import MAX_COLUMNS, Field
+from rowmill.schema.misfits import refuse
+from rowmill.schema.text import rows_with
+
+
+class Values:
+    """Values of which none is null. Each way of reading them applies only if all are of its sort."""
+
+    has_decimals = False
+    measures_all = False
+    """Whether the digits of short numbers are counted. Otherwise they are taken to have the most they can."""
+    _members: "Mapping[Key, Placed] | None" = None
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def sorts(self) -> Sort:
+        raise NotImplementedError
+
+    @property
+    def numerals(self) -> pa.Array:
+        """Numbers as JSON spells them."""
+        raise NotImplementedError
+
+    @property
+    def strings(self) -> pa.Array | None:
+        """None if UTF-8 cannot hold one of them."""
+        raise NotImplementedError
+
+    @property
+    def typed(self) -> pa.Array | None:
+        """None if no one type holds them."""
+        raise NotImplementedError
+
+    def booleans(self) -> pa.Array:
+        raise NotImplementedError
+
+    def json(self) -> pa.Array:
+        """Values of any sorts, as JSON text with no spaces."""
+        raise NotImplementedError
+
+    @property
+    def items(self) -> "tuple[Numbers, Placed]":
+        """The length of each list, and the items of them all."""
+        raise NotImplementedError
+
+    def find_members(self, limit: int) -> "Mapping[Key, Placed] | None":
+        raise NotImplementedError
+
+    def members(self, limit: int = MAX_COLUMNS) -> "Mapping[Key, Placed] | None":
+        """The values under each key, in the order in which the keys appear. None if there are too many keys."""
+        if self._members is None:
+            self._members = self.find_members(limit)
+        return self._members
+
+
+class Placed(NamedTuple):
+    """Values, and the rows that have them. The other rows are null."""
+
+    rows: Numbers
+    values: Values
+
+    def spread(self, array: pa.Array, size: int) -> pa.Array:
+        if len(self.rows) == size:
+            return array
+        index, valid = np.zeros(size, np.int32), np.zeros(size, np.bool_)
+        index[self.rows], valid[self.rows] = np.arange(len(self.rows)), True
+        return array.take(arrays.from_numpy(index, valid=valid))
+
+
+class Objects(Values):
+    """Objects put together from their members."""
+
+    def __init__(self, size: int, members: Mapping[Key, Placed] | None) -> None:
+        self._size, self._given = size, members
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def sorts(self) -> Sort:
+        return Sort.OBJECT
+
+    def find_members(self, limit: int) -> Mapping[Key, Placed] | None:
+        return self._given
+
+
+def survey(values: Values, known: Outline, flat_levels: int, nested_levels: int = 0) -> Outline:
+    """`known`, with what the values add to it. Objects become columns for another `flat_levels` levels."""
+    sorts = values.sorts
+    if not sorts or len(sorts | known.sorts) > 1:
+        return known + Outline(sorts)
+    awkward = Outline(sorts | Sort.AWKWARD)
+    if nested_levels > MAX_LEVELS:
+        return awkward
+    if sorts is Sort.OBJECT:
+        return _survey_objects(values, known, flat_levels, nested_levels)
+    if sorts is Sort.LIST:
+        item = survey(values.items[1].values, known.item or UNSEEN, 0, nested_levels + 1)
+        return awkward if item.is_mixed else Outline(sorts, item=item)
+    if sorts is Sort.NUMBER:
+        return known + _survey_numbers(values, nested_levels > 0)
+    if sorts is Sort.TYPED:
+        return awkward if values.typed is None else known + Outline(sorts, typed=values.typed.type)
+    return awkward if sorts is Sort.STRING and values.strings is None else Outline(sorts)
+
+
+def _survey_objects(values: Values, known: Outline, flat_levels: int, nested_levels: int) -> Outline:
+    limit = MAX_COLUMNS if flat_levels else MAX_LEAVES
+    members, leaves = dict(known.members), 0
+    if (found := values.members(limit)) is None:
+        return Outline(Sort.OBJECT | Sort.CROWDED)
+    for key, (_, inner) in found.items():
+        levels = (flat_levels - 1, 0) if flat_levels else (0, nested_levels + 1)
+        members[key] = member = survey(inner, members.get(key, UNSEEN), *levels)
+        if (leaves := leaves + member.leaves) > limit or (flat_levels > 1 and Sort.CROWDED in member.sorts):
+            return Outline(Sort.OBJECT | Sort.CROWDED)
+        if member.is_mixed and not flat_levels:
+            return Outline(Sort.OBJECT | Sort.AWKWARD)
+    return Outline(Sort.OBJECT, members=members)
+
+
+def _survey_numbers(values: Values, nested: bool) -> Outline:
+    texts = values.numerals
+    offsets, data = arrays.text_buffers(texts)
+    found = Numerals.DECIMAL if values.has_decimals else Numerals.PLAIN
+    long = np.diff(offsets) > DOUBLE_DIGITS
+    lettered, pointed = data.max() > ord("9"), (data == ord(".")).any()
+    if lettered or pointed:
+        found |= Numerals.FRACTION
+    if lettered:
+        long |= rows_with(texts, data > ord("9"))
+    if long.any():
+        found |= _long_numerals(arrays.take(texts, long))
+    if not (nested or values.measures_all):
+        return Outline(Sort.NUMBER, found)
+    digits = scale = 0
+    if not values.measures_all:
+        digits, scale = DOUBLE_DIGITS, DOUBLE_DIGITS * (Numerals.FRACTION in found)
+        texts = arrays.take(texts, long)
+    finite = ~arrays.to_numpy(pc.match_substring_regex(texts, "[NI]")) if lettered else np.ones(len(texts), np.bool_)
+    if not finite.all():
+        found, texts = found | Numerals.NOT_FINITE, arrays.take(texts, finite)
+    if len(texts):
+        counted = Digits(texts)
+        digits, scale = max(digits, int(counted.before_mark.max())), max(scale, int(counted.after_mark.max()))
+        if found & (Numerals.LARGE | Numerals.LONG_WINDED) and next(changed_by_double(texts), None) is not None:
+            found |= Numerals.INEXACT
+    return Outline(Sort.NUMBER, found, digits, scale)
+
+
+def _long_numerals(texts: pa.Array) -> Numerals:
+    try:
+        texts.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return Numerals.LONG_WINDED
+    return Numerals.LARGE
+
+
+def build(placed: Placed | None, size: int, outline: Outline, dtype: pa.DataType) -> pa.Array:
+    """The values as `dtype`: the outline's exact type, or else text, which spells numbers and mixed sorts as JSON."""
+    if placed is None or not len(placed.values):
+        return pa.nulls(size, dtype)
+    return placed.spread(_dense(placed.values, outline, dtype), size)
+
+
+def _dense(values: Values, outline: Outline, dtype: pa.DataType) -> pa.Array:
+    if dtype == pa.string():
+        if outline.sorts is Sort.STRING:
+            return values.strings
+        return values.numerals if outline.sorts is Sort.NUMBER else values.json()
+    if outline.item:
+        counts, items = values.items
+        offsets = arrays.offsets_of(counts)
+        inner = build(items, int(offsets[-1]), outline.item, dtype.value_type)
+        return pa.ListArray.from_arrays(arrays.from_numpy(offsets), inner)
+    if outline.sorts is Sort.OBJECT:
+        found, members = values.members() or {}, zip(outline.members.items(), dtype, strict=True)
+        columns = [build(found.get(key), len(values), member, field.type) for (key, member), field in members]
+        return pa.StructArray.from_arrays(columns, fields=list(dtype))
+    if outline.sorts is Sort.BOOLEAN:
+        return values.booleans()
+    if outline.sorts is Sort.NUMBER and not pa.types.is_decimal(dtype):
+        return values.numerals.cast(dtype)
+    source = values.typed if outline.sorts is Sort.TYPED else values.numerals
+    array, misfits = cast_column(source, Field("", dtype, lenient=True))
+    refuse(misfits)
+    return array

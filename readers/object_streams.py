@@ -1,0 +1,111 @@
+"""Objects that give their rows bit by bit: iterables of dicts, and streams of Arrow batches."""
+
+import dataclasses
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import attrs
+import pyarrow as pa
+
+from rowmill.readers.json_columns import Plan
+from rowmill.readers.partitions import Chunk
+from rowmill.readers.python_values import PythonValues, explaining
+from rowmill.readers.reader import PARTITION_BYTES
+from rowmill.readers.spool import Spool
+from rowmill.schema.errors import ReadError
+
+# Python values take many times the room of their pickles.
+_RECORD_BLOCK_BYTES = PARTITION_BYTES // 8
+
+
+class Blocks:
+    """Byte strings kept on disk, so that what can be read only once can be read again."""
+
+    def __init__(self, blocks: Iterable[bytes], name: str) -> None:
+        sizes: list[int] = []
+        self._spool = Spool.of(_noting(blocks, sizes.append), name)
+        self._places = list(zip(accumulate(sizes, initial=0), sizes, strict=False))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self._spool.read(start, size) for start, size in self._places)
+
+
+def _noting(blocks: Iterable[bytes], note: Callable[[int], None]) -> Iterator[bytes]:
+    for block in blocks:
+        note(len(block))
+        yield block
+
+
+def as_record(item: Any, source: str, number: int) -> dict[Any, Any]:
+    if type(item) is dict:
+        return item
+    if isinstance(item, Mapping):
+        return dict(item)
+    if hasattr(item, "_asdict"):
+        return dict(item._asdict())
+    if dataclasses.is_dataclass(item) and not isinstance(item, type):
+        return dataclasses.asdict(item)
+    raise ReadError(f"{source}, row {number}: a record must be a dict, and this is a {type(item).__name__}.")
+
+
+@attrs.frozen(eq=False)
+class Records:
+    records: Sequence[Any]
+    first_row: int
+    plan: Plan
+
+    def read(self) -> Chunk:
+        source = self.plan.source
+        records = [as_record(item, source, number) for number, item in enumerate(self.records, self.first_row + 1)]
+        with explaining(source, records, self.first_row):
+            values = PythonValues(records)
+            plan = self.plan.after(values)
+            return attrs.evolve(plan.chunk(plan.arrays(values), len(records)), first_row=self.first_row)
+
+
+def record_blocks(items: Iterable[Any], source: str) -> Iterator[bytes]:
+    """At least one block. Each record is copied as it arrives, since a generator may change it and give it again."""
+    gathered, size = list[bytes](), 0
+    for number, item in enumerate(items, 1):
+        if size > _RECORD_BLOCK_BYTES:
+            yield pickle.dumps(gathered)
+            gathered, size = [], 0
+        record = as_record(item, source, number)
+        try:
+            gathered.append(pickle.dumps(record))
+        except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+            raise ReadError(
+                f"{source}, row {number}: cannot keep a copy of the record: {error}. Use plain values."
+            ) from error
+        size += len(gathered[-1])
+    yield pickle.dumps(gathered)
+
+
+def block_records(block: bytes) -> list[Any]:
+    return list(map(pickle.loads, pickle.loads(block)))
+
+
+def table_blocks(tables: Iterable[pa.Table]) -> Iterator[bytes]:
+    """Small tables of one schema share a block."""
+    gathered, size = list[pa.Table](), 0
+    for table in tables:
+        if gathered and (size >= PARTITION_BYTES or table.schema != gathered[0].schema):
+            yield _serialized(gathered)
+            gathered, size = [], 0
+        gathered.append(table)
+        size += table.nbytes + 2**10
+    yield _serialized(gathered or [pa.table({})])
+
+
+def _serialized(tables: list[pa.Table]) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, tables[0].schema) as writer:
+        for table in tables:
+            writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def block_table(block: bytes) -> pa.Table:
+    return pa.ipc.open_stream(block).read_all()
