@@ -62,7 +62,7 @@ def _with_environment(value: Any) -> Any:
             return match[0][1:]
         if match[2] not in os.environ:
             raise OptionError(
-                f"the environment variable {match[2]} is not set. Set it, or write $${{{match[2]}}} for the text itself."
+                f"the environment variable {match[2]} is not set. Set it, or write $${{{match[2]}}} for plain text."
             )
         return os.environ[match[2]]
 

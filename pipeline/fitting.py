@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import attrs
 
+from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import RowError, WriteError, listing
-from rowmill.schema.inference import Latitude
 from rowmill.schema.names import match_names
 from rowmill.schema.widening import widen
 
@@ -29,7 +29,7 @@ def fit_to_contract(output: Entity, contract: Entity, notices: list[str]) -> Ent
     missing = [contract[name] for name in contract.names if name not in matched]
     if needed := [field.name for field in missing if not field.optional]:
         raise RowError(
-            f"the input lacks the entity's column {listing(needed)}. If it may be missing, mark the field `optional: true`."
+            f"the input lacks the entity's column {listing(needed)}. If it may, mark the field `optional: true`."
         )
     if missing:
         notices.append(
@@ -70,9 +70,9 @@ def _fitted(field: Field, stored: Field, latitude: Latitude) -> Field:
         key: getattr(field, key) for key in _REMEMBERED if getattr(stored, key) is None and field.type == stored.type
     }
     wider = widen(stored.arrow, field.arrow) if field.type != stored.type else None
-    if wider is not None and getattr(wider, "tz", None) == getattr(stored.arrow, "tz", None):
-        if latitude.evolve or (latitude.grow and (stored.type, field.type) == ("INT", "LONG")):
-            changes["type"] = wider
+    may_widen = latitude.evolve or (latitude.grow and (stored.type, field.type) == ("INT", "LONG"))
+    if may_widen and wider is not None and getattr(wider, "tz", None) == getattr(stored.arrow, "tz", None):
+        changes["type"] = wider
     return attrs.evolve(stored, untyped=False, **changes)
 
 

@@ -8,9 +8,9 @@ import attrs
 from rowmill.pipeline.fitting import fit_to_contract, fit_to_store, with_key
 from rowmill.pipeline.plan import Shape, Typing, shape_of
 from rowmill.pipeline.route import Route
+from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, listing
-from rowmill.schema.inference import Latitude
 from rowmill.schema.names import match_names
 from rowmill.schema.rules import check_rules
 from rowmill.writers.writer import Destination, StoreWriter, Writer

@@ -7,11 +7,13 @@ import attrs
 
 from rowmill.pipeline.route import Declaration, Route
 from rowmill.pipeline.step import Step
+from rowmill.schema.choice import Choice
 from rowmill.schema.conventions import FileEvidence, Witness
+from rowmill.schema.declared import accept_field, refine
 from rowmill.schema.entity import MAX_COLUMNS, Entity, Field
 from rowmill.schema.errors import OptionError, ReadError, listing, plural, suggest
 from rowmill.schema.evidence import Evidence, total
-from rowmill.schema.inference import Choice, choose, refine
+from rowmill.schema.inference import infer_field
 from rowmill.schema.names import match_names
 from rowmill.schema.scan import Reading
 from rowmill.schema.widening import widen
@@ -71,15 +73,15 @@ def type_sources(route: Route, files: Sequence[tuple[int, FileEvidence]], known:
     findings, notices = {}, []
     for pool, members in pools.items():
         (declaration, final), witnesses = said[pool], [witness for _, _, witness in members]
-        given = declaration.field
-        if given and declaration.loose:
-            given = refine(given, witnesses, declaration.from_format)
-        index, name, _ = members[0]
+        given, (index, name, _) = declaration.field, members[0]
         proposal = known.get(files[index][0])
         if proposal and name in proposal:
-            choice = choose(pool[2], witnesses, proposal[name])._replace(field=proposal[name])
+            choice = accept_field(proposal[name], witnesses)._replace(field=proposal[name])
+        elif given:
+            field = refine(given, witnesses, declaration.from_format) if declaration.loose else given
+            choice = accept_field(field.renamed(pool[2]), witnesses, declaration.latitude, route.tolerance)
         else:
-            choice = choose(pool[2], witnesses, given, declaration.latitude, route.tolerance)
+            choice = infer_field(pool[2], witnesses, None, route.tolerance)
         for (index, name, witness), reading in zip(members, choice.readings, strict=True):
             names[files[index][0]][name] = field = choice.field.renamed(name)
             conversions[index][witness.name] = Conversion(field, reading)

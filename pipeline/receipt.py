@@ -35,7 +35,7 @@ class Receipt:
     seconds: float = 0
     passes: int = 1
     dry_run: bool = False
-    source_entity: Entity = Entity(())
+    source_entity: Entity = attrs.Factory(lambda: Entity(()))
     """The columns as the sources type them: all STRING for delimited text."""
     findings: Mapping[str, Finding] = attrs.field(factory=dict, eq=False)
     """For each column that comes straight from the sources, how it got its type."""

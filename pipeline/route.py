@@ -7,10 +7,10 @@ import attrs
 
 from rowmill.pipeline.step import Step
 from rowmill.readers.reader import Reader
+from rowmill.schema.declared import NO_LATITUDE, Latitude
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.evidence import DATE, NUMBER, TIME
 from rowmill.schema.hints import Hints, family_of_format
-from rowmill.schema.inference import Latitude
 from rowmill.schema.names import match_names
 
 _LOOSE_TYPES = {NUMBER: "DOUBLE", DATE: "DATETIME", TIME: "TIME"}
@@ -34,7 +34,7 @@ class Lineage(NamedTuple):
 
 class Declaration(NamedTuple):
     field: Field | None = None
-    latitude: Latitude = Latitude()
+    latitude: Latitude = NO_LATITUDE
     loose: bool = False
     """The values may still choose the unit and zone."""
     from_format: bool = False
@@ -47,7 +47,7 @@ class Route:
     steps: tuple[Step, ...]
     target: Entity | None = None
     """The entity that was given, or else the one that the destination has."""
-    latitude: Latitude = Latitude()
+    latitude: Latitude = NO_LATITUDE
     tolerance: float = 0
 
     def lineage(self, group: int, column: str, merged_names: Sequence[str] = ()) -> Lineage:

@@ -21,9 +21,9 @@ from rowmill.pipeline.settings import Settings
 from rowmill.pipeline.staging import Setup
 from rowmill.readers.files import File
 from rowmill.readers.s3 import SCHEME
+from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
-from rowmill.schema.inference import Latitude
 from rowmill.schema.ledger import Entry
 from rowmill.schema.tolerance import share_of
 from rowmill.writers.writer import Job

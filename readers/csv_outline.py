@@ -164,7 +164,7 @@ def cut_after(content: Content, found: Outline, offset: int) -> int:
     if found.dialect.quote and found.dialect.quote.encode() in window:
         for start in starts:
             records = list(islice(split_records(window[start:].decode(errors="replace"), found.dialect), 3))
-            if all(len(r.cells) == found.head.usual_width and not r.mended and not r.unclosed for r in records):
-                if not any(cell.endswith(found.dialect.quote) for cell in records[0].cells):
-                    return offset + start
+            is_sound = all(len(r.cells) == found.head.usual_width and not (r.mended or r.unclosed) for r in records)
+            if is_sound and not any(cell.endswith(found.dialect.quote) for cell in records[0].cells):
+                return offset + start
     return offset + starts[0]

@@ -268,7 +268,7 @@ def find_footer(rows: Sequence[Row], head: Head, layout: Layout) -> tuple[int, l
         )
     if keep > 2 and _is_totals(rows[present[keep - 1]], head):
         notices.append(
-            f"the last row, {_shown([rows[present[keep - 1]]])}, is kept as data. If it holds totals, set `skip_footer`."
+            f"the last row, {_shown([rows[present[keep - 1]]])}, is data. If it holds totals, set `skip_footer`."
         )
     return len(rows) - (present[keep - 1] + 1 if keep else 0), notices
 

@@ -44,7 +44,8 @@ def _reason(field: Field, finding: Finding) -> str:
     if field.type == "STRING":
         if not (fitting := evidence.times(family)):
             return f"no value is a number, date, time or boolean; {_example(finding, ANY_VALUE)}. {change}"
-        return f"only {fitting / evidence.values:.2%} of values are {family}s; {_example(finding, stray(family))}. {change}"
+        share = f"{fitting / evidence.values:.2%}"
+        return f"only {share} of values are {family}s; {_example(finding, stray(family))}. {change}"
     fitting = evidence.times(family)
     share = (
         "every value is"

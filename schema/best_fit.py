@@ -18,7 +18,7 @@ Fit = tuple[pa.DataType, dict[str, Any]]
 _DECLARE = "If these are numbers, give the column a type with `types`."
 
 
-def refuse_doubtful(family: str, witness: Witness) -> None:
+def refuse_doubtful(family: str | None, witness: Witness) -> None:
     """Raise the Doubt that one file's column gives, if any. A declared type overrules these."""
     file, _, evidence = witness
     has = evidence.traits.keys()

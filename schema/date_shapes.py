@@ -20,7 +20,10 @@ UNCLEAR_ZONE = "unclear zone"
 DAY_FIRST, MONTH_FIRST, EITHER_FIRST = "day first", "month first", "either first"
 NANOSECONDS, BEYOND_NANOSECONDS = "nanoseconds", "beyond the years of nanoseconds"
 
-MONTHS = ("January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December")  # fmt: skip
+MONTHS = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 

@@ -52,7 +52,7 @@ def writer_class(path: str, named: str | None = None) -> type[Writer]:
     if name is None:
         marks = " ".join(mark for mark in _BY_MARK if mark != "/")
         raise OptionError(
-            f"{without_passwords(path)}: cannot tell what to write. Use one of {marks}, or end in / for a Parquet folder."
+            f"{without_passwords(path)}: cannot tell what to write. Use one of {marks}, or / for a Parquet folder."
         )
     return FORMATS[name].load()
 
