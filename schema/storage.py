@@ -68,8 +68,9 @@ def restore(table: pa.Table, entity: Entity) -> pa.Table:
     for name, column in zip(table.column_names, map(plain_layout, table.columns), strict=True):
         if (field := entity.get(name)) is not None:
             # The field's own format is that of the files. Stored text has one spelling.
-            logical, misfits = cast_column(column, Field(name, field.type, exact=True))
-            column = column if misfits else logical
+            zero_or_one = field.type == "BOOLEAN" and pa.types.is_integer(column.type)
+            logical, misfits = cast_column(column, Field(name, field.type, exact=True, lenient=zero_or_one))
+            column = column if misfits or logical.null_count > column.null_count else logical
         columns.append(column)
     return pa.Table.from_arrays(columns, names=table.column_names)
 
@@ -94,11 +95,12 @@ def reconcile(stored: Entity | None, real: Entity, native: Native) -> Entity:
 
     def settle(column: Field) -> Field:
         field = stored.get(column.name) if stored else None
-        if field is None or physical_type(field.arrow, native) != column.arrow:
+        if field is None or column.arrow not in (field.arrow, physical_type(field.arrow, native)):
             return attrs.evolve(column, exact=column.exact or column.type in ("FLOAT", "HALF"))
         lengths = [length for length in (field.max_length, column.max_length) if length is not None]
         max_length = min(lengths) if lengths and field.type == "STRING" else field.max_length
-        return attrs.evolve(field, required=field.required or column.required, max_length=max_length)
+        rules = {rule: getattr(field, rule) or getattr(column, rule) for rule in ("required", "allowed", "pattern")}
+        return attrs.evolve(field, max_length=max_length, **rules)
 
     key = stored.key if stored and stored.key and all(name in real for name in stored.key) else real.key
     return Entity(map(settle, real), key)

@@ -37,6 +37,8 @@ class Store:
     """Whether a limit on the size of this process's files is a full disk to it."""
     refused_floats: tuple = ()
     """Those of "nan" and "-0.0" that a load refuses, since the store would change them."""
+    drops_sign_of_zero = False
+    """Whether -0.0 becomes 0.0, with a notice."""
     refuses_nul = False
     """Whether a load refuses text with a NUL character."""
 
@@ -124,6 +126,7 @@ class DuckDB(SqlStore):
 
 class SQLite(SqlStore):
     name = "sqlite"
+    drops_sign_of_zero = True
 
     def __init__(self):
         self.address = str(Path(f"{uuid.uuid4().hex[:8]}-store.sqlite").absolute())

@@ -313,6 +313,8 @@ def test_an_odd_float_survives_or_is_refused(store, spelling):
     if spelling in store.refused_floats:
         with pytest.raises(RowmillError, match="column 'x'"):
             store.load(table)
+    elif spelling == "-0.0" and store.drops_sign_of_zero:
+        assert any("-0.0" in notice and "'x'" in notice for notice in store.load(table).notices)
     else:
         store.load(table)
         assert repr(rows(store)) == f"[(1, {spelling}), (2, None)]"
@@ -348,7 +350,8 @@ TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=
 SECONDS = (-62_135_510_400, 253_402_214_399)
 TYPES = [
     (pa.bool_(), st.booleans()),
-    *(counts(dtype, -(2 ** (dtype.bit_width - 1)), 2 ** (dtype.bit_width - 1) - 1) for dtype in (pa.int8(), pa.int32())),
+    counts(pa.int8(), -128, 127),
+    counts(pa.int32(), -(2**31), 2**31 - 1),
     counts(pa.int64(), 1 - 2**63, 2**63 - 1),
     *(counts(dtype, 0, 2**dtype.bit_width - 1) for dtype in (pa.uint8(), pa.uint32(), pa.uint64())),
     (pa.float32(), plain_floats(32)),
@@ -371,7 +374,8 @@ TYPES = [
     (pa.null(), st.none()),
     (pa.list_(pa.int32()), st.lists(st.none() | st.integers(-9, 9), max_size=3)),
     (pa.list_(pa.string()), st.lists(st.none() | TEXTS, max_size=3)),
-    (pa.struct([("a", pa.float64()), ("b c", pa.string())]), st.fixed_dictionaries({"a": plain_floats(64), "b c": TEXTS})),
+    (pa.struct([("a", pa.float64()), ("b c", pa.string())]),
+     st.fixed_dictionaries({"a": plain_floats(64), "b c": TEXTS})),
     (pa.map_(pa.string(), pa.int64()), st.dictionaries(TEXTS, st.integers(0, 9), max_size=2).map(dict.items).map(list)),
 ]  # fmt: skip
 
@@ -435,12 +439,12 @@ from rowmill.readers.formats import readers_for
 from rowmill.writers.formats import writer_for
 
 def die_late(table):
-    if table["id"][0].as_py() > 9000:
+    if len(table) and table["id"][0].as_py() > 9000:
         os.kill(os.getpid(), signal.SIGKILL)
     return table
 
 (reader,) = readers_for("big.csv", {{"partition_bytes": 20_000}})
-Pipeline(reader).map(die_late).write(writer_for({address!r}, {options!r})).run(threads=1)
+Pipeline(reader).apply(die_late).write(writer_for({address!r}, {options!r})).run(threads=1)
 """
 
 

@@ -1,0 +1,148 @@
+"""Read a DuckDB file or connection."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import attrs
+import pyarrow as pa
+
+from rowmill.readers.database import IN_MEMORY, Database, Listed
+from rowmill.readers.reader import PARTITION_BYTES
+from rowmill.readers.sql import SqlReader
+from rowmill.schema.errors import require
+from rowmill.schema.sql import DIALECTS
+from rowmill.schema.sql_dialect import Column, TableName, quoted
+
+_LEAST_MEMORY = 96 * 2**20
+_MEMORY_PER_COLUMN = 2 * 2**20
+
+
+class DuckDB(Database):
+    dialect = DIALECTS["duckdb"]
+    is_file = True
+    driver = ("duckdb", "_duckdb")
+    _old_limit: str | None = None
+
+    def connect(self, address: str, read_only: bool) -> None:
+        duckdb = require("duckdb", "duckdb")
+        if address == IN_MEMORY:
+            self.connection = duckdb.connect()
+            return
+        # DuckDB would take a name that starts with md: for a service.
+        self._open(duckdb, str(Path(address).absolute()), read_only)
+        # It also opens a CSV or SQLite file as if that were a database of its own.
+        if not self.rows(
+            "FROM duckdb_databases() WHERE database_name = current_database() AND path IS NOT NULL AND type = 'duckdb'"
+        ):
+            self.close()
+            raise self.failure(f"{self.name} is not a DuckDB file.")
+
+    def _open(self, duckdb: Any, path: str, read_only: bool) -> None:
+        deadline = time.monotonic() + self.wait
+        while True:
+            try:
+                self.connection = duckdb.connect(path, read_only=read_only)
+                return
+            except duckdb.ConnectionException:
+                # One process cannot have a file open both ways. A read-only transaction guards it instead.
+                if not read_only:
+                    raise
+                read_only = False
+            except duckdb.IOException as error:
+                if "set lock" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def limit_memory(self, size: int, columns: int) -> None:
+        """DuckDB keeps every block that it touches, up to most of the machine's memory, unless it is told not to."""
+        if not self.borrowed:
+            self._old_limit = self._old_limit or self.rows("SELECT current_setting('memory_limit')")[0][0]
+            self.run(f"SET memory_limit = '{max(size, _LEAST_MEMORY) + columns * _MEMORY_PER_COLUMN}B'")
+
+    def close(self) -> None:
+        if self._old_limit:
+            # The setting belongs to the database, which other connections of this process share.
+            for statement in ("ROLLBACK", f"SET memory_limit = '{self._old_limit}'"):
+                with suppress(self.failure):
+                    self.run(statement)
+        super().close()
+
+    def begin_reading(self) -> None:
+        self.run("BEGIN TRANSACTION READ ONLY")
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self.explained():
+            return list(self.connection.execute(sql).fetchall())
+
+    def stream(self, sql: str) -> Iterator[list[pa.Array]]:
+        with self.explained():
+            result = self.connection.sql(sql)
+            rows = max(2048, PARTITION_BYTES // (16 * len(result.columns)))
+            with result.to_arrow_reader(rows) as batches:
+                for batch in batches:
+                    yield batch.columns
+
+    @cached_property
+    def _catalog(self) -> str:
+        return str(self.rows("SELECT current_database()")[0][0])
+
+    def reference(self, table: TableName) -> str:
+        # With the catalog left out, a schema that is called like the file would be ambiguous.
+        return ".".join(map(quoted, self._place(table)))
+
+    def _place(self, table: TableName) -> tuple[str, str, str]:
+        if table.schema == self.dialect.temporary_schema:
+            return "temp", "main", table.name
+        return self._catalog, table.schema or self.search_path()[0], table.name
+
+    def tables(self) -> list[Listed]:
+        rows = self.rows(
+            "SELECT if(temporary, 'temp', schema_name), name, is_view FROM ("
+            "SELECT database_name, schema_name, temporary, table_name AS name, false AS is_view FROM duckdb_tables() "
+            "UNION ALL SELECT database_name, schema_name, temporary, view_name, true FROM duckdb_views() "
+            "WHERE NOT internal) WHERE temporary OR database_name = current_database() ORDER BY ALL"
+        )
+        return [Listed(TableName(schema, name), is_view) for schema, name, is_view in rows]
+
+    def schemas(self) -> list[str]:
+        rows = self.rows("SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()")
+        return [name for (name,) in rows]
+
+    def search_path(self) -> list[str]:
+        return [self.rows("SELECT current_schema()")[0][0]]
+
+    def columns(self, table: TableName) -> list[Column]:
+        place = ", ".join(map(self.dialect.literal, self._place(table)))
+        here = f"(database_name, schema_name, table_name) = ({place})"
+        keys = self.rows(
+            f"SELECT unnest(constraint_column_names) FROM duckdb_constraints() WHERE {here} "
+            "AND constraint_type = 'PRIMARY KEY'"
+        )
+        rows = self.rows(
+            "SELECT column_name, data_type, is_nullable, column_default, is_generated "
+            f"FROM duckdb_columns() WHERE {here} ORDER BY column_index"
+        )
+        return [
+            attrs.evolve(
+                self.dialect.parse(name, declared),
+                not_null=not nullable,
+                default=default,
+                generated=bool(generated),
+                in_key=(name,) in keys,
+            )
+            for name, declared, nullable, default, generated in rows
+        ]
+
+    def describe(self, query: str) -> list[Column]:
+        return [self.dialect.parse(name, declared) for name, declared, *_ in self.rows(f"DESCRIBE FROM {query}")]
+
+
+@attrs.frozen(slots=False)
+class DuckDBReader(SqlReader):
+    """Reads a table, a view or a query of a DuckDB database."""
+
+    store = DuckDB

@@ -1,0 +1,99 @@
+"""A database file that does not exist yet. It is built out of sight, and takes its name only once it is whole."""
+
+import os
+import shutil
+import sys
+import time
+import zlib
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from rowmill.schema.errors import WriteError
+from rowmill.writers.staging import sync_folder, writing
+
+_SIDE_FILES = (".wal", "-wal", "-shm", "-journal")
+
+
+class NewDatabase:
+    """A hidden folder beside the target. Its lock makes a second first load wait, and then find the file."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._target = Path(os.path.realpath(name))
+        self._folder = self._target.with_name(f".rowmill-{zlib.crc32(os.fsencode(self._target.name)):08x}.new")
+        self.path = self._folder / self._target.name
+        self._new_folders: list[Path] = []
+        self._lock: int | None = None
+        self._held = False
+
+    def begin(self, wait: int) -> bool:
+        """False if the file exists, so there is nothing to build. Either way, a killed run's folder is cleared."""
+        with writing(self._name):
+            if self._target.is_dir():
+                raise WriteError(f"{self._name} is a folder, and is never replaced. Choose another name.")
+            if self._target.exists() and not self._folder.exists():
+                return False
+            self._new_folders = list(takewhile(lambda folder: not folder.exists(), self._target.parents))
+            deadline = time.monotonic() + wait
+            while not self._try_lock():
+                if time.monotonic() > deadline:
+                    raise WriteError(f"{self._name} is being created by another load. Try again, or raise `wait`.")
+                time.sleep(0.05)
+            if self._target.exists():
+                self.discard()
+                return False
+            for leftover in self._folder.iterdir():
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            return True
+
+    def _try_lock(self) -> bool:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        # Windows needs no lock: it refuses to remove a database that is open.
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                self._lock = os.open(self._folder, os.O_RDONLY)
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # The last holder removes the folder before it lets go.
+                if not os.path.samestat(os.fstat(self._lock), self._folder.stat()):
+                    raise FileNotFoundError
+            except (BlockingIOError, FileNotFoundError):
+                self._unlock()
+                return False
+        self._held = True
+        return True
+
+    def _unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+        self._lock, self._held = None, False
+
+    def publish(self) -> None:
+        """The database must be closed, with all of its content in the one file."""
+        with writing(self._name):
+            self._refuse_newcomer()
+            for suffix in _SIDE_FILES:
+                # The log of a database that was deleted would be played into this one.
+                Path(f"{self._target}{suffix}").unlink(missing_ok=True)
+            try:
+                # Unlike a rename, a link never takes the place of a file. Not every file system has links.
+                os.link(self.path, self._target)
+            except OSError:
+                self._refuse_newcomer()
+                self.path.rename(self._target)
+        for folder in {self._target.parent, *(folder.parent for folder in self._new_folders)}:
+            sync_folder(folder)
+
+    def _refuse_newcomer(self) -> None:
+        if self._target.exists():
+            raise WriteError(f"{self._name} was created by another program during this load. Run the load again.")
+
+    def discard(self) -> None:
+        if self._held:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        self._unlock()
+        for folder in self._new_folders:
+            with suppress(OSError):
+                folder.rmdir()

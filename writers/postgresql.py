@@ -1,0 +1,75 @@
+"""Load into PostgreSQL with binary COPY, through ADBC."""
+
+import hashlib
+from collections.abc import Sequence
+
+import attrs
+import pyarrow as pa
+
+from rowmill.readers.postgresql import PostgreSQL
+from rowmill.schema.errors import WriteError
+from rowmill.schema.sql_dialect import Column, TableName
+from rowmill.writers.sql import SqlWriter
+from rowmill.writers.sql_session import Session
+
+
+class PostgresSession(Session):
+    store = PostgreSQL
+    overriding = "OVERRIDING SYSTEM VALUE"
+    database: PostgreSQL
+
+    def _status(self) -> str:
+        with self.database.explained():
+            return str(self.database.connection.get_option("adbc.postgresql.transaction_status"))
+
+    def in_transaction(self) -> bool:
+        ((encoding,),) = self.database.rows("SELECT current_setting('client_encoding')")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise WriteError(f"{self.database.name} would misread text as {encoding}. Set client_encoding to UTF8.")
+        # With autocommit off, a statement opens the user's transaction if it is not open yet.
+        self.database.run("SELECT 1")
+        return self._status() != "idle"
+
+    def begin(self) -> None:
+        # At a stricter level, the ledger would be read as it was before the wait for the lock.
+        self.database.run("BEGIN ISOLATION LEVEL READ COMMITTED")
+        self.database.run(f"SET LOCAL lock_timeout = {min(max(1, self.database.wait * 1000), 2**31 - 1)}")
+
+    def commit_transaction(self) -> None:
+        # COMMIT of a failed transaction reports success, and keeps nothing. Any other statement raises.
+        self.database.run("SELECT 1")
+        try:
+            super().commit_transaction()
+        except WriteError as error:
+            if self._status() == "idle":
+                raise
+            raise WriteError(
+                f"{error} The connection was lost during the commit, so the load landed whole or not at all. "
+                "`rowmill history` tells which, and an append can safely be run again."
+            ) from error
+
+    def claim(self, table: TableName) -> None:
+        if table.schema != self.dialect.temporary_schema:
+            digest = hashlib.sha256(f"rowmill {self.database.reference(table)}".encode()).digest()
+            self.database.run(f"SELECT pg_advisory_xact_lock({int.from_bytes(digest[:7])})")
+
+    def hold(self, table: TableName, writers_too: bool) -> None:
+        # Binary COPY does not check types, so they must stay what they were when they were read.
+        mode = "SHARE ROW EXCLUSIVE" if writers_too else "ROW EXCLUSIVE"
+        self.database.run(f"LOCK TABLE {self.database.reference(table)} IN {mode} MODE")
+
+    def insert(self, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
+        options = {"target_table": table.name, "mode": "adbc.ingest.mode.append"}
+        temporary = table.schema == self.dialect.temporary_schema
+        options |= {"temporary": "true"} if temporary else {"target_db_schema": str(table.schema)}
+        with self.database.statement() as statement:
+            statement.set_options(**{f"adbc.ingest.{key}": value for key, value in options.items()})
+            statement.bind_stream(rows.__arrow_c_stream__())
+            statement.execute_update()
+
+
+@attrs.frozen(slots=False)
+class PostgresWriter(SqlWriter):
+    """Loads a table of a PostgreSQL database."""
+
+    session = PostgresSession

@@ -1,0 +1,74 @@
+"""Move rows from a scratch table into a stored one: all as new rows, or by key in place of stored ones."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from rowmill.readers.catalog import StoredTable
+from rowmill.schema.errors import WriteError, listing, quote
+from rowmill.schema.sql_dialect import Column, TableName, name_list, quoted
+from rowmill.writers.sql_session import Session
+
+
+class Transfer:
+    def __init__(
+        self, session: Session, name: str, scratch: TableName, stored: StoredTable, columns: Sequence[Column]
+    ) -> None:
+        self._session, self._database, self._name, self._stored = session, session.database, name, stored
+        self._source, self._target = map(self._database.reference, (scratch, stored.table))
+        self._columns = {column.name: column for column in columns}
+        self._text = session.dialect.spell(pa.string())
+
+    def _value(self, name: str) -> str:
+        column = self._columns[name]
+        return f"CAST(s.{quoted(name)} AS {column.declared})" if column.parsed else f"s.{quoted(name)}"
+
+    def _matching(self, key: Sequence[str]) -> str:
+        return " AND ".join(f"t.{quoted(name)} = {self._value(name)}" for name in key)
+
+    def refuse_conversions(self) -> None:
+        """Only the store knows what it makes of text for a type such as MONEY or INTERVAL, so ask it."""
+        for column in (column for column in self._columns.values() if column.verified):
+            given, kept = f"s.{quoted(column.name)}", f"CAST({self._value(column.name)} AS {self._text})"
+            for before, after in self._database.rows(
+                f"SELECT {given}, {kept} FROM {self._source} AS s WHERE {given} <> {kept} LIMIT 1"
+            ):
+                raise WriteError(
+                    f"{self._name}, column {quote(column.name)}: {column.declared} would turn {quote(before)} into "
+                    f"{quote(after)}. Spell the values as the store does, with a step."
+                )
+
+    def refuse_repeated(self, key: Sequence[str]) -> None:
+        """One new row cannot take the place of several."""
+        if not key:
+            return
+        shown = ", ".join(f"CAST(t.{quoted(name)} AS {self._text})" for name in key)
+        for *values, count in self._database.rows(
+            f"SELECT {shown}, COUNT(*) FROM {self._target} AS t JOIN {self._source} AS s ON {self._matching(key)} "
+            f"GROUP BY {name_list(key, 't')} HAVING COUNT(*) > 1 LIMIT 1"
+        ):
+            raise WriteError(
+                f"{self._name} has {count:,} rows in which {listing(key)} is {listing(values)}, so a merge cannot tell "
+                "which to replace. Choose a key that identifies one row."
+            )
+
+    def run(self, key: Sequence[str]) -> None:
+        """Matched rows are updated and not deleted, because a delete may cascade to other tables."""
+        insert = (
+            f"{self._session.insert_into} {self._target} ({name_list(self._columns)}) {self._session.overriding} "
+            f"SELECT {', '.join(map(self._value, self._columns))} FROM {self._source} AS s"
+        )
+        if key:
+            values = {name: self._value(name) for name in self._columns if name not in key} | {
+                column.name: self._session.default(column)
+                for column in self._stored.columns.values()
+                if not (column.name in self._columns or column.in_key or column.generated)
+            }
+            if values:
+                assignments = ", ".join(f"{quoted(name)} = {value}" for name, value in values.items())
+                self._database.run(
+                    f"{self._session.update} {self._target} AS t SET {assignments} "
+                    f"FROM {self._source} AS s WHERE {self._matching(key)}"
+                )
+            insert += f" LEFT JOIN {self._target} AS t ON {self._matching(key)} WHERE t.{quoted(key[0])} IS NULL"
+        self._database.run(insert)

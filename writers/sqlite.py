@@ -1,0 +1,158 @@
+"""Load into a SQLite file or connection."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from rowmill.readers.database import Database
+from rowmill.readers.sqlite import SQLite
+from rowmill.schema import arrays
+from rowmill.schema.errors import WriteError, plural, quote
+from rowmill.schema.sql_dialect import Column, TableName, name_list, quoted
+from rowmill.writers.sql import SqlWriter
+from rowmill.writers.sql_evolve import scratch_table
+from rowmill.writers.sql_session import Session
+
+_VALUES_PER_STATEMENT = 999
+"""The fewest that any build of SQLite takes. More gain nothing."""
+_VALUES_IN_HAND = 50_000
+"""Few enough for their Python objects to stay in the processor's cache."""
+
+
+def _python_values(array: pa.Array) -> Any:
+    if array.type in (pa.string(), pa.binary()):
+        return array.to_pylist()
+    # The driver binds an int faster than a bool.
+    numbers = arrays.to_numpy(array.cast(pa.int8()) if array.type == pa.bool_() else array)
+    values = numbers.astype(object)
+    if array.type == pa.float64():
+        # SQLite would store NaN as null. Like NaN in other stores, this text sorts after every number.
+        values[np.isnan(numbers)] = "NaN"
+    if array.null_count:
+        values[~arrays.validity(array)] = None
+    return values
+
+
+class SQLiteSession(Session):
+    store = SQLite
+    has_schemas = False
+    # A table may ask for conflicting rows to be dropped or replaced without a word.
+    insert_into, update = "INSERT OR ABORT INTO", "UPDATE OR ABORT"
+    database: SQLite
+
+    def __init__(self, database: Database, identity: Hashable) -> None:
+        super().__init__(database, identity)
+        self._negative_zeros: Counter[str] = Counter()
+
+    def in_transaction(self) -> bool:
+        with self.database.explained():
+            return bool(self.database.connection.in_transaction)
+
+    def begin(self) -> None:
+        self.database.run("BEGIN IMMEDIATE")
+
+    def default(self, column: Column) -> str:
+        return f"({column.default or 'NULL'})"
+
+    def insert(self, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
+        width, columns_data = rows.num_columns, [arrays.whole(column) for column in rows.columns]
+        for name, array in zip(rows.column_names, columns_data, strict=True):
+            if array.type == pa.float64():
+                negative_zero = arrays.to_numpy(array).view(np.int64) == -(2**63)
+                self._negative_zeros[name] += np.count_nonzero(negative_zero & arrays.validity(array))
+        start = f"{self.insert_into} {self.database.reference(table)} ({name_list(rows.column_names)}) VALUES "
+        row = f"({','.join('?' * width)})"
+        together = max(1, _VALUES_PER_STATEMENT // width)
+        step = together * max(1, _VALUES_IN_HAND // (together * width))
+        with self.database.cursor() as cursor:
+            for first in range(0, rows.num_rows, step):
+                grid = np.empty((min(step, rows.num_rows - first), width), object)
+                for position, array in enumerate(columns_data):
+                    grid[:, position] = _python_values(array.slice(first, step))
+                even = len(grid) - len(grid) % together
+                if even:
+                    cursor.executemany(
+                        start + ",".join([row] * together), grid[:even].reshape(-1, together * width).tolist()
+                    )
+                cursor.executemany(start + row, grid[even:].tolist())
+
+    def notices(self) -> list[str]:
+        found, self._negative_zeros = +self._negative_zeros, Counter()
+        return [
+            f"SQLite has no -0.0, so column {quote(name)} has 0.0 for it in {plural(count, 'row')}."
+            for name, count in found.items()
+        ]
+
+    def drop(self, table: TableName) -> None:
+        schema, literal = quoted(str(table.schema)), self.dialect.literal
+        # With foreign keys on, DROP TABLE first deletes every row, and that may cascade.
+        if self.database.rows("PRAGMA foreign_keys") == [(1,)]:
+            for (child,) in self.database.rows(
+                f"SELECT m.name FROM {schema}.sqlite_master m, "
+                f"pragma_foreign_key_list(m.name, {literal(str(table.schema))}) k "
+                f'WHERE k."table" = {literal(table.name)} COLLATE NOCASE AND m.name <> {literal(table.name)}'
+            ):
+                raise WriteError(
+                    f"{self.database.name}: table {table.name!r} cannot be rebuilt while {child!r} refers to it."
+                )
+        super().drop(table)
+
+    def rename(self, table: TableName, name: str) -> None:
+        with self._leaving_views_alone():
+            super().rename(table, name)
+
+    @contextmanager
+    def _leaving_views_alone(self) -> Iterator[None]:
+        """Otherwise a rename fails on any view of the table that has just been dropped."""
+        ((before,),) = self.database.rows("PRAGMA legacy_alter_table")
+        self.database.run("PRAGMA legacy_alter_table = ON")
+        try:
+            yield
+        finally:
+            self.database.run(f"PRAGMA legacy_alter_table = {before}")
+
+    def retype(self, table: TableName, old: Column, new: Column, using: str) -> None:
+        """SQLite cannot alter a column, so the table is rebuilt: https://www.sqlite.org/lang_altertable.html"""
+        database, scratch = self.database, scratch_table(table.schema)
+        (creation,), *others = database.rows(
+            f"SELECT sql FROM {quoted(str(table.schema))}.sqlite_master WHERE sql IS NOT NULL "
+            f"AND tbl_name = {self.dialect.literal(table.name)} COLLATE NOCASE ORDER BY type <> 'table'"
+        )
+        spellings = "|".join(map(re.escape, (quoted(old.name), f"[{old.name}]", f"`{old.name}`", old.name)))
+        body = re.sub(r"""^CREATE TABLE\s*(?:(?:"[^"]*")+|\[[^]]*]|`[^`]*`|'[^']*'|[^\s(]+)""", "", creation)
+        definition = rf"([(,](?:\s|--.*\n)*(?:{spellings})\s+)(?i:{re.escape(old.declared)})(?!\w)"
+        edited, found = re.subn(definition, rf"\g<1>{new.declared}", body)
+        # A new table would start its AUTOINCREMENT counter again, and hand out numbers that were used before.
+        if found != 1 or body == creation or re.search(r"(?i)\bAUTOINCREMENT\b", body):
+            raise WriteError(
+                f"{database.name}: cannot rebuild table {table.name!r} to change column {quote(old.name)} to "
+                f"{new.declared}. Change it yourself, or use mode replace."
+            )
+        database.run(f"CREATE TABLE {database.reference(scratch)} {edited}")
+        names = [column.name for column in database.columns(table) if not column.generated]
+        values = ", ".join(using if name == old.name else quoted(name) for name in names)
+        database.run(
+            f"{self.insert_into} {database.reference(scratch)} ({name_list(names)}) "
+            f"SELECT {values} FROM {database.reference(table)} NOT INDEXED"
+        )
+        self.drop(table)
+        self.rename(scratch, table.name)
+        for (statement,) in others:
+            database.run(
+                re.sub(
+                    r"^CREATE (UNIQUE INDEX|INDEX|TRIGGER) ", lambda m: f"{m[0]}{quoted(str(table.schema))}.", statement
+                )
+            )
+
+
+@attrs.frozen(slots=False)
+class SQLiteWriter(SqlWriter):
+    """Loads a table of a SQLite database."""
+
+    session = SQLiteSession
