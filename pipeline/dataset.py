@@ -1,0 +1,88 @@
+"""Look at every row of a pipeline or a source: its entity, and the statistics of each column."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import attrs
+import pyarrow as pa
+
+from rowmill.pipeline.pipeline import Pipeline
+from rowmill.schema.entity import Entity
+from rowmill.schema.errors import plural
+from rowmill.schema.evidence import Evidence
+from rowmill.schema.statistics import ColumnStatistics
+from rowmill.writers.statistics import StatisticsWriter
+from rowmill.writers.table import TableWriter
+from rowmill.writers.writer import Writer
+
+_SHOWN_COLUMNS = 40
+
+
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Dataset:
+    """Statistics alone, gathered in the same memory for any number of rows."""
+
+    rows: int
+    entity: Entity
+    """The pipeline's own, or else the best fit."""
+    source_entity: Entity
+    """The types that the source itself has."""
+    statistics: Mapping[str, ColumnStatistics]
+    evidence: Mapping[str, Evidence]
+    notices: tuple[str, ...]
+
+    @classmethod
+    def load(cls, source: Any, **settings: Any) -> Self:
+        """Run a pipeline without its outputs, or read a reader or a path. `settings` go to `Pipeline.run`."""
+        return cls(**_examine(source, [], settings))
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __repr__(self) -> str:
+        fields = self.entity.fields[:_SHOWN_COLUMNS]
+        names, types = (
+            max(map(len, texts), default=0) for texts in ([repr(f.name) for f in fields], [f.type for f in fields])
+        )
+        lines = [f"{type(self).__name__} of {plural(self.rows, 'row')} and {plural(len(self.entity), 'column')}"]
+        for field in fields:
+            column = self.statistics[field.name]
+            distinct = f"{'about ' if column.approximate else ''}{column.distinct:,} distinct"
+            lines.append(f"  {field.name!r:{names}}  {field.type:{types}}  {plural(column.nulls, 'null')}, {distinct}")
+        if len(self.entity) > len(fields):
+            lines.append(f"  and {len(self.entity) - len(fields):,} more")
+        return "\n".join(lines)
+
+
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class MemoryDataset(Dataset):
+    """The records too. Iterating gives each as a dict."""
+
+    table: pa.Table
+
+    @classmethod
+    def load(cls, source: Any, **settings: Any) -> Self:
+        records = TableWriter()
+        found = _examine(source, [records], settings)
+        return cls(**found, table=records.table)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for batch in self.table.to_batches(max_chunksize=4096):
+            yield from batch.to_pylist()
+
+
+def _examine(source: Any, writers: list[Writer], settings: Mapping[str, Any]) -> dict[str, Any]:
+    gatherer = StatisticsWriter()
+    pipeline = (source if isinstance(source, Pipeline) else Pipeline(source)).without_outputs()
+    for writer in (gatherer, *writers):
+        pipeline = pipeline.write(writer)
+    receipt = pipeline.run(thorough=True, **settings)
+    summaries = gatherer.summaries
+    return {
+        "rows": next((summary.rows for summary in summaries.values()), 0),
+        "entity": receipt.entity,
+        "source_entity": receipt.source_entity,
+        "statistics": {name: ColumnStatistics(each, receipt.evidence.get(name)) for name, each in summaries.items()},
+        "evidence": receipt.evidence,
+        "notices": tuple(receipt.notices),
+    }
