@@ -63,7 +63,7 @@ class _Batches:
     first_row: int
 
     def read(self) -> Chunk:
-        with reading(self.name, "Arrow IPC"):
+        with reading(self.name, "Arrow IPC", UnicodeError):
             # Arrow trusts a file's offsets, and damaged ones would crash the process.
             self.table.validate(full=True)
             return self.selection.chunk(self.table.columns, self.table.num_rows, self.first_row)

@@ -16,7 +16,7 @@ import pyarrow as pa
 from rowmill.readers.avro_blocks import Block, Header, decode_block, fastavro, read_blocks, read_header
 from rowmill.readers.avro_types import as_counts, column_type
 from rowmill.readers.content import Content
-from rowmill.readers.files import BLOCK_BYTES, File, reading
+from rowmill.readers.files import BLOCK_BYTES, File, reading, require_for
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import FileReader
 from rowmill.readers.typed_chunks import Selection
@@ -29,7 +29,7 @@ _LONE_COLUMN = "value"
 
 def _reading(name: str) -> AbstractContextManager[None]:
     """fastavro meets damage with whatever Python raises at that point."""
-    schema = fastavro().schema
+    schema = require_for(name, "fastavro", "avro").schema
     damage = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, MemoryError
     return reading(name, "Avro", *damage, struct.error, zlib.error, lzma.LZMAError, schema.SchemaParseException)
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from rowmill.readers.content import Content
 from rowmill.readers.excel_columns import ColumnBuilder, cell_text
-from rowmill.readers.files import File, reading
+from rowmill.readers.files import File, reading, require_for
 from rowmill.readers.layout import Head, Layout, find_footer, find_head
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import FileReader
 from rowmill.schema.column import Kind
-from rowmill.schema.errors import OptionError, ReadError, listing, require, suggest
+from rowmill.schema.errors import OptionError, ReadError, listing, suggest
 from rowmill.schema.options import about
 
 _HEAD_ROWS = 300
@@ -40,7 +40,6 @@ class ExcelReader(FileReader, Layout):
         return "" if self.sheet is None else str(self.sheet)
 
     def partitions(self, file: File) -> Iterator[Partition]:
-        require("python_calamine", "excel")
         yield _Sheet(attrs.evolve(self, path=()), Content(file))
 
 
@@ -52,7 +51,8 @@ class _Sheet:
     content: Content
 
     def read(self) -> Chunk:
-        calamine, name = require("python_calamine", "excel"), self.content.name
+        name = self.content.name
+        calamine = require_for(name, "python_calamine", "excel")
         with reading(name, "an Excel workbook", calamine.CalamineError), self.content.open() as stream:
             try:
                 book = calamine.CalamineWorkbook.from_filelike(stream)

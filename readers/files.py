@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from rowmill.readers import s3
 from rowmill.readers.spool import Spool
-from rowmill.schema.errors import ReadError
+from rowmill.schema.errors import OptionError, ReadError, require
 
 CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 BLOCK_BYTES = 2**20
@@ -40,6 +40,14 @@ def _unpacked(name: str) -> PurePosixPath:
 def format_suffix(name: str) -> str:
     """The extension that tells the format: `.csv` for `A.CSV.gz`."""
     return _unpacked(name).suffix.lower()
+
+
+def require_for(name: str, module: str, extra: str) -> Any:
+    """Import what a file's format needs. In a folder of many formats, the message must say which file that is."""
+    try:
+        return require(module, extra)
+    except OptionError as error:
+        raise OptionError(f"{name}: {error}") from error
 
 
 @contextmanager

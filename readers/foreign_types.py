@@ -1,7 +1,5 @@
 """Bring the columns of a typed file into rowmill's types, losing nothing."""
 
-import json
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +11,9 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.names import unique_names
 from rowmill.schema.text import to_json
 from rowmill.schema.types import arrow_type, type_name
+
+_INTERVAL_PARTS = {"months": "i4", "days": "i4", "nanoseconds": "i8"}
+_INTERVAL = np.dtype(list(_INTERVAL_PARTS.items()))
 
 
 def is_plain(dtype: pa.DataType) -> bool:
@@ -29,7 +30,7 @@ def _has_distinct_members(dtype: pa.DataType) -> bool:
 
 
 def becomes_json(dtype: pa.DataType) -> bool:
-    return bool(pa.types.is_union(dtype) or pa.types.is_interval(dtype))
+    return bool(pa.types.is_union(dtype) or dtype == pa.month_day_nano_interval())
 
 
 def made_plain(array: pa.Array) -> pa.Array:
@@ -46,8 +47,10 @@ def made_plain(array: pa.Array) -> pa.Array:
         return arrays.take(made_plain(array.values), np.searchsorted(to_numpy(array.run_ends), rows, "right"))
     if kinds.is_union(dtype):
         return _union_as_json(array)
-    if kinds.is_interval(dtype):
-        return arrays.strings([None if each is None else json.dumps(each._asdict()) for each in array.to_pylist()])
+    if dtype == pa.month_day_nano_interval():
+        counts = np.frombuffer(array.buffers()[1] or b"", _INTERVAL, len(array), array.offset * _INTERVAL.itemsize)
+        parts = [from_numpy(counts[name]) for name in _INTERVAL_PARTS]
+        return to_json(pa.StructArray.from_arrays(parts, list(_INTERVAL_PARTS), mask=_nulls(array)))
     if kinds.is_struct(dtype):
         names = [member.name for member in dtype]
         names = names if len(set(names)) == len(names) else unique_names(names)

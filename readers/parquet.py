@@ -88,7 +88,7 @@ class _Source:
         if self.has_int96:
             tables = map(self._exact_times, tables, self._tables(groups, step, "us"))
         for table in tables:
-            with reading(self.content.name, "Parquet"):
+            with reading(self.content.name, "Parquet", UnicodeError):
                 columns = require_utf8(table).columns
                 chunk = self.selection.chunk([columns[place] for place in self.places], table.num_rows, first_row)
             yield chunk

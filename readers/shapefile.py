@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from rowmill.readers.content import Content
 from rowmill.readers.dbase import DbaseTable
-from rowmill.readers.files import BLOCK_BYTES, File, reading
+from rowmill.readers.files import BLOCK_BYTES, File, reading, require_for
 from rowmill.readers.finding import find_companions
 from rowmill.readers.partitions import Chunk, Loaded, Partition
 from rowmill.readers.reader import FileReader
@@ -23,7 +23,7 @@ from rowmill.readers.stored_entity import LONGITUDE_LATITUDE
 from rowmill.schema import arrays
 from rowmill.schema.column import Kind
 from rowmill.schema.entity import Field
-from rowmill.schema.errors import ReadError, require
+from rowmill.schema.errors import ReadError
 from rowmill.schema.names import unique_names
 from rowmill.schema.options import about
 
@@ -44,7 +44,7 @@ class ShapefileReader(FileReader):
         return [attrs.evolve(f, companions=tuple(find_companions(f, _COMPANIONS).values())) for f in super().files()]
 
     def partitions(self, file: File) -> Iterator[Partition]:
-        pyshp = require("shapefile", "shapefile")
+        pyshp = require_for(file.name, "shapefile", "shapefile")
         beside = {companion.suffix: Content(companion) for companion in file.companions}
         if ".dbf" not in beside:
             raise ReadError(f"{file.name}: {file.stem}.dbf, which holds its attributes, is missing. Put it beside it.")

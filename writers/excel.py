@@ -4,12 +4,12 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable
-from html import escape
 from typing import IO, Any
 
 import attrs
 import pyarrow as pa
 
+from rowmill.readers.files import require_for
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, plural, require
 from rowmill.writers.excel_cells import SheetColumn, sheet_columns
@@ -52,9 +52,6 @@ class _ExcelSink(Sink):
         return self._formats[number_format]
 
     def _write_text(self, row: int, position: int, text: str, style: Any) -> None:
-        # XlsxWriter takes text of this shape for its own markup, and would copy it into the file unescaped.
-        if text.startswith("<r>") and text.endswith("</r>"):
-            text = f'<r><t xml:space="preserve">{escape(text, quote=False)}</t></r>'
         if self._sheet.write_string(row, position, text, style):
             raise WriteError(f"{self._name}: row {row + 1:,} has a text too long for an Excel cell. {_ADVICE}")
 
@@ -111,7 +108,7 @@ class ExcelWriter(FileWriter):
     """An .xlsx workbook with real numbers and dates. What Excel would change is kept as text, with a notice."""
 
     def check(self, entity: Entity) -> None:
-        require("xlsxwriter", "excel")
+        require_for(self.path, "xlsxwriter", "excel")
         if len(entity) > MAX_COLUMNS:
             raise WriteError(f"{self.path}: a sheet holds {MAX_COLUMNS:,} columns, not {len(entity):,}. {_ADVICE}")
 

@@ -1,0 +1,38 @@
+import pyarrow as pa
+import pytest
+from pyarrow import orc
+from typed_files import assert_damage_is_reported, every_type
+
+import rowmill
+
+TABLE = every_type().select(["flag", "tiny", "long", "single", "exact", "day", "text", "bytes", "point", "counts"])
+
+
+def test_types_are_the_files_own():
+    orc.write_table(TABLE, "a.orc")
+    assert rowmill.read("a.orc").equals(TABLE)
+    assert rowmill.read("a.orc", columns=["counts", "text", 1]).equals(TABLE.select(["counts", "text", "tiny"]))
+
+
+def test_names_with_dots_can_be_picked():
+    orc.write_table(pa.table({"a.b": [3], "a": [{"b": 1}]}), "a.orc")
+    assert rowmill.read("a.orc", columns=["a.b"]).to_pylist() == [{"a.b": 3}]
+
+
+@pytest.mark.parametrize("size", [1, 2**23])
+def test_rows_are_numbered_across_stripes(size):
+    numbers = list(range(1, 5001))
+    orc.write_table(pa.table({"n": numbers, "text": list(map(str, numbers))}), "a.orc", stripe_size=1, batch_size=1000)
+    assert orc.ORCFile("a.orc").nstripes > 2
+    table = rowmill.read("a.orc", partition_bytes=size, add_source=True)
+    assert table["n"].to_pylist() == table["source_line"].to_pylist() == numbers
+
+
+def test_no_rows():
+    orc.write_table(TABLE.slice(0, 0), "a.orc")
+    assert rowmill.read("a.orc").equals(TABLE.slice(0, 0))
+
+
+def test_damage():
+    orc.write_table(TABLE, "a.orc", compression="zlib")
+    assert_damage_is_reported("a.orc")
