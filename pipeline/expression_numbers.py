@@ -32,6 +32,7 @@ _GUARD = "Leave such rows out with a condition, as in: a / b if b != 0 else null
 _WIDE = 2 * MAX_DIGITS
 # Arrow gives the quotient of two whole decimals this many places.
 _ARROW_PLACES = 4
+_DIVIDEND = pa.decimal256(_WIDE - _ARROW_PLACES, 0)
 
 
 def arithmetic(node: Node, sign: str, left: Term, right: Term) -> Term:
@@ -123,6 +124,10 @@ def _limbs(values: pa.Array) -> Numbers:
     return np.frombuffer(values.buffers()[1] or b"", np.int64, len(values) * 4, values.offset * 32).reshape(-1, 4)
 
 
+def _is_zero(values: pa.Array) -> Mask:
+    return to_numpy(pc.equal(values, _wide_constant(0)))
+
+
 def _rounded_off(values: pa.Array, places: int, mode: str) -> pa.Array:
     """Whole decimals with their last digits rounded away."""
     rounded = pc.round(values.view(pa.decimal256(_WIDE, places)), 0, mode)
@@ -150,14 +155,14 @@ def _decimals(node: Node, sign: str, left: Term, right: Term) -> Term:
         a, b = _shifted(left.run(frame), shifts[0]), _shifted(right.run(frame), shifts[1])
         if sign not in _DIVIDING:
             return _narrowed(frame, node, {"+": pc.add, "-": pc.subtract, "*": pc.multiply}[sign](a, b), dtype)
-        b = arrays.null_where(b, ~_without_zeros(frame, node, right, valid_in_all(a, b), ~_limbs(b).any(axis=1)))
+        b = arrays.null_where(b, ~_without_zeros(frame, node, right, valid_in_all(a, b), _is_zero(b)))
         quotient = _rounded_off(
-            pc.divide(a, b), _ARROW_PLACES, "half_towards_infinity" if sign == "/" else "towards_zero"
+            pc.divide(a.view(_DIVIDEND), b), _ARROW_PLACES, "half_towards_infinity" if sign == "/" else "towards_zero"
         )
         if sign != "/":
             rest = _whole(pc.subtract(a, _whole(pc.multiply(quotient, b))))
             # As for other numbers, the quotient is rounded down and the rest has the divisor's sign.
-            crossed = from_numpy(_limbs(rest).any(axis=1) & ((_limbs(rest)[:, 3] < 0) != (_limbs(b)[:, 3] < 0)))
+            crossed = from_numpy(~_is_zero(rest) & ((_limbs(rest)[:, 3] < 0) != (_limbs(b)[:, 3] < 0)))
             result, step = (rest, b) if sign == "%" else (quotient, _wide_constant(-1))
             quotient = pc.if_else(crossed, _whole(pc.add(result, step)), result)
         return _narrowed(frame, node, quotient, dtype)

@@ -51,5 +51,6 @@ class _Counting(Running):
         else:
             return
         raise CheckError(
-            f"row_count: the load has {plural(rows, 'row')}, but must have {wanted}. Check the input, or change the bound."
+            f"row_count: the load has {plural(rows, 'row')}, but must have {wanted}. "
+            "Check the input, or change the bound."
         )

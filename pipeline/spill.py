@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,7 @@ class _Place(NamedTuple):
     size: int
 
 
-Ticket = pa.Table | _Place
+Ticket: TypeAlias = pa.Table | _Place
 
 
 class Spill:
@@ -176,7 +176,7 @@ class SortedSpill:
 
 def with_previous_row(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Each block after the first, led by the last row of the one before, so that neighbours can be compared."""
-    last = []
+    last: list[pa.Table] = []
     for block in blocks:
         yield pa.concat_tables([*last, block]).combine_chunks()
         last = [block.slice(block.num_rows - 1)]

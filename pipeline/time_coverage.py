@@ -76,11 +76,13 @@ def _joined(run: Numbers, position: Numbers) -> tuple[Numbers, Numbers, Numbers]
 
 @attrs.define
 class Positions:
-    count: int = 0
+    count: float = 0
+    """The two positions of a repeated clock time that lacks one reading count a half each."""
     first: list[int] = attrs.Factory(list)
 
-    def add(self, starts: Numbers, ends: Numbers) -> None:
-        self.count += int((ends - starts).sum())
+    def add(self, starts: Numbers, ends: Numbers, excess: Numbers) -> None:
+        starts, ends, excess = (numbers[excess > 0] for numbers in (starts, ends, excess))
+        self.count += float((np.minimum(excess / ONCE, 1) * (ends - starts)).sum())
         for start, end in zip(starts[:NAMED].tolist(), ends[:NAMED].tolist(), strict=True):
             self.first += range(start, min(end, start + NAMED - len(self.first)))
 
@@ -137,7 +139,7 @@ def find_flaws(blocks: Iterable[pa.Table], length: int) -> Flaws | None:
             flaws = Flaws(lowest.as_py())
         if lowest.as_py() == flaws.id:
             own = to_numpy(pc.equal(ids, lowest))
-            flaws.missing.add(starts[own & (cover < ONCE)], ends[own & (cover < ONCE)])
-            flaws.doubled.add(starts[own & (cover > ONCE)], ends[own & (cover > ONCE)])
+            flaws.missing.add(starts[own], ends[own], ONCE - cover[own])
+            flaws.doubled.add(starts[own], ends[own], cover[own] - ONCE)
         flaws.ids = count
     return flaws

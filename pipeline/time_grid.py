@@ -79,7 +79,8 @@ class Clock:
 
     def shown_at(self, instants: Numbers) -> Numbers:
         offsets = zones.offsets_at(instants // self.per_second, self.zone or "UTC")
-        return instants + offsets * self.per_second
+        shown: Numbers = instants + offsets * self.per_second
+        return shown
 
     def shown(self, ticks: Numbers) -> Numbers:
         return self.shown_at(ticks) if self.holds_instants else ticks
@@ -135,7 +136,7 @@ class Grid:
 
     def _at(self, positions: Numbers) -> Numbers:
         if not self.resolution.months:
-            return self.origin + positions * self.step
+            return np.asarray(self.origin + positions * self.step)
         months = _months(np.array([self.origin]), self.clock) + positions * self.resolution.months
         days = np.minimum(_first_days(months) + self.day_of_month, _first_days(months + 1)) - 1
         ticks: Numbers = days * self.clock.per_day + self.origin % self.clock.per_day

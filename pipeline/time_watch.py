@@ -1,6 +1,7 @@
 """A time-series check during one pass: gather each partition's runs, settle the grid, and word what is wrong."""
 
 import json
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from rowmill.pipeline.check import Running, Surroundings
 from rowmill.pipeline.spill import SortedSpill, Spill, Ticket
 from rowmill.pipeline.stored_rows import StoredRows, replacing_keys
-from rowmill.pipeline.time_coverage import EDGE_ORDER, NAMED, Cover, Flaws, Positions, Strays, cover_of, find_flaws
+from rowmill.pipeline.time_coverage import EDGE_ORDER, Cover, Flaws, Positions, Strays, cover_of, find_flaws
 from rowmill.pipeline.time_grid import Clock, Grid, Resolution, best_grid, grids_from, likely_resolutions
 from rowmill.pipeline.time_runs import EARLIEST_KEPT, earliest_ticks, runs_of
 from rowmill.schema import arrays
@@ -159,10 +160,8 @@ class Watching(Running):
         series, clock, sentences = self._series, grid.clock, []
 
         def first_of(positions: Positions) -> str:
-            more = ", …" if positions.count > NAMED else ""
-            return (
-                f"{plural(positions.count, 'timestamp')} ({', '.join(grid.written(np.array(positions.first)))}{more})"
-            )
+            count, named = math.ceil(positions.count), list(dict.fromkeys(grid.written(np.array(positions.first))))
+            return f"{plural(count, 'timestamp')} ({', '.join(named + ['…'] * (count > len(named)))})"
 
         if flaws:
             wrong = [f"is missing {first_of(flaws.missing)}"] if flaws.missing.count else []
