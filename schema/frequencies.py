@@ -10,6 +10,8 @@ from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers, from_numpy, to_numpy
 from rowmill.schema.ordinals import is_measurable
 
+_PROBE = 512
+
 
 class Frequencies(NamedTuple):
     values: pa.Array
@@ -18,15 +20,21 @@ class Frequencies(NamedTuple):
 
     @classmethod
     def of(cls, values: pa.Array) -> "Frequencies":
-        """Count an array that has no nulls."""
-        if not is_native(values.type):
-            distinct, counts = pc.value_counts(values).flatten()
-            return cls(distinct, to_numpy(counts))
-        # Sorting beats hashing here, and what follows is quicker on values in order.
-        ordered = np.sort(to_numpy(values))
-        starts = run_starts(ordered)
-        distinct = ordered[starts] + 0  # Adding zero turns -0.0 into 0.0.
-        return cls(from_numpy(distinct, values.type), np.diff(starts, append=len(ordered)))
+        native = is_native(values.type)
+        if native and not _repeats_much(values):
+            # Sorting beats hashing here, and what follows is quicker on values in order.
+            ordered = np.sort(to_numpy(values.drop_null()))
+            starts = run_starts(ordered)
+            return cls(from_numpy(_unsigned_zero(ordered[starts]), values.type), np.diff(starts, append=len(ordered)))
+        distinct, counts = pc.value_counts(values).flatten()
+        found = cls(distinct, to_numpy(counts))
+        found = found.take(arrays.validity(distinct)) if distinct.null_count else found
+        if not native:
+            return found
+        numbers = _unsigned_zero(to_numpy(found.values))
+        order = np.argsort(numbers)
+        starts = run_starts(numbers[order])
+        return cls(from_numpy(numbers[order[starts]], values.type), np.add.reduceat(found.counts[order], starts))
 
     def merged(self, other: "Frequencies") -> "Frequencies":
         if not len(self.counts) or not len(other.counts):
@@ -61,6 +69,17 @@ class Frequencies(NamedTuple):
 def is_native(dtype: pa.DataType) -> bool:
     """Whether NumPy can hold the values as they are."""
     return is_measurable(dtype) and not pa.types.is_decimal(dtype)
+
+
+def _repeats_much(values: pa.Array) -> bool:
+    if len(values) < 8 * _PROBE:
+        return False
+    return len(distinct_numbers(to_numpy(values)[:: len(values) // _PROBE])) < 0.7 * _PROBE
+
+
+def _unsigned_zero(numbers: Numbers) -> Numbers:
+    """-0.0 as 0.0, so that they count as one value."""
+    return numbers + 0 if numbers.dtype.kind == "f" else numbers
 
 
 def run_starts(ordered: Numbers) -> Numbers:

@@ -96,7 +96,7 @@ class Buckets(NamedTuple):
             keys, counts = keys[order], counts[order]
         if len(keys) > SIZE:
             # Neighbours stay apart until the highest bit in which they differ is dropped.
-            more = int(np.sort((keys[1:] ^ keys[:-1]).view(np.uint64))[-SIZE]).bit_length()
+            more = int(np.partition((keys[1:] ^ keys[:-1]).view(np.uint64), -SIZE)[-SIZE]).bit_length()
             keys, dropped = keys >> more, dropped + more
         starts = run_starts(keys)
         return cls(keys[starts], np.add.reduceat(counts, starts), dropped)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from rowmill.schema import arrays, zones
 from rowmill.schema.arrays import Numbers, to_numpy
 from rowmill.schema.casting import plain_layout
-from rowmill.schema.frequencies import Frequencies, distinct_numbers, is_native
+from rowmill.schema.frequencies import Frequencies, distinct_numbers, is_native, run_starts
 from rowmill.schema.ordinals import as_floats, distances, is_measurable, ordinals
 from rowmill.schema.sketches import Buckets, Hashes
 from rowmill.schema.text import to_json
@@ -68,7 +68,6 @@ class Summary:
     def of(cls, column: pa.Array | pa.ChunkedArray, capacity: int = CAPACITY) -> "Summary":
         values = arrays.whole(plain_layout(column))
         dtype, rows, nulls = values.type, len(values), values.null_count
-        values = values.drop_null() if nulls else values
         frequencies = Frequencies.of(_countable(values))
         nans = infinities = 0
         if pa.types.is_floating(dtype):
@@ -185,10 +184,10 @@ def _sums(frequencies: Frequencies) -> tuple[Fraction, Fraction]:
 
 def _lengths(values: pa.Array, frequencies: Frequencies) -> Lengths | None:
     dtype = values.type
-    if not len(values):
+    if values.null_count == len(values):
         return None
     if pa.types.is_list(dtype) or pa.types.is_map(dtype):
-        lengths, counts = np.diff(to_numpy(values.offsets)), np.ones(1, np.int64)
+        lengths, counts = np.diff(to_numpy(values.offsets))[arrays.validity(values)], np.ones(1, np.int64)
     elif pa.types.is_string(dtype):
         lengths, counts = to_numpy(pc.utf8_length(frequencies.values)), frequencies.counts
     elif is_bytes(dtype):
@@ -204,7 +203,8 @@ def _days(values: pa.Array) -> Numbers:
     seconds = to_numpy(values) // TICKS_PER_SECOND[values.type.unit]
     if values.type.tz:
         seconds += zones.offsets_at(seconds, values.type.tz)
-    return distinct_numbers(seconds // 86_400)
+    days = seconds // 86_400
+    return distinct_numbers(days[run_starts(days)])
 
 
 def _few(days: Numbers) -> Numbers | None:

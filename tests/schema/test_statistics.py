@@ -89,6 +89,13 @@ def test_nan_and_infinity_are_counted_apart():
     assert (found.min, found.max, found.mean) == (0, 3, 1)
 
 
+@pytest.mark.parametrize("dtype", [pa.float64(), pa.float32()], ids=str)
+def test_values_that_repeat_much_are_counted_the_same(dtype):
+    found = gathered(pa.array([2.5, None, -0.0, math.nan, 0.0, -1.0] * 3000, dtype), 2)
+    assert (found.nulls, found.nans, found.top) == (3000, 3000, [(0, 6000), (-1, 3000), (2.5, 3000)])
+    assert gathered(pa.nulls(9000, dtype)).distinct == 0
+
+
 def test_ids_beyond_a_double_keep_their_spread():
     found = gathered(pa.array([2**60 + 1, 2**60 + 2, 2**60 + 3]), 2)
     assert (found.min, found.quantiles[50], found.deviation) == (2**60 + 1, 2**60 + 2, 1)
