@@ -1,0 +1,16 @@
+import subprocess
+import sys
+from pathlib import Path
+
+RUN = Path(__file__).parent.parent / "benchmarks" / "run.py"
+
+
+def test_the_benchmark_times_jobs_and_names_a_wrong_peer():
+    words = ["read-csv-exact", "step-filter", "--rows", "200", "--cache", "cache", "--markdown"]
+    out = subprocess.run([sys.executable, RUN, *words], capture_output=True, text=True, check=True).stdout
+    heading, _, *lines = ([cell.strip() for cell in line.split("|")] for line in out.splitlines())
+    rows = {line[1]: dict(zip(heading, line, strict=True)) for line in lines}
+    assert list(rows) == ["read-csv", "read-csv-exact-decimals", "step-filter"]
+    assert all(row["rows"] == "200" and float(row["MB"]) > 10 for row in rows.values())
+    assert rows["step-filter"]["fastest right peer"] in ("DuckDB", "polars")
+    assert "pyarrow wrong: amount changed" in rows["read-csv-exact-decimals"]["notes"]
