@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowmill.schema import arrays
-from rowmill.schema.arrays import Mask, take, to_numpy
+from rowmill.schema.arrays import Mask, Numbers, take, to_numpy
 from rowmill.schema.errors import WriteError
 
 FAN_IN = 32
@@ -91,12 +91,21 @@ def sort_rows(table: pa.Table, by: Sequence[str], *, merging: bool = False) -> p
     ranks = ranks[order]
     if (level := ranks[1:] == ranks[:-1]).any():
         tied = np.append(level, False) | np.append(False, level)
-        rows = take(table.select(by), order[tied])
-        level = same_as_previous(rows, by[:1])
-        # Text is slow to compare, and differs within a rank only where two hashes collide.
-        deciding = [by[0], *(name for name in by[1:] if (level & ~same_as_previous(rows, [name])).any())]
-        order[tied] = order[tied][to_numpy(pc.sort_indices(rows, [(name, "ascending") for name in deciding]))]
+        order[tied] = order[tied][_order_of_ties(take(table.select(by), order[tied]))]
     return take(table, order)
+
+
+def _order_of_ties(rows: pa.Table) -> Numbers:
+    rank, *others = rows.column_names
+    level = same_as_previous(rows, [rank])
+    # Text is slow to compare, and differs within a rank only where two hashes collide.
+    deciding = [name for name in others if (level & ~same_as_previous(rows, [name])).any()]
+    if len(deciding) == 1 and pa.types.is_int64(rows[deciding[0]].type):
+        numbers, groups = to_numpy(rows[deciding[0]]), np.append(0, np.cumsum(~level))
+        span = int(numbers.max()) - int(numbers.min()) + 1
+        if span * (int(groups[-1]) + 1) < 2**63:
+            return np.argsort(groups * span + (numbers - numbers.min()))
+    return to_numpy(pc.sort_indices(rows, [(name, "ascending") for name in (rank, *deciding)]))
 
 
 class SortedSpill:

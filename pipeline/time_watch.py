@@ -62,7 +62,7 @@ class Series:
     def summarize(self, table: pa.Table, places: Numbers) -> _Summary:
         for name in (self.time, *self.ids):
             if table[name].null_count:
-                values, reason = arrays.whole(table[name]), "is missing, so the row has no place in a time series"
+                values, reason = arrays.whole(table[name]), "has no place in a time series"
                 refuse(Misfit.where(~arrays.validity(values), name, values, reason, "Fill it in, or filter it out."))
         return self.reduce(table), replacing_keys(table, self.merge_key)
 

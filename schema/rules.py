@@ -38,7 +38,7 @@ def broken_rules(table: pa.Table, entity: Entity) -> list[Misfit]:
         if (field.required or field.name in entity.key) and table[field.name].null_count:
             values = arrays.whole(table[field.name])
             why = "required" if field.required else "part of the key"
-            reason, advice = f"is missing, but the column is {why}", "Fill it in, or use a fill_null step."
+            reason, advice = f"is not allowed, since the column is {why}", "Fill it in, or use a fill_null step."
             misfits += Misfit.where(~validity(values), field.name, values, reason, advice)
         if _limits_values(field):
             values = arrays.whole(table[field.name])

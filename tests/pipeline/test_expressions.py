@@ -6,6 +6,7 @@ import subprocess
 import sys
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -341,13 +342,13 @@ def test_longs_and_floats_compare_exactly(pairs):
     assert values("a == b", table) == list(map(operator.eq, longs, floats))
 
 
-LEAVES = [
-    *(f"`{name}`" for name in TABLE.column_names),
-    *["0", "1", "-1", "2", "18", "-18", "0.5", "1e308", "1e-320", "1e37", "9223372036854775807", "-9223372036854775808", "99999999999999999999"],
-    *["0.00000000000000000000000000000000000001", "1.00000000000000000001", "null", "true", "''", "'a'", "'é'", "'('", "'(.)|'", "'%Y'", "'%'", "'%z'"],
-    *["'2020-01-31'", "'0001-01-01'", "'9999-12-31'", "'12:30'", "'month'", "'week'", "'hour'", "'UTC'", "'+05:30'", "'Asia/Tokyo'", "'\\1'"],
-    *["'INT'", "'DATE'", "'HALF'", "'NULL'", "'DECIMAL(70,60)'", "'DATETIME(ns)'", "'DURATION(s)'", "'TIME(s)'", "'LIST<INT>'", "'BINARY(2)'"],
-]
+LITERALS = r"""
+    0 1 -1 2 18 -18 0.5 1e308 1e-320 1e37 9223372036854775807 -9223372036854775808 99999999999999999999
+    0.00000000000000000000000000000000000001 1.00000000000000000001 null true '' 'a' 'é' '(' '(.)|' '%Y' '%' '%z'
+    '2020-01-31' '0001-01-01' '9999-12-31' '12:30' 'month' 'week' 'hour' 'UTC' '+05:30' 'Asia/Tokyo' '\1'
+    'INT' 'DATE' 'HALF' 'NULL' 'DECIMAL(70,60)' 'DATETIME(ns)' 'DURATION(s)' 'TIME(s)' 'LIST<INT>' 'BINARY(2)'
+"""
+LEAVES = [*(f"`{name}`" for name in TABLE.column_names), *LITERALS.split()]
 BINARY = [*SIGNS, "/", "**", "==", "!=", "<", ">=", "and", "or", "in"]
 
 
@@ -399,3 +400,8 @@ pipeline.check(Unique(["at", "name"])).check(TimeSeries("at", ["name"])).run(dry
 print(*{"pandas", "pyarrow.dataset", "pyarrow.acero"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_every_function_is_documented():
+    page = (Path(__file__).parents[2] / "docs/steps-and-checks.md").read_text(encoding="utf-8")
+    assert [name for name in FUNCTIONS if f"`{name}`(" not in page] == []
