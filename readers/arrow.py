@@ -7,10 +7,11 @@ import pyarrow as pa
 
 from rowmill.readers.content import Content
 from rowmill.readers.files import File, reading
-from rowmill.readers.partitions import Chunk, Partition
+from rowmill.readers.partitions import Partition
 from rowmill.readers.reader import FileReader
-from rowmill.readers.typed_chunks import Selection
+from rowmill.readers.typed_chunks import Selection, partitions_of, require_utf8
 
+_WHAT = "Arrow IPC"
 _FILE_MAGIC = b"ARROW1"
 
 
@@ -23,47 +24,24 @@ class ArrowReader(FileReader):
     def partitions(self, file: File) -> Iterator[Partition]:
         content = Content(file)
         is_stream = content.read(0, len(_FILE_MAGIC)).to_pybytes() != _FILE_MAGIC
-        with reading(file.name, "Arrow IPC", UnicodeError), content.open() as stream:
-            schema = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(stream).schema
+        open_ipc = pa.ipc.open_stream if is_stream else pa.ipc.open_file
+        with reading(file.name, _WHAT, UnicodeError), content.open() as stream:
+            schema = open_ipc(stream).schema
             selection = Selection.of(self, file, schema)
             stream.seek(0)
             # Asked for no column, Arrow reads them all.
-            options = pa.ipc.IpcReadOptions(included_fields=selection.positions or [0][: len(schema)])
-            if is_stream:
-                batches = source = pa.ipc.open_stream(stream, options=options)
-            else:
-                source = pa.ipc.open_file(stream, options=options)
-                batches = map(source.get_batch, range(source.num_record_batches))
-            # The format does not say how many rows come before a batch, so they are taken in order.
-            first_row = 0
-            for table in _gathered(batches, source.schema, self.partition_bytes):
-                yield _Batches(content.name, selection, table, first_row)
-                first_row += table.num_rows
+            included = selection.positions or [0][: len(schema)]
+            source = open_ipc(stream, options=pa.ipc.IpcReadOptions(included_fields=included))
+            batches = source if is_stream else map(source.get_batch, range(source.num_record_batches))
+            tables = _validated(batches, source.schema)
+            yield from partitions_of(tables, selection, self.partition_bytes, file.name, _WHAT)
 
 
-def _gathered(batches: Iterable[pa.RecordBatch], schema: pa.Schema, size: int) -> Iterator[pa.Table]:
-    """Tables of at least `size` bytes, but for the last. There is always one."""
-    waiting: list[pa.RecordBatch] = []
-    held, is_first = 0, True
+def _validated(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.Table]:
+    yield pa.Table.from_batches([], schema)
     for batch in batches:
-        waiting.append(batch)
-        held += batch.get_total_buffer_size()
-        if held >= size:
-            yield pa.Table.from_batches(waiting, schema)
-            waiting, held, is_first = [], 0, False
-    if waiting or is_first:
-        yield pa.Table.from_batches(waiting, schema)
-
-
-@attrs.frozen(eq=False)
-class _Batches:
-    name: str
-    selection: Selection
-    table: pa.Table
-    first_row: int
-
-    def read(self) -> Chunk:
-        with reading(self.name, "Arrow IPC", UnicodeError):
-            # Arrow trusts a file's offsets, and damaged ones would crash the process.
-            self.table.validate(full=True)
-            return self.selection.chunk(self.table.columns, self.table.num_rows, self.first_row)
+        # Arrow trusts a file's offsets, and damaged ones would crash the process.
+        batch.validate()
+        for column in batch.columns:
+            (column.view(pa.binary()) if column.type == pa.string() else column).validate(full=True)
+        yield require_utf8(pa.Table.from_batches([batch]))

@@ -14,7 +14,7 @@ from rowmill.readers.reader import FileReader
 from rowmill.readers.typed_chunks import Selection, require_utf8
 from rowmill.schema.errors import ReadError
 
-_LARGEST_GROUP = 8
+_LARGEST_GROUP = 2
 """A row group of more than this many partitions' worth is streamed, and not read in one piece."""
 
 
@@ -36,7 +36,7 @@ class ParquetReader(FileReader):
                 groups, size, first_row = [], 0, rows
             rows += more_rows
             if is_huge:
-                step = max(more_rows * self.partition_bytes * (_LARGEST_GROUP // 2) // more_bytes, 1)
+                step = max(more_rows * self.partition_bytes // more_bytes, 1)
                 yield from map(Loaded, source.chunks([group], first_row, step))
                 first_row = rows
             else:

@@ -1,15 +1,16 @@
 """Turn the tables of a Parquet, Arrow or ORC file into chunks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 import attrs
 import numpy as np
 import pyarrow as pa
 
-from rowmill.readers.files import File
+from rowmill.readers.files import File, reading
 from rowmill.readers.foreign_types import becomes_json, is_plain, made_plain
-from rowmill.readers.partitions import Chunk
+from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import Reader
 from rowmill.readers.stored_entity import recorded_fields
 from rowmill.schema import arrays
@@ -83,6 +84,50 @@ class Selection:
         return Chunk(table=table, kinds=kinds or Kind.TYPED, fields=fields, notices=notices, first_row=first_row)
 
 
+def partitions_of(
+    tables: Iterable[pa.Table], selection: Selection, size: int, name: str, what: str
+) -> Iterator[Partition]:
+    """Partitions of about `size` bytes, from one or more tables that must be read in order. `what` is the format."""
+    waiting: list[pa.Table] = []
+    held = first_row = 0
+    for table in tables:
+        total = table.get_total_buffer_size()
+        step = max(-(-table.num_rows // max(total // size, 1)), 1)
+        for start in range(0, max(table.num_rows, 1), step):
+            if held >= size:
+                yield _Rows(selection, waiting, first_row, name, what)
+                waiting, held, first_row = [], 0, first_row + sum(map(len, waiting))
+            waiting.append(table.slice(start, min(step, table.num_rows - start)))
+            held += total * len(waiting[-1]) // max(table.num_rows, 1)
+    yield _Rows(selection, waiting, first_row, name, what)
+
+
+@attrs.frozen(eq=False)
+class _Rows:
+    selection: Selection
+    tables: list[pa.Table]
+    first_row: int
+    name: str
+    what: str
+
+    def read(self) -> Chunk:
+        with reading(self.name, self.what, UnicodeError):
+            columns = pa.concat_tables([table for table in self.tables if len(table)] or self.tables).columns
+            return self.selection.chunk(columns, sum(map(len, self.tables)), self.first_row)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled as it is, a slice would carry all of the table that it was cut from.
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.tables[0].schema) as writer:
+            for table in self.tables:
+                writer.write_table(table)
+        return _unpickled_rows, (self.selection, sink.getvalue(), self.first_row, self.name, self.what)
+
+
+def _unpickled_rows(selection: Selection, stream: pa.Buffer, first_row: int, name: str, what: str) -> _Rows:
+    return _Rows(selection, [pa.ipc.open_stream(stream).read_all()], first_row, name, what)
+
+
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if is_plain(column.type):
         return column
@@ -102,7 +147,7 @@ def _restored(column: pa.ChunkedArray, recorded: Field | None) -> pa.ChunkedArra
 
 
 def require_utf8(table: pa.Table) -> pa.Table:
-    """Raise ArrowInvalid for text that is not UTF-8, which neither Parquet's library nor ORC's looks for."""
+    """Raise ArrowInvalid for text that is not UTF-8, which the libraries read without looking."""
     for column in table.columns:
         for chunk in column.chunks:
             is_text = pa.types.is_string(chunk.type)

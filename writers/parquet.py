@@ -89,7 +89,7 @@ class _ParquetSink(Sink):
         if self._rows + encoded.num_rows > ROW_GROUP_ROWS:
             self._flush()
         self._gathered.append(_storable(encoded, self._schema))
-        self._bytes += encoded.get_total_buffer_size()
+        self._bytes += encoded.nbytes
         self._rows += encoded.num_rows
         if self._bytes >= self._group_bytes:
             self._flush()

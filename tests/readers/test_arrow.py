@@ -52,10 +52,14 @@ IDS = pa.array([uuid.UUID(int=1).bytes], pa.uuid())
     ids=lambda values: str(values.type),
 )
 def test_other_layouts_keep_their_values(values, expected):
-    assert rowmill.read(saved(pa.table({"a": values}))).equals(pa.table({"a": expected}))
+    name = saved(pa.table({"a": values}))
+    assert rowmill.read(name).equals(pa.table({"a": expected}))
+    assert rowmill.read(name, partition_bytes=1).equals(pa.table({"a": expected}))
+    assert rowmill.read(saved(pa.Table.from_batches([], pa.schema({"a": values.type}))))["a"].type == expected.type
 
 
-def test_unions_and_intervals_become_json_text():
+@pytest.mark.parametrize("size", [1, 2**20])
+def test_unions_and_intervals_become_json_text(size):
     codes, members = pa.array([0, 1, 1], pa.int8()), [pa.array([7, 0, 0]), pa.array(["x", "7", None])]
     sparse = pa.UnionArray.from_sparse(codes, members)
     columns = {
@@ -64,7 +68,7 @@ def test_unions_and_intervals_become_json_text():
         "nested": pa.ListArray.from_arrays([0, 0, 2, 3], sparse),
         "interval": pa.array([(1, 2, 3), None, None], pa.month_day_nano_interval()),
     }
-    table, notices = read_with_notices(saved(pa.table(columns)))
+    table, notices = read_with_notices(saved(pa.table(columns)), partition_bytes=size)
     assert table.to_pydict() == {
         "sparse": ["7", '"7"', None],
         "dense": ["7", '"7"', None],

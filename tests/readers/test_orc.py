@@ -1,3 +1,5 @@
+import pickle
+
 import pyarrow as pa
 import pytest
 from pyarrow import orc
@@ -19,13 +21,21 @@ def test_names_with_dots_can_be_picked():
     assert rowmill.read("a.orc", columns=["a.b"]).to_pylist() == [{"a.b": 3}]
 
 
-@pytest.mark.parametrize("size", [1, 2**23])
+@pytest.mark.parametrize("size", [500, 2**23])
 def test_rows_are_numbered_across_stripes(size):
     numbers = list(range(1, 5001))
     orc.write_table(pa.table({"n": numbers, "text": list(map(str, numbers))}), "a.orc", stripe_size=1, batch_size=1000)
     assert orc.ORCFile("a.orc").nstripes > 2
     table = rowmill.read("a.orc", partition_bytes=size, add_source=True)
     assert table["n"].to_pylist() == table["source_line"].to_pylist() == numbers
+
+
+def test_a_large_stripe_is_cut_into_partitions_that_travel_alone():
+    orc.write_table(pa.table({"n": range(50_000)}), "a.orc")
+    (source,) = rowmill.OrcReader("a.orc", partition_bytes=10_000).inputs()
+    pickled = list(map(pickle.dumps, source.partitions()))
+    assert max(map(len, pickled)) < 25_000
+    assert [n for each in pickled for n in pickle.loads(each).read().table["n"].to_pylist()] == list(range(50_000))
 
 
 def test_no_rows():
