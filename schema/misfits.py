@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.schema.arrays import Mask, Numbers, take
-from rowmill.schema.errors import RowmillError
+from rowmill.schema.errors import RowmillError, quote
+from rowmill.schema.text import to_text
 
 
 @attrs.frozen(eq=False)
@@ -38,7 +39,8 @@ class MisfitError(RowmillError):
 
     def __str__(self) -> str:
         first = self.misfits[0]
-        return f"column {first.column!r}: {str(first.values[0])!r:.80} {first.reason}. {first.advice}".strip()
+        value = quote(to_text(first.values[:1])[0].as_py())
+        return f"column {first.column!r}: {value} {first.reason}. {first.advice}".strip()
 
 
 def refuse(misfits: Sequence[Misfit]) -> None:

@@ -1,0 +1,134 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rowmill
+
+
+def rejects(name="r.jsonl"):
+    return [json.loads(line) for line in Path(name).read_text(encoding="utf-8").splitlines()]
+
+
+def mend(old, new, name="r.jsonl"):
+    mended = [reject | {"text": reject["text"].replace(old, new)} for reject in rejects(name)]
+    Path(name).write_text("".join(json.dumps(reject) + "\n" for reject in mended), encoding="utf-8")
+
+
+def stored(query):
+    with closing(sqlite3.connect("db.sqlite")) as connection:
+        return connection.execute(query).fetchall()
+
+
+def test_each_reject_has_its_place_reason_and_text(write):
+    write("a.csv", "Title", "", "id;qty;note", '1;2;"two', 'lines"', "2;many;x", "3;4;y;z", "4;5;w", end="\r\n")
+    receipt = rowmill.load("a.csv", "out.parquet", types={"qty": "INT"}, rejects="r.jsonl")
+    assert [(r["source"], r["line"], r["column"], r["text"]) for r in rejects()] == [
+        ("a.csv", 6, "qty", "2;many;x"),
+        ("a.csv", 7, None, "3;4;y;z"),
+    ]
+    assert "'many' is not a number" in rejects()[0]["reason"]
+    assert pq.read_table("out.parquet")["id"].to_pylist() == [1, 4]
+    assert "4 read = 2 written + 2 rejected (in r.jsonl) + 0 filtered" in repr(receipt)
+
+
+@given(st.lists(st.sampled_from(["1,1", "2,-1", "x,1", "1,1,1", '"3,1', "4,9"]), max_size=30), st.integers(1, 80))
+def test_rows_read_equal_rows_written_rejected_and_filtered(rows, partition_bytes):
+    rows = ["0,0", "0,0", *(row for position, row in enumerate(rows) if row[0] != '"' or row not in rows[:position])]
+    Path("a.csv").write_text("a,b\n" + "".join(row + "\n" for row in rows))
+    entity = rowmill.Entity([rowmill.Field("a", "INT"), rowmill.Field("b", "INT", min=0)])
+    reader = rowmill.CsvReader("a.csv", partition_bytes=partition_bytes, skip_rows=0)
+    receipt = (
+        rowmill.Pipeline(reader).filter("b < 5").convert(entity).write("o.arrow", mode="replace").run(rejects="r.jsonl")
+    )
+    bad = [(line, row) for line, row in enumerate(rows, 2) if row not in ("0,0", "1,1", "4,9")]
+    assert [(r["line"], r["text"]) for r in rejects()] == bad
+    assert (receipt.rows_read, receipt.rows_filtered, receipt.rows_added) == (len(rows), rows.count("4,9"), 0)
+    assert (
+        pa.ipc.open_file("o.arrow").read_all().num_rows
+        == receipt.rows_written
+        == len(rows) - len(bad) - rows.count("4,9")
+    )
+
+
+@pytest.mark.parametrize(("limit", "passes"), [(2, True), (1, False), ("20%", True), ("19%", False)])
+def test_max_rejects(write, limit, passes):
+    write("a.csv", "n", *"12345678xy")
+    if passes:
+        assert (
+            rowmill.load("a.csv", "o.csv", types={"n": "INT"}, rejects="r.jsonl", max_rejects=limit).rows_rejected == 2
+        )
+    else:
+        with pytest.raises(rowmill.CheckError, match="max_rejects.*line 10"):
+            rowmill.load("a.csv", "o.csv", types={"n": "INT"}, rejects="r.jsonl", max_rejects=limit)
+    assert Path("o.csv").exists() == Path("r.jsonl").exists() == passes
+
+
+def test_tolerance_picks_the_type_that_nearly_all_fit(write):
+    write("a.csv", "n,word", *(f"{i},{i if i % 2 else 'x'}" for i in range(1000)), "n.a.,1", "007,1")
+    table = rowmill.read("a.csv", tolerance="0.2%", rejects="r.jsonl", partition_bytes=500)
+    assert (table.schema.types, [r["line"] for r in rejects()]) == ([pa.int32(), pa.string()], [1002, 1003])
+    assert rowmill.read("a.csv", tolerance="0.1%", rejects="r.jsonl")["n"].type == pa.string()
+    with pytest.raises(rowmill.OptionError, match="needs `rejects`"):
+        rowmill.read("a.csv", tolerance="1%")
+
+
+def test_later_repeats_of_a_unique_value_are_rejected(write):
+    entity = rowmill.Entity([rowmill.Field("id", "INT", unique=True)])
+    table = rowmill.read(write("a.csv", "id", *"121332"), entity=entity, rejects="r.jsonl", partition_bytes=3)
+    assert (table["id"].to_pylist(), [r["line"] for r in rejects()]) == ([1, 2, 3], [4, 6, 7])
+
+
+def test_a_row_is_rejected_with_all_that_unpivot_made_of_it(write):
+    entity = rowmill.Entity([rowmill.Field("t", "INT"), rowmill.Field("name"), rowmill.Field("value", "INT", min=0)])
+    pipeline = rowmill.Pipeline(write("a.csv", "t,a,b", "1,1,2", "2,3,-4")).unpivot("t").convert(entity)
+    assert pipeline.to_table(rejects="r.jsonl")["value"].to_pylist() == [1, 2]
+    assert [r["text"] for r in rejects()] == ["2,3,-4"]
+
+
+def test_another_kind_of_file_is_never_overwritten_with_rejects(write):
+    with pytest.raises(rowmill.RowmillError, match="not a line of a rejects file"):
+        rowmill.read(write("a.csv", "n", "1"), rejects="a.csv")
+    assert Path("a.csv").read_text() == "n\n1\n"
+
+
+def test_an_append_keeps_the_rejects_of_earlier_loads(write):
+    for name in ("a.csv", "b.csv"):
+        rowmill.load(
+            write(name, "n", "1", "x"), "db.sqlite", table="t", mode="append", types={"n": "INT"}, rejects="r.jsonl"
+        )
+    assert [r["source"] for r in rejects()] == ["a.csv", "b.csv"]
+
+
+def test_mended_rows_land_once_and_the_rest_stay(write):
+    write("t.csv", "id;price", "1;2,5", "2;oops", "3;4,5;9", "4;never")
+    rowmill.load("t.csv", "db.sqlite", types={"price": "DOUBLE"}, rejects="r.jsonl")
+    mend("oops", "1,250")
+    mend(";9", "")
+    shutil.copy("r.jsonl", "copy.jsonl")
+    assert rowmill.replay("r.jsonl", "db.sqlite").rows_written == 2
+    assert [(r["source"], r["line"]) for r in rejects()] == [("t.csv", 5)]
+    for again in ("r.jsonl", "copy.jsonl"):
+        assert rowmill.replay(again, "db.sqlite").rows_written == 0
+    assert stored("select id, price from t") == [(1, 2.5), (2, 1.25), (3, 4.5)]
+    mend("never", "7")
+    rowmill.replay("r.jsonl", "db.sqlite")
+    assert (rejects(), stored("select count(*) from t")) == ([], [(4,)])
+
+
+def test_rejects_of_a_definition_replay_through_its_steps(write, cli):
+    write("t.jsonl", '{"a": 1}', '{"a": 2,,}')
+    write("p.yaml", "input: t.jsonl", "steps:", "  - derive: {b: a * 10}", "rejects: r.jsonl", "output: db.sqlite")
+    assert cli("run", "p.yaml").code == 0
+    mend(",,", "")
+    Path("t.jsonl").unlink()
+    assert "same definition" in cli("replay", "r.jsonl", "db.sqlite").err
+    assert cli("replay", "r.jsonl", "p.yaml").code == 0
+    assert stored("select a, b from t") == [(1, 10), (2, 20)]

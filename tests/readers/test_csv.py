@@ -1,0 +1,215 @@
+import csv
+import datetime as dt
+import gzip
+import io
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rowmill
+
+CLEAN = {"kiln": ["North", "South", "East"], "loads": [4, 12, 7], "hours": [6.5, 18.25, 9.0]}
+ROWS = ["North,4,6.5", "South,12,18.25", "East,7,9.0"]
+BODY = "kiln,loads,hours\n" + "\n".join(ROWS) + "\n"
+
+
+def read(text, **options):
+    Path("in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return rowmill.read("in.csv", **options).to_pydict()
+
+
+def notices(text, **options):
+    with pytest.warns(rowmill.RowmillWarning) as caught:
+        read(text, **options)
+    return " ".join(str(warning.message) for warning in caught)
+
+
+SAME_TABLE = {
+    "semicolons": BODY.replace(",", ";"),
+    "decimal-commas": BODY.replace(",", ";").replace(".", ","),
+    "tabs": BODY.replace(",", "\t"),
+    "pipes": BODY.replace(",", "|"),
+    "double-pipes": BODY.replace(",", "||"),
+    "comma-space": BODY.replace(",", ", "),
+    "comma-space-quoted": BODY.replace(",", ", ").replace("South", '"South"'),
+    "spaces": BODY.replace(",", " "),
+    "aligned": "  " + BODY.replace(",", "    ").replace("\n", " \n "),
+    "section-signs": BODY.replace(",", "§"),
+    "crlf": BODY.replace("\n", "\r\n"),
+    "cr": BODY.replace("\n", "\r"),
+    "no-last-line-end": BODY.rstrip(),
+    "dos-end-mark": BODY + "\x1a",
+    "bom": "\ufeff" + BODY,
+    "sep-line": "sep=;\n" + BODY.replace(",", ";"),
+    "all-quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in BODY.split()),
+    "apostrophe-quoted": "".join("'" + line.replace(",", "','") + "'\n" for line in BODY.split()),
+    "title": "Firing log\nPrinted in May\n\n" + BODY,
+    "title-with-a-comma": "Firing log, second quarter\n" + BODY,
+    "padded-title": "Firing log,,\n,,\n" + BODY,
+    "key-value-title": "Site,Hill\nRun,17\n\n" + BODY,
+    "padded-key-value-title": "Site,Hill,\nRun,17,\n,,\n" + BODY,
+    "long-title": "".join(f"setting {i},on\n" for i in range(150)) + "\n" + BODY,
+    "comment-lines": "# exported nightly\n# do not edit\n" + BODY,
+    "footer": BODY + "\nSource: the kiln book\n",
+    "padded-footer": BODY + ",,\nSource: the kiln book,,\n",
+    "blank-rows": BODY.replace("\n", "\n\n"),
+    "empty-rows": BODY.replace("5\n", "5\n,,\n") + ",,\n,,\n",
+    "rows-of-spaces": BODY.replace("5\n", "5\n  \n , , \n"),
+    "trailing-separators": BODY.replace("\n", ",\n"),
+    "trailing-separators-on-rows": BODY.replace("5\n", "5,\n").replace("0\n", "0,\n"),
+    "one-trailing-separator": BODY.replace("6.5", "6.5,"),
+    "trailing-separator-on-header": BODY.replace("hours", "hours,"),
+    "spaces-round-names": BODY.replace("loads", " loads "),
+    "repeated-header": BODY.replace("East", "kiln,loads,hours\nEast"),
+}
+
+
+@pytest.mark.parametrize("partition_bytes", [7, 10_000])
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_a_table_reads_the_same_however_it_was_saved(name, partition_bytes):
+    assert read(SAME_TABLE[name], partition_bytes=partition_bytes) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        pytest.param("a,b\n", {"a": [], "b": []}, id="header-alone"),
+        pytest.param("1,2\n3,4\n", {"column_1": [1, 3], "column_2": [2, 4]}, id="no-header"),
+        pytest.param("a,b\nc,d\n", {"a": ["c"], "b": ["d"]}, id="text-over-text"),
+        pytest.param("site,2019,2020\nx,5,6\ny,7,8\n", {"site": ["x", "y"], "2019": [5, 7], "2020": [6, 8]}, id="years"),
+        pytest.param("n,n,n_2,\n1,2,3,4\n", {"n": [1], "n_3": [2], "n_2": [3], "column_4": [4]}, id="names-made-unique"),
+        pytest.param("n\n1\n\n3\n\n", {"n": [1, None, 3]}, id="one-column-keeps-inner-blanks"),
+        pytest.param("price\n3,5\n12,75\n", {"price": [3.5, 12.75]}, id="one-column-of-decimal-commas"),
+        pytest.param("who\nLee, Ann\nKaur, Bo\n", {"who": ["Lee, Ann", "Kaur, Bo"]}, id="one-column-with-commas"),
+        pytest.param("full name\nAnn Lee\nBo Kaur\n", {"full name": ["Ann Lee", "Bo Kaur"]}, id="one-column-with-spaces"),
+        pytest.param('a,b\n1,9" pipe\n2,"x, y"\n', {"a": [1, 2], "b": ['9" pipe', "x, y"]}, id="inch-mark-beside-quotes"),
+        pytest.param('a,b\n1,"Big" Sky\n2,x\n', {"a": [1, 2], "b": ['"Big" Sky', "x"]}, id="cell-that-starts-with-a-quote"),
+        pytest.param('a,b\n1,"a "big", red one"\n', {"a": [1], "b": ['a "big", red one']}, id="undoubled-quotes"),
+        pytest.param('a,b\n1,"say \\"hi\\", ok"\n2,C:\\new\n', {"a": [1, 2], "b": ['say "hi", ok', "C:\\new"]}, id="backslash"),
+        pytest.param('a,b\n1,"C:\\"\n2,"x"\n', {"a": [1, 2], "b": ["C:\\", "x"]}, id="backslash-that-is-data"),
+        pytest.param("a,b,c\n1,2,3\n4,5\n6,7,8\n", {"a": [1, 4, 6], "b": [2, 5, 7], "c": [3, None, 8]}, id="short-row"),
+        pytest.param("a,b,c\n1,2,3\n4,5,6\n\n7,8\n", {"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, None]}, id="short-is-no-footer"),
+        pytest.param('a,b\n1,x\n2,"p\n\nq: r s t"\n', {"a": [1, 2], "b": ["x", "p\n\nq: r s t"]}, id="cell-is-no-footer"),
+        pytest.param('a,b\n1,2\n"",\n3,4\n"",\n', {"a": [1, None, 3, None], "b": [2, None, 4, None]}, id="rows-of-nulls"),
+        pytest.param('"x" "y"\n"r1" 1 2\n"r2" 3 4\n', {"column_1": ["r1", "r2"], "x": [1, 3], "y": [2, 4]}, id="r-row-names"),
+        pytest.param("L,,R,\nx,y,x,y\n1,2,3,4\n", {"L x": [1], "L y": [2], "R x": [3], "R y": [4]}, id="merged-header"),
+    ],
+)  # fmt: skip
+def test_layouts(text, expected):
+    assert read(text) == expected
+
+
+def test_a_column_of_dates_is_not_split_at_its_commas():
+    assert read("on\nMay 5, 2021\nJune 6, 2021\n") == {"on": [dt.date(2021, 5, 5), dt.date(2021, 6, 6)]}
+
+
+def test_a_first_table_is_never_taken_for_titles():
+    first = "who,when,what,,,,,\n" + "Ann,May,tea,,,,,\n" * 5
+    second = "a,b,c,d,e,f,g,h\n" + "1,2,3,4,5,6,7,8\n" * 9
+    assert read(first + second)["who"][:5] == ["Ann"] * 5
+
+
+def test_a_remark_alone_in_the_first_cell_is_kept():
+    assert read("a,b,c,d\n1,2,3,4\n5,6,7,8\nsee below,\n9,8,7,6\n")["a"] == ["1", "5", "see below", "9"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (SAME_TABLE["title"], ["'Firing log'", "skip_rows"]),
+        (SAME_TABLE["footer"], ["'Source: the kiln book'", "skip_footer"]),
+        (BODY + "Total,23,33.75\n", ["Total", "skip_footer"]),
+        (BODY.replace("North", "name,count,h\nNorth"), ["header_rows"]),
+        (BODY.replace(",9.0", ""), ["filled with nulls: 1"]),
+        ('a,b,c\n1,",x\n2,",y\n3,z,z\n', ["line 2", "whole rows"]),
+        ("", ["empty"]),
+    ],
+)
+def test_what_was_skipped_or_doubted_gives_a_notice(text, words):
+    found = notices(text)
+    assert all(word in found for word in words), found
+
+
+@pytest.mark.parametrize("partition_bytes", [5, 10_000])
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (BODY + "West,1,2,3\n", "line 5.*4 cells"),
+        (BODY + "West,soon\nX,1,2\n", "line 5.*2 cells"),
+        (BODY + "West,1", "line 5.*cut off"),
+        (BODY.replace("South", '"South'), "line 3.*never closed"),
+        ('a,b\n1,"x\n2,y\n3,"z"\n', "line 2.*never closed"),
+        ('a,b\n"1\n\n1",x\n2,y,z\n3,z\n', "line 5"),
+        ("a,b,note\n1,2,\n3,4,\n5,,6,\n7,8,\n", "line 4"),
+        (BODY.encode() + b"S\xfcd,1,2\n", "line 5: byte 56 .*encoding"),
+        (BODY.encode("utf-16"), "UTF-16.*encoding"),
+    ],
+)
+def test_bad_input_names_its_line_and_the_way_out(text, words, partition_bytes):
+    with pytest.raises(rowmill.RowmillError, match=f"in.csv.*{words}"):
+        read(text, partition_bytes=partition_bytes)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a;b,c\n1;2,3\n", {"delimiter": ","}, {"a;b": ["1;2"], "c": [3]}),
+        ('a,b\n"x,y\n', {"quote": ""}, {"a": ['"x'], "b": ["y"]}),
+        ("a,b\nx\\,y,1\n", {"escape": "\\"}, {"a": ["x,y"], "b": [1]}),
+        ("a,b\nc,d\n", {"header": False}, {"column_1": ["a", "c"], "column_2": ["b", "d"]}),
+        ("1,2\n3,4\n", {"header": True}, {"1": [3], "2": [4]}),
+        ("v,w\nm,kg\n1,2\n", {"header_rows": 2}, {"v m": [1], "w kg": [2]}),
+        ("a,b\n1,2\n", {"names": ["x", "y"]}, {"x": [1], "y": [2]}),
+        ("a,b\nc,d\n", {"names": ["x", "y"]}, {"x": ["a", "c"], "y": ["b", "d"]}),
+        ("a,b\n1,2,,\n", {"names": ["x", "y"], "skip_rows": 1, "columns": [0, 1]}, {"x": [1], "y": [2]}),
+        ('"odd\na,b\n1,2\n', {"skip_rows": 1}, {"a": [1], "b": [2]}),
+        ("a,b\n1,2\nsum,2\n\n", {"skip_footer": 1}, {"a": [1], "b": [2]}),
+        ("a,b,c\n1,2,3\n", {"columns": ["C", 0]}, {"c": [3], "a": [1]}),
+        ("a,b\n1,x\n,y\n", {"columns": "a"}, {"a": [1, None]}),
+        ("a\nSüd\n".encode("cp1252"), {"encoding": "cp1252"}, {"a": ["Süd"]}),
+        ("a\nSüd\n".encode("utf-16"), {"encoding": "utf-16"}, {"a": ["Süd"]}),
+        ("a,b\n-,-999\nx,2\n", {"nulls": ["-", "-999"]}, {"a": [None, "x"], "b": [None, 2]}),
+        ("a,b\n1,2\nx,4\n", {"limit": 1}, {"a": [1], "b": [2]}),
+        ('a\n"p\nq"\nr\n', {"add_source": True}, {"a": ["p\nq", "r"], "source_file": ["in.csv"] * 2, "source_line": [2, 4]}),
+    ],
+)  # fmt: skip
+def test_options(text, options, expected):
+    assert read(text, **options) == expected
+
+
+def test_sniff_gives_options_that_read_the_file(write):
+    found = rowmill.sniff(write("in.csv", "Firing log", "", *BODY.replace(",", ";").split()))
+    assert (found.delimiter, found.quote, found.header, found.skip_rows) == (";", '"', True, 2)
+    options = {name: getattr(found, name) for name in ("delimiter", "quote", "escape", "header", "skip_rows", "names")}
+    assert rowmill.read("in.csv", **options).to_pydict() == CLEAN
+
+
+def test_an_endless_compressed_line_is_refused():
+    Path("in.csv.gz").write_bytes(gzip.compress(b"x" * 2**20) * 5000)
+    with pytest.raises(rowmill.ReadError, match="limit of 64 MB"):
+        rowmill.read("in.csv.gz")
+
+
+@pytest.mark.parametrize("columns", [20_001, 3_000_000])
+def test_too_many_columns_are_refused(columns):
+    with pytest.raises(rowmill.ReadError, match="20,000 columns"):
+        read("a," * (columns - 1) + "a\n")
+
+
+cells = st.text(alphabet='ab ,;"\n\r\\é', max_size=8).map(lambda text: "t" + text)
+
+
+@given(
+    rows=st.lists(st.tuples(st.integers(-5, 2**40), cells, cells), min_size=1, max_size=25),
+    partition_bytes=st.integers(1, 200),
+    threads=st.integers(1, 3),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    delimiter=st.sampled_from(",;\t|"),
+)
+def test_any_cut_gives_the_rows_that_were_written(rows, partition_bytes, threads, quoting, delimiter):
+    text = io.StringIO()
+    csv.writer(text, quoting=quoting, delimiter=delimiter).writerows([("n", "x", "y"), *rows])
+    table = read(text.getvalue(), partition_bytes=partition_bytes, threads=threads)
+    assert list(zip(*table.values(), strict=True)) == rows

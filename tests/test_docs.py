@@ -1,0 +1,112 @@
+"""Run every snippet in the manual, and every example."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import rowmill
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_console(block):
+    """Each line after a command must appear in what it prints."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, *expected in (part.splitlines() for part in re.split(r"(?m)^\$ ", block)[1:]):
+        done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
+        printed = done.stdout + done.stderr
+        assert (done.returncode != 0) == any(line.startswith("Error") for line in expected), printed
+        for line in expected:
+            assert line.strip() in printed
+
+
+def run_yaml(block):
+    Path("snippet.yaml").write_text(block, encoding="utf-8")
+    if "fields" in yaml.safe_load(block):
+        assert rowmill.read("orders.csv", entity="snippet.yaml").num_rows
+    else:
+        assert rowmill.run("snippet.yaml").rows_read
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run_and_links_lead_somewhere(page):
+    shutil.copytree(ROOT / "examples/data", ".", dirs_exist_ok=True)
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "snippet"}
+    for language, block in re.findall(r"(?ms)^```(python|yaml|console)\n(.*?)^```", text):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), names)
+        else:
+            (run_yaml if language == "yaml" else run_console)(block)
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists()
+
+
+@pytest.fixture
+def example(tmp_path):
+    def enter(name):
+        shutil.copytree(ROOT / "examples" / name, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
+
+    return enter
+
+
+def python(script):
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_mixed_types(example, cli):
+    example("mixed_types")
+    out = cli("run", "pipeline.yaml").out
+    assert "3:[unloaded_at]:DATETIME=[Sun Apr 18 09:15:02 EDT 2021]:Date" in out
+    assert "4611686018427388003" in python("show_arrays.py")
+
+
+def test_taxi_vintages(example, cli):
+    example("taxi_vintages")
+    assert cli("run", "pipeline.yaml").code == 0
+    trips = rowmill.read("out/trips.parquet")
+    assert trips["tolls_amount"].to_pylist() == [0, 0, 5.54, 0, 6.12, 0]
+    assert trips["congestion_surcharge"].to_pylist() == [None, None, None, 2.5, 0, 2.5]
+
+
+def test_taxi_vintages_on_dask(example):
+    import tiledb
+
+    example("taxi_vintages")
+    subprocess.run([sys.executable, "-m", "rowmill", "run", "on_dask.yaml"], check=True)
+    with tiledb.open("out/trips.tiledb") as array:
+        trips = array.df[:].sort_index()
+        assert array.schema.sparse
+    assert trips["store_and_fwd_flag"].tolist() == ["N", "", "N", "N", "", "Y"]
+    assert trips["congestion_surcharge"].tolist() == [0, 0, 0, 2.5, 0, 2.5]
+
+
+def test_contract(example, cli, monkeypatch):
+    example("contract")
+    monkeypatch.setenv("DAY", "monday")
+    assert cli("run", "pipeline.yaml").code == 0
+    monkeypatch.setenv("DAY", "tuesday")
+    assert "tuesday.csv, line 3, column 'kilos': '4.5'" in cli("run", "pipeline.yaml").err
+    assert rowmill.read("out/orders.sqlite")["order"].to_pylist() == [101, 102]
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("repair", "'count': [14, 6, 40, 2]"),
+        ("sql_ingestion", "CREATE TABLE"),
+        ("transaction", "devices"),
+        ("tiledb_arrays", "__tiledb_rows"),
+    ],
+)
+def test_scripted_examples(example, name, printed):
+    example(name)
+    assert printed in python("run.py")
