@@ -60,7 +60,7 @@ def test_a_path_that_workers_cannot_see_is_reported_before_any_work(client, sour
     # Each process has its own open files, as each machine has its own disk.
     reader = rowmill.CsvReader(source)
     (file,) = reader.files()
-    with open(source) as opened:
+    with Path(source).open() as opened:
         os.dup2(opened.fileno(), 987)
     try:
         private = rowmill.CsvReader(type(file)(name="a.csv", location="/dev/fd/987", size=file.size))

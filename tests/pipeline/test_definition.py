@@ -61,9 +61,12 @@ def test_the_schema_accepts_every_example_and_refuses_a_typo(cli):
         jsonschema.validate({"input": {"path": "a.csv", "delimter": ";"}, "output": "console"}, schema)
 
 
-words = st.sampled_from(
-    ["input", "output", "steps", "checks", "entity", "path", "fields", "name", "type", "types", "formats", "columns", "names", "mode", "key", "table", "filter", "select", "rename", "cast", "derive", "unpivot", "keep", "fill_null", "unique", "row_count", "time_series", "time", "min", "max", "header", "skip_rows", "limit", "nulls", "rejects", "format", "threads", "timezone", "a.csv", "o.csv", "o.sqlite", "console", "n", "INT", "1", "-1", "true", "%Y", "n>1", "snake_case"]
-)
+WORDS = """
+input output steps checks entity path fields name type types formats columns names mode key table filter select
+rename cast derive unpivot keep fill_null unique row_count time_series time min max header skip_rows limit nulls
+rejects format threads timezone a.csv o.csv o.sqlite console n INT 1 -1 true %Y n>1 snake_case
+"""
+words = st.sampled_from(WORDS.split())
 documents = st.recursive(
     words | st.none(),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(words, inner, max_size=3),

@@ -78,25 +78,45 @@ def test_a_table_reads_the_same_however_it_was_saved(name, partition_bytes):
         pytest.param("a,b\n", {"a": [], "b": []}, id="header-alone"),
         pytest.param("1,2\n3,4\n", {"column_1": [1, 3], "column_2": [2, 4]}, id="no-header"),
         pytest.param("a,b\nc,d\n", {"a": ["c"], "b": ["d"]}, id="text-over-text"),
-        pytest.param("site,2019,2020\nx,5,6\ny,7,8\n", {"site": ["x", "y"], "2019": [5, 7], "2020": [6, 8]}, id="years"),
-        pytest.param("n,n,n_2,\n1,2,3,4\n", {"n": [1], "n_3": [2], "n_2": [3], "column_4": [4]}, id="names-made-unique"),
+        pytest.param(
+            "site,2019,2020\nx,5,6\ny,7,8\n", {"site": ["x", "y"], "2019": [5, 7], "2020": [6, 8]}, id="years"
+        ),
+        pytest.param(
+            "n,n,n_2,\n1,2,3,4\n", {"n": [1], "n_3": [2], "n_2": [3], "column_4": [4]}, id="names-made-unique"
+        ),
         pytest.param("n\n1\n\n3\n\n", {"n": [1, None, 3]}, id="one-column-keeps-inner-blanks"),
         pytest.param("price\n3,5\n12,75\n", {"price": [3.5, 12.75]}, id="one-column-of-decimal-commas"),
         pytest.param("who\nLee, Ann\nKaur, Bo\n", {"who": ["Lee, Ann", "Kaur, Bo"]}, id="one-column-with-commas"),
-        pytest.param("full name\nAnn Lee\nBo Kaur\n", {"full name": ["Ann Lee", "Bo Kaur"]}, id="one-column-with-spaces"),
-        pytest.param('a,b\n1,9" pipe\n2,"x, y"\n', {"a": [1, 2], "b": ['9" pipe', "x, y"]}, id="inch-mark-beside-quotes"),
-        pytest.param('a,b\n1,"Big" Sky\n2,x\n', {"a": [1, 2], "b": ['"Big" Sky', "x"]}, id="cell-that-starts-with-a-quote"),
+        pytest.param(
+            "full name\nAnn Lee\nBo Kaur\n", {"full name": ["Ann Lee", "Bo Kaur"]}, id="one-column-with-spaces"
+        ),
+        pytest.param(
+            'a,b\n1,9" pipe\n2,"x, y"\n', {"a": [1, 2], "b": ['9" pipe', "x, y"]}, id="inch-mark-beside-quotes"
+        ),
+        pytest.param(
+            'a,b\n1,"Big" Sky\n2,x\n', {"a": [1, 2], "b": ['"Big" Sky', "x"]}, id="cell-that-starts-with-a-quote"
+        ),
         pytest.param('a,b\n1,"a "big", red one"\n', {"a": [1], "b": ['a "big", red one']}, id="undoubled-quotes"),
-        pytest.param('a,b\n1,"say \\"hi\\", ok"\n2,C:\\new\n', {"a": [1, 2], "b": ['say "hi", ok', "C:\\new"]}, id="backslash"),
+        pytest.param(
+            'a,b\n1,"say \\"hi\\", ok"\n2,C:\\new\n', {"a": [1, 2], "b": ['say "hi", ok', "C:\\new"]}, id="backslash"
+        ),
         pytest.param('a,b\n1,"C:\\"\n2,"x"\n', {"a": [1, 2], "b": ["C:\\", "x"]}, id="backslash-that-is-data"),
         pytest.param("a,b,c\n1,2,3\n4,5\n6,7,8\n", {"a": [1, 4, 6], "b": [2, 5, 7], "c": [3, None, 8]}, id="short-row"),
-        pytest.param("a,b,c\n1,2,3\n4,5,6\n\n7,8\n", {"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, None]}, id="short-is-no-footer"),
-        pytest.param('a,b\n1,x\n2,"p\n\nq: r s t"\n', {"a": [1, 2], "b": ["x", "p\n\nq: r s t"]}, id="cell-is-no-footer"),
-        pytest.param('a,b\n1,2\n"",\n3,4\n"",\n', {"a": [1, None, 3, None], "b": [2, None, 4, None]}, id="rows-of-nulls"),
-        pytest.param('"x" "y"\n"r1" 1 2\n"r2" 3 4\n', {"column_1": ["r1", "r2"], "x": [1, 3], "y": [2, 4]}, id="r-row-names"),
+        pytest.param(
+            "a,b,c\n1,2,3\n4,5,6\n\n7,8\n", {"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, None]}, id="short-is-no-footer"
+        ),
+        pytest.param(
+            'a,b\n1,x\n2,"p\n\nq: r s t"\n', {"a": [1, 2], "b": ["x", "p\n\nq: r s t"]}, id="cell-is-no-footer"
+        ),
+        pytest.param(
+            'a,b\n1,2\n"",\n3,4\n"",\n', {"a": [1, None, 3, None], "b": [2, None, 4, None]}, id="rows-of-nulls"
+        ),
+        pytest.param(
+            '"x" "y"\n"r1" 1 2\n"r2" 3 4\n', {"column_1": ["r1", "r2"], "x": [1, 3], "y": [2, 4]}, id="r-row-names"
+        ),
         pytest.param("L,,R,\nx,y,x,y\n1,2,3,4\n", {"L x": [1], "L y": [2], "R x": [3], "R y": [4]}, id="merged-header"),
     ],
-)  # fmt: skip
+)
 def test_layouts(text, expected):
     assert read(text) == expected
 
@@ -172,9 +192,13 @@ def test_bad_input_names_its_line_and_the_way_out(text, words, partition_bytes):
         ("a\nSüd\n".encode("utf-16"), {"encoding": "utf-16"}, {"a": ["Süd"]}),
         ("a,b\n-,-999\nx,2\n", {"nulls": ["-", "-999"]}, {"a": [None, "x"], "b": [None, 2]}),
         ("a,b\n1,2\nx,4\n", {"limit": 1}, {"a": [1], "b": [2]}),
-        ('a\n"p\nq"\nr\n', {"add_source": True}, {"a": ["p\nq", "r"], "source_file": ["in.csv"] * 2, "source_line": [2, 4]}),
+        (
+            'a\n"p\nq"\nr\n',
+            {"add_source": True},
+            {"a": ["p\nq", "r"], "source_file": ["in.csv"] * 2, "source_line": [2, 4]},
+        ),
     ],
-)  # fmt: skip
+)
 def test_options(text, options, expected):
     assert read(text, **options) == expected
 

@@ -2,6 +2,7 @@ import csv
 import datetime as dt
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -15,7 +16,7 @@ from rowmill.schema.text import to_text
 
 def column(values, delimiter=",", beside=None, **options):
     """The field, the values as text and the notices, for one column of a file."""
-    with open("in.csv", "w", newline="", encoding="utf-8") as file:
+    with Path("in.csv").open("w", newline="", encoding="utf-8") as file:
         others = beside or range(len(values))
         csv.writer(file, delimiter=delimiter).writerows([("v", "other"), *zip(values, others, strict=True)])
     writer = rowmill.TableWriter()
@@ -127,10 +128,15 @@ def test_other_columns_settle_conventions():
         ("1.250", {"formats": {"v": "1.234,5"}}, "INT", "1250"),
         ("1,250", {"decimal": "."}, "INT", "1250"),
         ("03/04/2024", {"date_order": "MDY"}, "DATE", "2024-03-04"),
-        ("2024-01-02 10:00 CST", {"timezone": "America/Chicago"}, "DATETIME(us, America/Chicago)", "2024-01-02 10:00:00-06:00"),
+        (
+            "2024-01-02 10:00 CST",
+            {"timezone": "America/Chicago"},
+            "DATETIME(us, America/Chicago)",
+            "2024-01-02 10:00:00-06:00",
+        ),
         ("2024-07-02 10:00", {"timezone": "Europe/Oslo"}, "DATETIME(us, Europe/Oslo)", "2024-07-02 10:00:00+02:00"),
     ],
-)  # fmt: skip
+)
 def test_options_settle_a_column(written, options, type_name, expected):
     field, values, _ = column(written.split("|"), **options)
     assert (field.type, values) == (type_name, expected.split("|"))
@@ -163,10 +169,12 @@ POOL = [value for written, _, _ in TYPED for value in written.split("|")] + ["x"
 
 
 @given(
-    values=st.lists(st.sampled_from(POOL), min_size=1, max_size=3).flatmap(lambda few: st.lists(st.sampled_from(few), min_size=1, max_size=12)),
+    values=st.lists(st.sampled_from(POOL), min_size=1, max_size=3).flatmap(
+        lambda few: st.lists(st.sampled_from(few), min_size=1, max_size=12)
+    ),
     partition_bytes=st.integers(1, 60),
     threads=st.integers(1, 3),
-)  # fmt: skip
+)
 def test_the_result_does_not_depend_on_partitions_threads_or_the_sample(values, partition_bytes, threads):
     field, expected, _ = column(values)
     assert column(values, partition_bytes=partition_bytes, threads=threads)[:2] == (field, expected)
@@ -185,10 +193,12 @@ def test_repeating_the_values_changes_nothing(values):
 
 
 long_numbers = st.one_of(
-    st.floats(allow_nan=False, allow_infinity=False).flatmap(lambda x: st.sampled_from([repr(x), f"{x:.17g}", f"{x:.18e}"])),
+    st.floats(allow_nan=False, allow_infinity=False).flatmap(
+        lambda x: st.sampled_from([repr(x), f"{x:.17g}", f"{x:.18e}"])
+    ),
     st.builds("{}.{}".format, st.integers(0, 10**10), st.integers(10**6, 10**12)),
     st.integers(2**52, 2**64).map(str),
-)  # fmt: skip
+)
 
 
 @given(st.lists(long_numbers, min_size=30, max_size=60))
@@ -208,13 +218,15 @@ VALUES = {
     "DATE": st.dates(),
     "TIME": st.times(),
     "DATETIME": st.datetimes(),
-    "DATETIME(us, Europe/Oslo)": st.datetimes(dt.datetime(1800, 1, 1), dt.datetime(2200, 1, 1), timezones=st.just(dt.UTC)),
+    "DATETIME(us, Europe/Oslo)": st.datetimes(
+        dt.datetime(1800, 1, 1), dt.datetime(2200, 1, 1), timezones=st.just(dt.UTC)
+    ),
     "DURATION": st.timedeltas(dt.timedelta(days=-9999), dt.timedelta(days=9999)),
     "STRING": st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1),
     "BINARY": st.binary(),
     "LIST<DOUBLE>": st.lists(st.none() | st.floats(allow_nan=False), max_size=3),
     'STRUCT<"a": DATE, "b": STRING>': st.fixed_dictionaries({"a": st.dates(), "b": st.text(max_size=4)}),
-}  # fmt: skip
+}
 
 
 @given(st.data(), st.lists(st.sampled_from(list(VALUES)), min_size=1, max_size=4), st.integers(0, 8))
