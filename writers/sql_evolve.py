@@ -56,11 +56,13 @@ class Evolution:
                 self.added.append(column)
                 continue
             real = stored.columns[old.name]
+            column = session.widened(stored.table, real, old, new) or column
             if column.dtype == real.dtype == real.sent != pa.string():
                 continue
             by_cast = real.sent != pa.string() and widen(old.arrow, new.arrow, small_longs=True) == new.arrow
             by_text = column.sent == pa.string() and not pa.types.is_floating(real.sent)
-            if not (old.untyped or by_cast or by_text):
+            from_text = real.sent == pa.string() and pa.types.is_decimal(old.arrow) and new.type == "DOUBLE"
+            if not (old.untyped or by_cast or by_text or from_text):
                 raise WriteError(
                     f"{name}: column {quote(old.name)} cannot change from {real.declared} to {column.declared} "
                     "in place. Alter the table yourself, or load all its files again with mode replace."
@@ -82,6 +84,17 @@ class Evolution:
                         "has stored text in it. Declare it as STRING."
                     )
                 refuse_lossy_widening(table[0], new, self._name)
+            if new.type == "DOUBLE" and pa.types.is_decimal(old.arrow):
+                self._verify_rounding(old, new)
+
+    def _verify_rounding(self, old: Field, new: Field) -> None:
+        """Not every store finds the double that is nearest to a decimal."""
+        database, name = self._session.database, quoted(old.name)
+        double = self._session.dialect.column_for(new).declared
+        both = f"CAST({name} AS {database.dialect.spell(pa.string())}), CAST({name} AS {double})"
+        for texts, doubles in database.stream(f"SELECT {both} FROM {database.reference(self._stored.table)}"):
+            if not texts.cast(pa.float64()).equals(doubles.cast(pa.float64())):
+                raise WriteError(f"{self._name}: column {name} would be rounded as {double}. Declare a wider DECIMAL.")
 
     def apply(self) -> None:
         session, table = self._session, self._stored.table

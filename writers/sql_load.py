@@ -2,25 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol, Self
+from typing import Any, Self
 
 from rowmill.schema.errors import WriteError
 from rowmill.writers.sql_session import Session
-
-
-class Staged(Protocol):
-    def verify(self) -> None: ...
-    def publish(self) -> None: ...
-    def drop_scratch(self) -> None: ...
+from rowmill.writers.writer import Stage
 
 
 class Load:
     def __init__(self, session: Session, in_block: bool) -> None:
         self.session, self._in_block = session, in_block
         self.undoable = session.has_savepoints or (session.owned and not in_block)
-        """If not, rows wait in a scratch table, and the real ones are touched only at the commit."""
+        """If not, rows wait in a scratch table, and the real ones are touched only at the commit.
+
+        Each stage then has `verify`, `publish` and `drop_scratch`.
+        """
         self.tables: set[tuple[bytes, bytes]] = set()
-        self.stages: list[Staged] = []
+        self.stages: list[Any] = []
         self._committed = False
 
     @contextmanager
@@ -41,7 +39,7 @@ class Load:
         finally:
             session.busy.release()
 
-    def add(self, stage: Staged) -> None:
+    def add(self, stage: Stage) -> None:
         self.session.require_sound()
         if not self.stages:
             self.session.mark("stage")

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import pyarrow as pa
 
 from rowmill.readers.database import IN_MEMORY, WRITING, Database
+from rowmill.schema.entity import Field
 from rowmill.schema.errors import WriteError
 from rowmill.schema.sql_dialect import Column, TableName, quoted
 from rowmill.writers.new_database import NewDatabase
@@ -119,8 +120,7 @@ class Session:
                 self.database.run(f"ROLLBACK TO SAVEPOINT rowmill_{name}")
                 self.release(name)
             else:
-                with suppress(WriteError):
-                    self.database.run("ROLLBACK")
+                self.database.run("ROLLBACK")
                 self.begin()
 
     @contextmanager
@@ -170,6 +170,10 @@ class Session:
 
     def rename(self, table: TableName, name: str) -> None:
         self.database.run(f"ALTER TABLE {self.database.reference(table)} RENAME TO {quoted(name)}")
+
+    def widened(self, table: TableName, real: Column, old: Field, new: Field) -> Column | None:
+        """What a stored column becomes, where that differs from what a new table would have."""
+        return None
 
     def retype(self, table: TableName, old: Column, new: Column, using: str) -> None:
         """Give a column another type, and the values of the SQL `using`."""

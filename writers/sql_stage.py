@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import attrs
 import pyarrow as pa
 
 from rowmill.readers.catalog import StoredTable
@@ -56,14 +55,11 @@ class SqlStage(Stage):
         load.add(self)
         if target.stored is None:
             self._create_schema()
-            self._create_scratch(target.table.schema, self._columns)
+            self._create_scratch(scratch_table(target.table.schema), self._columns)
         elif target.merges or not load.undoable or self._alters or any(column.parsed for column in self._columns):
-            text = self._session.dialect.spell(pa.string())
-            waiting = [
-                attrs.evolve(c, declared=text if c.parsed else c.declared, not_null=False) for c in self._columns
-            ]
-            scratch = self._create_scratch(self._session.scratch_schema(target.table), waiting)
+            scratch = scratch_table(self._session.scratch_schema(target.table))
             self._transfer = Transfer(self._session, target.name, scratch, target.stored, self._columns)
+            self._create_scratch(scratch, self._transfer.waiting)
 
     @property
     def _alters(self) -> bool:
@@ -75,11 +71,9 @@ class SqlStage(Stage):
             database.run(f"CREATE SCHEMA {quoted(schema)}")
             self._new_schema = True
 
-    def _create_scratch(self, schema: str | None, columns: Sequence[Column]) -> TableName:
-        scratch = scratch_table(schema)
+    def _create_scratch(self, scratch: TableName, columns: Sequence[Column]) -> None:
         self._session.create(scratch, columns)
         self._scratch = scratch
-        return scratch
 
     def write(self, encoded: pa.Table) -> None:
         if encoded.num_rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import attrs
 import pyarrow as pa
 
 from rowmill.readers.catalog import StoredTable
@@ -18,6 +19,10 @@ class Transfer:
         self._source, self._target = map(self._database.reference, (scratch, stored.table))
         self._columns = {column.name: column for column in columns}
         self._text = session.dialect.spell(pa.string())
+        self.waiting = [
+            attrs.evolve(c, declared=self._text if c.parsed else c.declared, not_null=False) for c in columns
+        ]
+        """The scratch table's columns."""
 
     def _value(self, name: str) -> str:
         column = self._columns[name]

@@ -13,6 +13,8 @@ import pyarrow as pa
 from rowmill.readers.database import Database
 from rowmill.readers.sqlite import SQLite
 from rowmill.schema import arrays
+from rowmill.schema.casting import EXACT_IN_DOUBLE
+from rowmill.schema.entity import Field
 from rowmill.schema.errors import WriteError, plural, quote
 from rowmill.schema.sql_dialect import Column, TableName, name_list, quoted
 from rowmill.writers.sql import SqlWriter
@@ -116,6 +118,15 @@ class SQLiteSession(Session):
             yield
         finally:
             self.database.run(f"PRAGMA legacy_alter_table = {before}")
+
+    def widened(self, table: TableName, real: Column, old: Field, new: Field) -> Column | None:
+        """A column that was LONG only in name stays numeric, so that its comparisons and checks still work."""
+        if old.type == "INT" or real.sent == pa.string() or not pa.types.is_decimal(new.arrow) or not new.arrow.scale:
+            return None
+        small = f"{quoted(real.name)} BETWEEN -{EXACT_IN_DOUBLE} AND {EXACT_IN_DOUBLE}"
+        if self.database.rows(f"SELECT 1 FROM {self.database.reference(table)} WHERE NOT {small} LIMIT 1"):
+            return None
+        return self.dialect.parse(real.name, new.type)
 
     def retype(self, table: TableName, old: Column, new: Column, using: str) -> None:
         """SQLite cannot alter a column, so the table is rebuilt: https://www.sqlite.org/lang_altertable.html"""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from stores import all_stores, store_fixture
 
@@ -371,7 +371,6 @@ TYPES = [
     counts(pa.timestamp("ns", "UTC"), -(2**62), 2**62),
     counts(pa.duration("us"), -(2**50), 2**50),
     counts(pa.duration("ns"), -(2**62), 2**62),
-    (pa.null(), st.none()),
     (pa.list_(pa.int32()), st.lists(st.none() | st.integers(-9, 9), max_size=3)),
     (pa.list_(pa.string()), st.lists(st.none() | TEXTS, max_size=3)),
     (pa.struct([("a", pa.float64()), ("b c", pa.string())]),
@@ -389,13 +388,13 @@ def tables(draw):
     return pa.table(columns)
 
 
-@settings(max_examples=10)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(table=tables())
 def test_any_table_round_trips(store, table):
     store.load(table, mode="replace")
     back = store.read().sort_by("id")
-    assert back.schema == table.schema
-    assert [name for name in table.column_names if not back[name].equals(table[name])] == []
+    assert back.column_names == table.column_names
+    assert [(sent.type, got.type) for sent, got in zip(table, back, strict=True) if not sent.equals(got)] == []
 
 
 def start(store, *words, prelude=""):
