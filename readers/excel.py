@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.readers.content import Content
-from rowmill.readers.excel_columns import ColumnBuilder, cell_text
+from rowmill.readers.excel_columns import ColumnBuilder, cell_text, text_notices
 from rowmill.readers.files import File, reading, require_for
 from rowmill.readers.layout import Head, Layout, find_footer, find_head
 from rowmill.readers.partitions import Chunk, Partition
@@ -101,10 +101,10 @@ class _Sheet:
             values, kind = builder.finish()
             if reader.columns or position < head.required or values.null_count < len(values):
                 columns[head.names[position]], kinds[head.names[position]] = values, kind
+            if kind is Kind.QUOTED and head.names[position] not in reader.types:
+                notices += text_notices(head.names[position], values)
         table = pa.Table.from_arrays(list(columns.values()), list(columns))
-        return Chunk(
-            table=table, kinds=kinds, notices=head.notices + notices, lines=lambda: np.array(numbers, np.int64)
-        )
+        return Chunk(table=table, kinds=kinds, notices=head.notices + notices, lines=np.array(numbers, np.int64).copy)
 
 
 def _is_blank(cells: Sequence[Any]) -> bool:

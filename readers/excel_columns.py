@@ -1,6 +1,7 @@
 """Turn the cells of a sheet's column, each of which has its own type, into one Arrow column."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,12 @@ import pyarrow as pa
 from rowmill.schema import arrays
 from rowmill.schema.casting import EXACT_IN_DOUBLE
 from rowmill.schema.column import Kind
+from rowmill.schema.evidence import BOOLEAN, NUMBER
+from rowmill.schema.families import NULL, family_of_text
 from rowmill.schema.text import to_text
 
 _MICROSECOND = dt.timedelta(microseconds=1)
+_PROBES = 200
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -43,6 +47,15 @@ def _microseconds(cell: dt.date | dt.time) -> int:
 
 def _texts(cells: Sequence[Any]) -> pa.Array:
     return arrays.strings([cell_text(cell) or None for cell in cells])
+
+
+def text_notices(name: str, texts: pa.Array) -> list[str]:
+    """Excel users often store numbers as text by mistake. Only they can tell those from codes."""
+    probes = texts.drop_null().slice(0, _PROBES).to_pylist()
+    families = set(map(family_of_text, probes)) - {NULL}
+    if families not in ({NUMBER}, {BOOLEAN}) or any(re.match(r"0\d", probe) for probe in probes):
+        return []
+    return [f"column {name!r} is text, as its cells are. To read them as {families.pop()}s, declare it with `types`."]
 
 
 class ColumnBuilder:

@@ -12,6 +12,7 @@ from rowmill.readers.files import File, reading
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import FileReader
 from rowmill.readers.typed_chunks import Selection, partitions_of, require_utf8
+from rowmill.schema.errors import ReadError
 
 _WHAT = "ORC"
 _EXPANSION = 16
@@ -43,7 +44,15 @@ def _opened(content: Content) -> Iterator[Any]:
     from pyarrow.orc import ORCFile
 
     with reading(content.name, _WHAT, UnicodeError), content.open() as stream:
-        yield ORCFile(stream)
+        try:
+            yield ORCFile(stream)
+        except (OSError, pa.ArrowException) as error:
+            if "nanosecond resolution" not in str(error):
+                raise
+            raise ReadError(
+                f"{content.name}: Arrow reads ORC timestamps only for the years 1678 to 2261, and this file has "
+                "others. Leave the column out with `columns`, or export it as Parquet."
+            ) from error
 
 
 def _stripes(orc: Any, selection: Selection) -> Iterator[pa.Table]:

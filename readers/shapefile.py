@@ -133,7 +133,7 @@ class _Layer:
             fields={self.geometry.name: self.geometry},
             notices=notices,
             tallies={"left out {} marked as deleted.": count - len(numbers)} if len(numbers) < count else {},
-            lines=lambda: numbers,
+            lines=numbers.copy,
         )
 
     def _geometry(self, shapes: list[Any], numbers: arrays.Numbers) -> dict[str, pa.Array]:

@@ -55,6 +55,13 @@ def test_cells_keep_their_kind(monkeypatch, cells, expected, slice_cells):
     assert table["value"].combine_chunks().equals(expected)
 
 
+def test_numbers_stored_as_text_get_a_notice_and_can_be_declared():
+    table, notices = read_with_notices(saved([["id", "total"], [1, "1,204.50"], [2, "3"]]))
+    assert table["total"].to_pylist() == ["1,204.50", "3"]
+    assert "column 'total' is text" in notices
+    assert rowmill.read("a.xlsx", types={"total": "DOUBLE"})["total"].to_pylist() == [1204.5, 3]
+
+
 def test_errors_can_be_named_as_nulls():
     name = saved([["id", "ratio"], [1, 1.5], [2, "#DIV/0!"]])
     assert rowmill.read(name, nulls=["#DIV/0!"])["ratio"].to_pylist() == [1.5, None]

@@ -38,6 +38,13 @@ def test_a_large_stripe_is_cut_into_partitions_that_travel_alone():
     assert [n for each in pickled for n in pickle.loads(each).read().table["n"].to_pylist()] == list(range(50_000))
 
 
+def test_a_year_that_nanoseconds_cannot_hold_is_refused():
+    orc.write_table(pa.table({"n": [1], "at": pa.array([2**37], pa.timestamp("s"))}), "a.orc")
+    with pytest.raises(rowmill.ReadError, match=r"a\.orc.*1678 to 2261"):
+        rowmill.read("a.orc")
+    assert rowmill.read("a.orc", columns=["n"]).num_rows == 1
+
+
 def test_no_rows():
     orc.write_table(TABLE.slice(0, 0), "a.orc")
     assert rowmill.read("a.orc").equals(TABLE.slice(0, 0))
