@@ -29,7 +29,7 @@ Row = tuple[int, Sequence[Any]]
 class ExcelReader(FileReader, Layout):
     """Reads one sheet. Its titles, header and footer are found unless they are given, and text cells stay text."""
 
-    suffixes = (".xlsx", ".xlsm")
+    suffixes = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
     sheet: str | int | None = attrs.field(
         default=None, kw_only=True, metadata=about("By name or by position from 0. The default is the first with data.")
