@@ -45,7 +45,7 @@ def _of_type(annotation: Any) -> Schema:
 def _of_classes(classes: Iterable[type], **more: Schema) -> Schema:
     """An object with the options of any of these classes."""
     variants: dict[str, list[Schema]] = {}
-    descriptions, required = {}, list[set[str]]()
+    descriptions, required = dict[str, str](), list[set[str]]()
     for cls in classes:
         fields = [field for field in attrs.fields(cls) if field.init and field.alias != "connection"]
         required.append({field.alias for field in fields if field.default is attrs.NOTHING})

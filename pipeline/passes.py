@@ -111,7 +111,12 @@ class Passes:
         self._holds_all = following is None
         if following is None:
             return survey
-        if stage and not setup.route.tolerance and all(destination.retractable for destination in destinations):
+        if (
+            stage
+            and survey.rows()
+            and not setup.route.tolerance
+            and all(destination.retractable for destination in destinations)
+        ):
             try:
                 typing = survey.typing()
                 for number, conversions in survey.conversions(typing).items():

@@ -59,8 +59,7 @@ def type_sources(route: Route, files: Sequence[tuple[int, FileEvidence]], known:
         columns = list(file.columns)
         shared = match_names(columns, names.setdefault(group, {}))
         names[group].update(dict.fromkeys(shared))
-        lineages = [route.lineage(group, name, list(merged_names) if route.own_steps[group] else ()) for name in shared]
-        merged_names.update((lineage.pool[2], None) for lineage in lineages if len(route.own_steps) > 1)
+        lineages = route.lineages(group, shared, merged_names)
         declarations = route.declarations(file.hints, columns, lineages)
         for column, name, lineage, declaration in zip(columns, shared, lineages, declarations, strict=True):
             pools.setdefault(lineage.pool, []).append((index, name, Witness(file, column, file.columns[column])))
@@ -131,8 +130,6 @@ def shape_of(route: Route, groups: dict[int, Entity]) -> Shape:
     results = [through(route.own_steps[group], entity) for group, entity in groups.items()]
     merged = results[0] if len(results) == 1 else merge_entities(results)
     output = through(route.steps, merged)
-    if not output.fields:
-        raise ReadError("there are no columns to load. Check the input and the steps.")
     return Shape(groups, merged, output)
 
 
@@ -151,13 +148,18 @@ def refuse_unused_hints(files: Iterable[FileEvidence], columns: Sequence[str | i
             raise OptionError(f"an option names the column {name!r}, which the input lacks. {suggest(name, seen)}")
 
 
-def differences(files: Sequence[tuple[int, FileEvidence]], typing: Typing) -> list[str]:
+def differences(route: Route, files: Sequence[tuple[int, FileEvidence]], typing: Typing) -> list[str]:
     """Notices on how the files' columns differed."""
     lacking: dict[tuple[str, ...], list[str]] = {}
     respelled: dict[str, dict[str, None]] = {}
+    finals = {
+        group: dict(zip(entity.names, (each.final for each in route.lineages(group, entity.names)), strict=True))
+        for group, entity in typing.groups.items()
+    }
     for (group, file), conversions in zip(files, typing.conversions, strict=True):
-        own = {conversion.field.name for conversion in conversions.values()}
-        if missing := tuple(name for name in typing.groups[group].names if name not in own):
+        # A column that is dropped, or that an unpivot stacks with this file's own, leaves no nulls.
+        filled = {None, *(finals[group][conversion.field.name] for conversion in conversions.values())}
+        if conversions and (missing := tuple(name for name, final in finals[group].items() if final not in filled)):
             lacking.setdefault(missing, []).append(file.source)
         for column, (field, _) in conversions.items():
             if column != field.name:

@@ -1,6 +1,6 @@
 """The way of each column from its source to the target, known before any value is read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -16,12 +16,16 @@ from rowmill.schema.names import match_names
 _LOOSE_TYPES = {NUMBER: "DOUBLE", DATE: "DATETIME", TIME: "TIME"}
 
 
+def _as_steps(steps: Iterable[Step]) -> tuple[Step, ...]:
+    return tuple(steps)
+
+
 @attrs.frozen
 class Source:
     """A reader, with steps of its own that come before the shared ones."""
 
     reader: Reader
-    steps: tuple[Step, ...] = attrs.field(default=(), converter=tuple)
+    steps: tuple[Step, ...] = attrs.field(default=(), converter=_as_steps)
 
 
 class Lineage(NamedTuple):
@@ -50,20 +54,32 @@ class Route:
     latitude: Latitude = NO_LATITUDE
     tolerance: float = 0
 
-    def lineage(self, group: int, column: str, merged_names: Sequence[str] = ()) -> Lineage:
-        own, name, used = self.own_steps[group], column, False
-        for position, step in enumerate((*own, *self.steps)):
-            if own and position == len(own):
-                name = match_names([name], merged_names)[0]
-            cast = None if used else step.declares(name)
-            used = used or step.uses(name)
-            destination = step.destination(name)
-            if destination is None or cast:
-                return Lineage((group if position < len(own) else None, position - len(own), name), None, cast)
-            name = destination
-        if own and not self.steps:
-            name = match_names([name], merged_names)[0]
-        return Lineage((None, len(self.steps), name), name, None)
+    def lineages(self, group: int, columns: Sequence[str], merged: dict[str, None] | None = None) -> list[Lineage]:
+        """Follow a file's columns. `merged` has the names under which groups meet, and gains this file's."""
+        own, names = self.own_steps[group], dict(enumerate(columns))
+        ended: dict[int, Lineage] = {}
+        used: set[int] = set()
+        for position, step in enumerate((*own, None, *self.steps), -len(own)):
+            if step is None:
+                if merged is not None and len(self.own_steps) > 1:
+                    distinct = list(dict.fromkeys(names.values()))
+                    shared = dict(zip(distinct, match_names(distinct, merged), strict=True))
+                    names = {column: shared[name] for column, name in names.items()}
+                    merged.update(dict.fromkeys(names.values()))
+                continue
+            for column, name in list(names.items()):
+                cast = None if column in used else step.declares(name)
+                if step.uses(name):
+                    used.add(column)
+                if cast or (destination := step.destination(name)) is None:
+                    ended[column] = Lineage((group if position < 0 else None, position, names.pop(column)), None, cast)
+                else:
+                    names[column] = destination
+        last = len(self.steps) + 1
+        return [
+            ended.get(column) or Lineage((None, last, names[column]), names[column], None)
+            for column in range(len(columns))
+        ]
 
     def targets(self, lineages: Sequence[Lineage]) -> list[Field | None]:
         """The target's field for each of a file's columns."""

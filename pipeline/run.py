@@ -23,7 +23,7 @@ from rowmill.readers.files import File
 from rowmill.readers.s3 import SCHEME
 from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity
-from rowmill.schema.errors import OptionError
+from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.ledger import Entry
 from rowmill.schema.tolerance import share_of
 from rowmill.writers.writer import Job
@@ -94,6 +94,9 @@ class Run:
         survey = passes.survey(stage=not self.types_only)
         self._verify(wanted)
         typing = survey.typing()
+        only_reading = outputs and all(output.destination.holds_rows for output in outputs) and pipeline.entity is None
+        if not any(typing.conversions) and not only_reading:
+            raise ReadError(f"{wanted[0].input.name} is empty: it has no columns. Check that the export finished.")
         targets = passes.targets(typing)
         counts = {"read": survey.rows(), "written": survey.rows()}
         if not self.types_only:

@@ -101,4 +101,4 @@ class Survey:
             found += [f"{name}: {notice}" for name in names]
         for (number, template), count in self._tallies.items():
             found.append(f"{self._feeds[number].input.name}: {template.replace('{}', f'{count:,}')}")
-        return found + typing.notices + differences(self._by_group, typing)
+        return found + typing.notices + differences(self._route, self._by_group, typing)

@@ -151,7 +151,7 @@ class Work:
 
     def examine(self) -> FileEvidence:
         origin, route, chunk, names = self.origin, self.task.route, self.chunk, list(self._raw)
-        declarations = route.declarations(origin.hints, names, [route.lineage(origin.group, name) for name in names])
+        declarations = route.declarations(origin.hints, names, route.lineages(origin.group, names))
         evidence = {}
         for name, (field, latitude, _, _) in zip(names, declarations, strict=True):
             is_open = field is None or (latitude.evolve and field.untyped)

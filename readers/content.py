@@ -28,7 +28,7 @@ def record_too_long(name: str, line: int | None = None) -> ReadError:
 
 def line_ends(data: Bytes) -> Mask:
     """True at the last byte of each LF, CRLF or CR."""
-    ends = data == LF
+    ends: Mask = data == LF
     if (returns := data == CR).any():
         returns[:-1] &= ~ends[1:]
         ends |= returns

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import attrs
+import pyarrow as pa
 
 from rowmill.readers.content import Content, Span
 from rowmill.readers.csv_block import CsvPartition
@@ -83,10 +84,10 @@ class CsvReader(FileReader, Layout):
 
     def partitions(self, file: File) -> Iterator[Partition]:
         content = self._content(file)
-        if content.size <= self.partition_bytes:
+        found = self._outline(content) if content.size > self.partition_bytes else None
+        if found is None or not found.head.names:
             yield _SmallFile(attrs.evolve(self, path=()), content)
             return
-        found = self._outline(content)
         size = self.partition_bytes * min(max(len(found.head.names) // _WIDE, 1), 3)
         for span in content.spans(found.start, found.end, size, partial(cut_after, content, found)):
             yield self._partition(span, found)
@@ -112,4 +113,6 @@ class _SmallFile:
 
     def read(self) -> Chunk:
         found = self.reader._outline(self.content)
+        if not found.head.names:
+            return Chunk(table=pa.table({}), notices=found.notices)
         return self.reader._partition(Span(self.content, found.start, found.end, True), found).read()

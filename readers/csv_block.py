@@ -67,7 +67,7 @@ class _Block:
         if records.ends_open and not self.span.is_last and len(records.data) - records.broken[-1] <= MAX_RECORD_BYTES:
             raise CutInsideRecord
         if len(records.data) > MAX_RECORD_BYTES and (sizes := np.diff(records.offsets)).max() > MAX_RECORD_BYTES:
-            raise record_too_long(self.span.content.name, int(self._lines(sizes.argmax(keepdims=True))[0]))
+            raise record_too_long(self.span.content.name, int(self._lines(np.array([sizes.argmax()]))[0]))
         columns = self._even_columns() or self._uneven_columns()
         columns = self._without_non_data(columns)
         if dialect.escape:
@@ -181,6 +181,9 @@ class _Block:
                 if family != TEXT:
                     scan = scan_as(family, Cells(texts), markers=True)
                     sound &= ~scan.cells.spread(scan.having(stray(family)))
+        if is_short and width > 1:
+            # A remark alone in the first cell cannot have slipped from another column, so it is kept as text.
+            sound |= sum(map(_lengths, columns[1:])) == 0
         if is_long and not head.always_filled[head.required - 1]:
             # A stray delimiter mid-row also leaves an empty last cell, and a gap where there never is one.
             for texts, filled in zip(columns, head.always_filled, strict=False):

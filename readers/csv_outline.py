@@ -43,7 +43,7 @@ def _first_lines(content: Content, size: int, lines: int) -> tuple[str, bool]:
     while True:
         whole = size >= content.size
         raw = content.read(0, size).to_pybytes()
-        if b"\0" in raw[:200]:
+        if b"\0" in raw[:200].partition(b"\n")[0]:
             raise ReadError(
                 f"{content.name}, line 1: it has NUL bytes, so it is not UTF-8 text. "
                 "If it is UTF-16, say so with `encoding`; if it is another format, name that with `format`."
@@ -72,9 +72,14 @@ def outline(content: Content, given: Punctuation, layout: Layout, size: int = _W
     records = _first_records(sample, dialect)
     if not whole and size <= MAX_RECORD_BYTES and any(record.unclosed for record in records[:3]):
         return outline(content, given, layout, size * 32)
-    head = find_head([record.cells for record in records], layout)
+    rows = [record.cells for record in records]
+    if layout.header is not False and not layout.names and _has_row_names(sample, records, dialect):
+        rows[0] = ["", *rows[0]]
+    head = find_head(rows, layout)
+    if not head.names and whole:
+        return Outline(dialect, head, 0, 0, 0, ["the file is empty."])
     if not head.names:
-        raise ReadError(f"{content.name}: the file is empty. Check that the export finished, or leave the file out.")
+        raise ReadError(f"{content.name}: it begins with a great many blank lines. Pass them with `skip_rows`.")
     if len(head.names) > MAX_COLUMNS:
         raise _too_wide(content.name)
     if head.header and (unclosed := [record for record in records[head.titles : head.start] if record.unclosed]):
@@ -92,6 +97,17 @@ def outline(content: Content, given: Punctuation, layout: Layout, size: int = _W
     start = len(text[: position(first)].encode())
     end, notices = _end_of_rows(content, start, dialect, head, layout)
     return Outline(dialect, head, _count_lines(text[: position(head.titles)]), start, end, head.notices + notices)
+
+
+def _has_row_names(text: str, records: list[Record], dialect: Dialect) -> bool:
+    """R writes a quoted name before each row, and no heading above those names."""
+    if len(records) < 3:
+        return False
+    header, *rows = records
+    if len({row.cells[0] for row in rows}) < len(rows):
+        return False
+    one_longer = all(len(row.cells) == len(header.cells) + 1 for row in rows) and any(row.cells[-1] for row in rows)
+    return one_longer and len(header.cells) > 1 and all(text[record.start] == dialect.quote for record in records)
 
 
 def _is_empty_line(text: str, record: Record) -> bool:
@@ -154,13 +170,16 @@ def _end_of_rows(content: Content, start: int, dialect: Dialect, head: Head, lay
 def cut_after(content: Content, found: Outline, offset: int) -> int:
     """The first line start at or after an offset that is likely to be outside quotes."""
     size = _WINDOW // 4
-    while not _LINE_END.search((window := content.read(offset, offset + size).to_pybytes())[:-1]):
+    while True:
+        window = content.read(offset, offset + size).to_pybytes()
+        # A line end at the very end of the window may be half of a CRLF.
+        if starts := [match.end() for match in islice(_LINE_END.finditer(window), 50) if match.end() < len(window)]:
+            break
         if offset + size >= found.end:
             return found.end
         if size > MAX_RECORD_BYTES:
             raise record_too_long(content.name, content.line_at(offset))
         size = min(size * 8, MAX_RECORD_BYTES + _WINDOW)
-    starts = [match.end() for match in islice(_LINE_END.finditer(window), 50) if match.end() < len(window)]
     if found.dialect.quote and found.dialect.quote.encode() in window:
         for start in starts:
             records = list(islice(split_records(window[start:].decode(errors="replace"), found.dialect), 3))

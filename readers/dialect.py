@@ -51,7 +51,10 @@ def _grammar(dialect: Dialect) -> _Grammar:
     quote, escape, separator = re.escape(dialect.quote), re.escape(dialect.escape), dialect.separator
     pair = f"|{escape}." if escape else ""
     closed = rf"(?={separator}|[\r\n]|\Z)"
-    plain = rf"[^{quote}\r\n]*+"
+    # An apostrophe in a word, or an inch mark, needs no partner.
+    before = "[a-zA-Z]" if dialect.quote == "'" else "[0-9]"
+    lone = rf"(?<={before}){quote}(?!{separator}|[\r\n]|\Z)"
+    plain = rf"(?:[^{quote}\r\n]++|{lone})*+"
     first = re.escape(dialect.delimiter[:1])
     return _Grammar(
         re.compile(separator),

@@ -1,5 +1,6 @@
 """Which reader takes which source. A new format is one module and one line here."""
 
+import glob
 import os
 from collections.abc import Iterator, Mapping
 from importlib import import_module
@@ -123,7 +124,7 @@ def _files(path: str, named: str | None, access: S3Access) -> list[File]:
         return [File.standard_input()]
     suffixes = [mark for mark, name in _BY_MARK.items() if name == (named or name) and not FORMATS[name].is_store]
     files = find_files([path], access, suffixes)
-    is_listing = Path(path).is_dir() or path.lower().endswith((".zip", "/"))
+    is_listing = not glob.has_magic(path) and any(file.below for file in files)
     return ([file for file in files if file.suffix not in _LAST_RESORT] if is_listing else []) or files
 
 

@@ -140,13 +140,19 @@ def _first_row(rows: Sequence[Row], table: Sequence[Row], families: Sequence[str
         return len(row) >= needed and (2 * _filled(row) > fullest or unnamed_index)
 
     position = next((p for p, index in enumerate(present) if is_full(rows[index])), 0)
+    # Titles are a cell or two. Several fuller rows are a table, even if a wider one comes later.
+    meaty = [p for p in range(position) if _filled(rows[present[p]]) > 2]
+    if len(meaty) > (3 if meaty and len(rows[present[meaty[0]]]) >= width else 12):
+        return present[meaty[0]]
     for later in range(position + 1, min(position + 30, len(present) - 1)):
         index, before = present[later], [rows[i] for i in present[position:later]]
-        if sum(_is_data(row, families) and is_full(row) for row in before) > (0 if fullest > 3 else 2):
+        records = sum(_is_data(row, families) and is_full(row) for row in before)
+        if records > (0 if fullest > 3 else 2) or sum(_filled(row) > 2 for row in before) > 3:
             break
         set_off = present[later - 1] < index - 1 or all(len(row) != len(rows[index]) for row in before)
         heads_data = _is_labels(rows[index], families) and _is_data(rows[present[later + 1]], families)
-        if set_off and heads_data and _filled(rows[index]) >= max(fullest, *map(_filled, before)):
+        rivals = [_filled(row) for row in before if _used(row) <= width]
+        if set_off and heads_data and _filled(rows[index]) >= max([fullest, *rivals]):
             return index
     # Thin rows just above the first full one are data if they fit, and so is a thin header above those.
     while position and _is_data(rows[present[position]], families):
@@ -229,6 +235,7 @@ def find_head(rows: Sequence[Row], layout: Layout) -> Head:
     names = [*layout.names, *header[len(layout.names) :]]
     names += [""] * (width - len(names))
     required = max([_used(names), 1, *(min(_used(row), width) for row in body if len(row) <= max(width, usual))])
+    required = required if header or layout.names else width
     if titles or start != present[0] + 1:
         families = column_families(regular[-_TYPING_ROWS:])
     families = (families + [TEXT] * width)[:width]

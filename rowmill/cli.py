@@ -1,5 +1,6 @@
 """Start a command, and turn every way that it can end into a message and an exit code."""
 
+import io
 import os
 import signal
 import sys
@@ -21,8 +22,9 @@ def run(words: Sequence[str]) -> int:
     except click.exceptions.Exit as stop:
         return stop.exit_code
     except click.ClickException as error:
-        error.message = without_passwords(error.message)
-        error.show()
+        shown = io.StringIO()
+        error.show(shown)
+        say(without_passwords(shown.getvalue()).splitlines(), error=True)
         return error.exit_code
     except BrokenPipeError:
         # Python would otherwise complain as it flushes at exit.
@@ -41,4 +43,6 @@ def run(words: Sequence[str]) -> int:
 def main() -> None:
     # A scheduler's polite stop gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

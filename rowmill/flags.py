@@ -25,7 +25,8 @@ def _classes(sections: tuple[str, ...]) -> Iterator[tuple[str, type]]:
         yield WRITING, StoreWriter
     readers = [(READING, format) for format in reader_formats.FORMATS.values()] if READING in sections else []
     writers = [(WRITING, format) for name, format in writer_formats.FORMATS.items() if name != "console"]
-    for section, format in [*readers[:1], *(writers if WRITING in sections else []), *readers[1:]]:
+    formats: list[tuple[str, Any]] = [*readers[:1], *(writers if WRITING in sections else []), *readers[1:]]
+    for section, format in formats:
         yield section, format.load()
 
 

@@ -43,7 +43,7 @@ class Digits:
 
     @property
     def before_mark(self) -> Numbers:
-        return np.maximum(self.count + self.power, 0)
+        return np.asarray(self.count + self.power).clip(0)
 
     @property
     def after_mark(self) -> Numbers:

@@ -145,7 +145,9 @@ class Entity:
 
     def with_field(self, name: str, **changes: Any) -> "Entity":
         """A copy in which one field is changed: `entity.with_field("price", type="DECIMAL(9,2)")`."""
-        changed = attrs.evolve(self[name], **({"untyped": False} if "type" in changes else {}) | changes)
+        if "type" in changes:
+            changes = {"untyped": False, "lenient": True} | changes
+        changed = attrs.evolve(self[name], **changes)
         return Entity([changed if field.name == name else field for field in self], self.key)
 
     @classmethod

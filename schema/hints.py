@@ -32,7 +32,7 @@ def check_format(field: Field) -> None:
         raise OptionError(f"column {field.name!r}: the format {field.format!r} is not one for {field.type}.")
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, slots=False)
 class Hints:
     nulls: tuple[str, ...] = attrs.field(
         default=(), converter=as_names, metadata=about("More values that mean null, in every column.")

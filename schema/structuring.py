@@ -116,11 +116,12 @@ def _converter() -> Any:
     converter.register_structure_hook(str, _text)
     converter.register_structure_hook(bool, _truth)
     converter.register_structure_hook(int, _whole)
-    converter.register_structure_hook_func(lambda annotation: get_origin(annotation) is tuple, several)
+    converter.register_structure_hook_func(lambda annotation: get_origin(annotation) in (tuple,), several)
     converter.register_structure_hook_func(is_name_or_number, lambda v, t: v if type(v) is int else _text(v, t))
+    pairs: Any = Mapping[str, str]
     converter.register_structure_hook_func(
-        lambda annotation: annotation == Mapping[str, str] | str,
-        lambda v, t: converter.structure(v, Mapping[str, str]) if isinstance(v, Mapping) else _text(v, t),
+        lambda annotation: bool(annotation == pairs | str),
+        lambda v, t: converter.structure(v, pairs) if isinstance(v, Mapping) else _text(v, t),
     )
     converter.register_structure_hook_func(attrs.has, lambda v, cls: v if isinstance(v, cls) else build(cls, v))
     return converter
