@@ -1,6 +1,7 @@
 """Read JSON, JSON Lines and GeoJSON."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import ClassVar
 
 import attrs
@@ -12,6 +13,7 @@ from rowmill.readers.json_layout import SAMPLE_BYTES, Layout, find_layout
 from rowmill.readers.json_partition import JsonPartition
 from rowmill.readers.partitions import Chunk, Input, Partition
 from rowmill.readers.reader import FileReader
+from rowmill.schema.errors import ReadError
 from rowmill.schema.options import about
 
 _SMALL_BYTES = 2**19
@@ -42,20 +44,26 @@ class JsonReader(FileReader):
 
     def partitions(self, file: File, plan: Plan | None = None) -> Iterator[Partition]:
         """Without a plan for the whole file, each partition starts from what the first records show."""
-        if (
-            plan is None
-            and not file.is_packed
-            and not file.once
-            and file.size <= min(self.partition_bytes, _SMALL_BYTES)
-        ):
+        is_small = not file.is_packed and not file.once and file.size <= min(self.partition_bytes, _SMALL_BYTES)
+        if is_small and plan is None:
             yield _SmallFile(self, file)
             return
         content, layout = find_layout(file, self.encoding, self.root, self.partition_bytes)
         sample, rows = self._first(content, layout, min(self.partition_bytes, SAMPLE_BYTES)).informed()
-        plan, span = plan or sample.plan, sample.piece.span
+        plan, span = plan or self._foreseen(sample, layout), sample.span
         density = rows * len(plan.picked) // ((span.end - span.start) * _CELLS_PER_BYTE + 1)
         for piece in layout.pieces(content, self.partition_bytes // (density + 1) or 1):
             yield attrs.evolve(sample, piece=piece, plan=plan)
+
+    def _foreseen(self, sample: JsonPartition, layout: Layout) -> Plan:
+        """A type that drifts is seldom back by the end of the file, and seeing it now saves a second pass."""
+        content = sample.span.content
+        if content.size > 2 * self.partition_bytes:
+            # A fault is reported when its partition is read, after any that come before it.
+            with suppress(ReadError):
+                last, _ = attrs.evolve(sample, piece=layout.tail(content)).informed()
+                return attrs.evolve(sample.plan, outline=sample.plan.outline.foreseeing(last.plan.outline))
+        return sample.plan
 
     def _first(self, content: Content, layout: Layout, size: int) -> JsonPartition:
         spelled = bool(self.types or self.nulls)

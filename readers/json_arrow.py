@@ -1,17 +1,22 @@
 """The fast way: let Arrow parse records that hold nothing new, once it is certain that it changes no value."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rowmill.readers.content import CR, LF
+from rowmill.readers.content import CR
 from rowmill.readers.json_columns import Path, Plan
 from rowmill.readers.json_outline import Numerals, Outline, Sort
-from rowmill.readers.json_tokens import Strings
+from rowmill.readers.json_tokens import Strings, among
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Bytes, Mask
 from rowmill.schema.column import Kind
 from rowmill.schema.digits import DOUBLE_DIGITS
+
+_BLOCK_BYTES = 2**18
+_is_line_end, _may_end_line, _may_start_line = among(b"\r\n"), among(b"}\r\n"), among(b"{\r\n")
 
 
 def _parse(data: Bytes, record: pa.DataType, in_array: bool) -> pa.Array | None:
@@ -85,15 +90,17 @@ def _positions(outline: Outline, path: Path) -> list[int]:
     return [position, *_positions(outline.members[path[0]], path[1:])]
 
 
+def _blocks(data: Bytes) -> Iterator[Bytes]:
+    """Pieces that fit in the processor's cache, and overlap by enough that each check sees all it needs in one."""
+    return (data[start : start + _BLOCK_BYTES + 2 * DOUBLE_DIGITS] for start in range(0, len(data), _BLOCK_BYTES))
+
+
 def _lines_are_whole(data: Bytes) -> bool:
     """In valid JSON, only between records does } come before {."""
     breaks = np.flatnonzero(data <= CR)
-    breaks = breaks[(data[breaks] == LF) | (data[breaks] == CR)]
+    breaks = breaks[_is_line_end(data.take(breaks))]
     before, after = data.take(breaks - 1, mode="clip"), data.take(breaks + 1, mode="clip")
-    sound = ((before == ord("}")) | (before == LF) | (before == CR)) & (
-        (after == ord("{")) | (after == LF) | (after == CR)
-    )
-    return bool(sound.all())
+    return bool(_may_end_line(before).all() and _may_start_line(after).all())
 
 
 def _has_fractions(outline: Outline) -> bool:
@@ -102,23 +109,26 @@ def _has_fractions(outline: Outline) -> bool:
 
 
 def _has_long_fraction(data: Bytes) -> bool:
-    """Whether a number that is not plainly whole is long or has a letter, which Arrow would round unannounced."""
+    """Whether some number is long and has a point, or has an exponent. Arrow might round it unannounced."""
+    if not any(_suspects(block).any() for block in _blocks(data)):
+        return False
+    return bool((_suspects(data) > Strings.of(data).inside).any())
+
+
+def _suspects(data: Bytes) -> Mask:
     numeric = data - np.uint8(ord("-")) <= ord("9") - ord("-")
     suspects = _runs(numeric, DOUBLE_DIGITS + 1)
     if suspects.any():
-        points = data == ord(".")
-        suspects &= ~_runs(numeric > points, DOUBLE_DIGITS + 1)
-    suspects[1:] |= numeric[:-1] & (data[1:] | 32 == ord("e"))
-    return bool(suspects.any() and (suspects > Strings.of(data).inside).any())
+        suspects &= ~_runs(numeric & (data != ord(".")), DOUBLE_DIGITS + 1)
+    suspects[1:] |= numeric[:-1] & ((data[1:] | 32) == ord("e"))
+    return suspects
 
 
 def _runs(mask: Mask, length: int) -> Mask:
     """True where `length` in a row begin. The length is a power of two."""
-    found, reach = mask.copy(), 1
+    found, reach = np.append(mask, np.zeros(length - 1, np.bool_)), 1
     while reach < length:
-        found[:-reach] &= found[reach:]
-        found[-reach:] = False
-        reach *= 2
+        found, reach = found[:-reach] & found[reach:], 2 * reach
     return found
 
 

@@ -150,8 +150,9 @@ def revisable(first: Input) -> Input:
     """The input, able to be read again under the plan of all its chunks. Its `partitions` must take a plan."""
 
     def revised(total: Plan) -> Input | None:
-        plan = total.revised()
-        return plan and attrs.evolve(first, partitions=partial(first.partitions, plan))  # type: ignore[call-arg]
+        if (plan := total.revised()) is None:
+            return None
+        return attrs.evolve(first, partitions=partial(first.partitions, plan))  # type: ignore[call-arg]
 
     return attrs.evolve(first, revised=revised)
 

@@ -13,7 +13,7 @@ import attrs
 from rowmill.readers.content import MAX_RECORD_BYTES, Content, Span, record_too_long, text_blocks
 from rowmill.readers.files import File
 from rowmill.readers.json_features import crs_of
-from rowmill.readers.json_structure import Structure, describe, not_json
+from rowmill.readers.json_structure import Structure, after_spaces, describe, not_json
 from rowmill.readers.json_tape import Framing
 from rowmill.readers.json_tokens import AS_WRITTEN
 from rowmill.schema.errors import OptionError, ReadError, listing, quote, suggest
@@ -57,6 +57,15 @@ class Layout:
                 run = []
             run.append(stretch)
         yield _piece(content, run)
+
+    def tail(self, content: Content) -> Piece:
+        """The last few records."""
+        start, end = self.ranges[-1]
+        if self.framing is Framing.LINES:
+            start = _next_line(content, max(start, end - SAMPLE_BYTES))
+        elif (found := bisect_left(self.cuts, end) - 1) >= 0 and self.cuts[found] > start:
+            start = self.cuts[found] + (self.framing is Framing.ARRAY)
+        return _piece(content, [(start, end)])
 
     def _stretches(self, size: int) -> Iterator[tuple[int, int]]:
         comma = self.framing is Framing.ARRAY
@@ -107,9 +116,12 @@ def find_layout(file: File, encoding: str | None, root: str | None, size: int) -
     structure = Structure(file.name, lambda: text_blocks(file, encoding), min(size, SAMPLE_BYTES), may_stream).scanned()
     content = Content(file, encoding)
     whole = Layout(framing=Framing.STREAM, ranges=[(start, content.size)], cuts=structure.ends)
-    if structure.is_stream or root == TOP:
-        return content, whole
-    return content, _in_document(content, structure, start, root, whole)
+    layout = whole if structure.is_stream or root == TOP else _in_document(content, structure, start, root, whole)
+    if layout.framing is Framing.STREAM:
+        for begin, end in pairwise([start, *layout.cuts]):
+            if end - begin > MAX_RECORD_BYTES + structure.spacing:
+                raise record_too_long(file.name, content.line_at(begin))
+    return content, layout
 
 
 def _has_lines(head: str, is_whole: bool, file: File, root: str | None) -> bool:
@@ -117,23 +129,23 @@ def _has_lines(head: str, is_whole: bool, file: File, root: str | None) -> bool:
     lines = [line for line in re.split("[\r\n]", head)[: None if is_whole else -1] if line.strip()][:_HEAD_LINES]
     objects = [bool(_OBJECT_LINE.fullmatch(line)) for line in lines]
     named_so = root == TOP or file.suffix in (".jsonl", ".ndjson")
-    if not any(objects):
-        return root == TOP and bool(lines)
+    if not lines or not (named_so or any(objects)):
+        return False
     if all(objects):
         return len(lines) > 1 or (named_so and '"FeatureCollection"' not in head)
     if not named_so and (lines[0].lstrip().startswith("[") or not (objects[0] or 2 * sum(objects) >= len(lines))):
         return False
     text, position, spans_lines = "\n".join(lines), 0, False
     try:
-        while found := re.compile(r"\S").search(text, position):
-            position = AS_WRITTEN.raw_decode(text, found.start())[1]
-            spans_lines |= "\n" in text[found.start() : position]
+        while (start := after_spaces(text, position)) < len(text):
+            position = AS_WRITTEN.raw_decode(text, start)[1]
+            spans_lines |= "\n" in text[start:position]
     except json.JSONDecodeError as error:
-        was_cut = error.pos >= len(text) and (not is_whole or len(lines) == _HEAD_LINES or not objects[0])
-        return not was_cut
+        # An error at the very end may only mean that the head stops inside a value.
+        return error.pos < len(text) or (objects[0] and not spans_lines and 2 * sum(objects) >= len(lines))
     except RecursionError:
         return True
-    return not spans_lines
+    return not spans_lines and (any(objects) or not text.lstrip().startswith("["))
 
 
 class _Members(list[tuple[str, Any]]):
@@ -163,10 +175,10 @@ def _arrays(structure: Structure, start: int) -> list[_Array]:
             found.append(_Array(".".join(path), structure.opens[number] + 1, structure.closes[number], holder))
 
     try:
-        while ahead := re.compile(r"[^ \t\r\n]").search(text, position):
-            value, position = decoder.raw_decode(text, ahead.start())
+        while (ahead := after_spaces(text, position)) < len(text):
+            value, position = decoder.raw_decode(text, ahead)
             if not isinstance(value, list):
-                raise json.JSONDecodeError("Extra data", text, ahead.start())
+                raise json.JSONDecodeError("Extra data", text, ahead)
             visit(value, (), {})
     except json.JSONDecodeError as error:
         offset = structure.offset_of(start + len(text[: error.pos].encode(errors="surrogateescape")))

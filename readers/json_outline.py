@@ -92,6 +92,14 @@ class Outline:
         sizes = max(self.digits, later.digits), max(self.scale, later.scale)
         return Outline(sorts, self.numerals | later.numerals, *sizes, None, members, item)
 
+    def foreseeing(self, last: "Outline") -> "Outline":
+        """With the changes of type that far later records bring. Their new keys must wait their turn."""
+        if self.sorts is last.sorts is Sort.OBJECT:
+            members = {key: member.foreseeing(last.members.get(key, UNSEEN)) for key, member in self.members.items()}
+            return attrs.evolve(self, members=members)
+        both = self + last
+        return both if both.is_mixed or both.sorts is Sort.NUMBER else self
+
     @cached_property
     def positions(self) -> dict[Key, int]:
         return {key: position for position, key in enumerate(self.members)}

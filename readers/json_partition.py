@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
-from rowmill.readers.content import CR, LF, MAX_RECORD_BYTES, line_ends, record_too_long
+from rowmill.readers.content import CR, LF, MAX_RECORD_BYTES, Span, line_ends, record_too_long
 from rowmill.readers.json_arrow import parse_known
 from rowmill.readers.json_columns import Plan
 from rowmill.readers.json_features import GEOMETRY, is_feature, unpack_features
@@ -25,6 +25,7 @@ from rowmill.schema.entity import Field
 from rowmill.schema.types import MAX_NESTING
 
 _ADVICE = "Mend the record."
+_NOT_AN_OBJECT = "is not an object"
 VALUE = Key("value")
 
 
@@ -40,6 +41,10 @@ class JsonPartition:
     crs: str | None = None
     """Set if the records are GeoJSON features."""
     notices: tuple[str, ...] = ()
+
+    @property
+    def span(self) -> Span:
+        return self.piece.span
 
     def read(self) -> Chunk:
         data = self._data()
@@ -64,7 +69,7 @@ class JsonPartition:
         return attrs.evolve(known, plan=self.plan.after(records)), len(records)
 
     def _data(self) -> Bytes:
-        data = np.frombuffer(self.piece.span.read_text(), np.uint8)
+        data = np.frombuffer(self.span.read_text(), np.uint8)
         if self.piece.gaps:
             data = data.copy()
             for start, end in self.piece.gaps:
@@ -92,20 +97,22 @@ class Parsed:
         if framing is not Framing.LINES and len(tape.faults):
             starts = tape.offsets(np.arange(tape.record_count))
             start = int(starts[starts < tape.faults.min()].max(initial=0))
-            found = diagnose(name, self.data[start:].tobytes().decode(), self._line(tape, start))
-            # Python, which words the fault, does not look at the commas between records.
-            line = self._line(tape, tape.faults.min())
-            raise found if f", line {line}:" in str(found) else not_json(name, line, "a comma or bracket is misplaced")
+            text, separator = self.data[start:].tobytes().decode(), "," if framing is Framing.ARRAY else ""
+            raise diagnose(name, text, self._line(tape, start), (separator,))
         if framing is Framing.ARRAY and not tape.record_count:
-            raise not_json(name, self._line(tape, 0), "a comma has no item beside it")
+            line = self.partition.span.first_line() + int(np.count_nonzero(line_ends(self.data)))
+            raise not_json(name, line, "an item is missing beside a comma")
         return tape
 
     def _line(self, tape: Tape, offset: int) -> int:
-        return self.partition.piece.span.first_line() + int(tape.lines(np.array([offset]))[0])
+        return self.partition.span.first_line() + int(tape.lines(np.array([offset]))[0])
 
     @cached_property
     def _bad_lines(self) -> Numbers:
-        return np.flatnonzero(np.bincount(self.tape.lines(self.tape.faults)))
+        tape, faults = self.tape, self.tape.faults
+        if self.partition.framing is Framing.LINES:
+            faults = np.append(faults, tape.offsets(np.flatnonzero(tape.kinds[: tape.record_count] != OPEN_OBJECT)))
+        return np.flatnonzero(np.bincount(tape.lines(faults)))
 
     @cached_property
     def _values(self) -> TapeValues:
@@ -135,7 +142,7 @@ class Parsed:
         values = self._values
         if not self.are_objects:
             return Objects(len(values), {VALUE: values.placed(np.arange(len(values)))}), values.entries, {}
-        faults = dict.fromkeys(values.entries[values.kinds != OPEN_OBJECT].tolist(), "is not an object")
+        faults = dict.fromkeys(values.entries[values.kinds != OPEN_OBJECT].tolist(), _NOT_AN_OBJECT)
         objects = values.where(values.kinds == OPEN_OBJECT)
         if self.crs is None:
             return objects, objects.entries, faults
@@ -160,7 +167,7 @@ class Parsed:
         tape, faults = self.tape, self.records[2]
         if not faults and not len(self._bad_lines):
             return []
-        first, entries = self.partition.piece.span.first_line(), np.array(sorted(faults), np.intp)
+        first, entries = self.partition.span.first_line(), np.array(sorted(faults), np.intp)
         texts = {int(line): tape.line_text(line) for line in self._bad_lines}
         found = [Malformed(first + line, _why_not_json(text), _ADVICE, text) for line, text in texts.items()]
         for entry, start, end in zip(entries, *tape.extents(entries), strict=True):
@@ -174,8 +181,8 @@ def _why_not_json(line: str) -> str:
     except json.JSONDecodeError as error:
         return f"is not valid JSON: {describe(error)}"
     except RecursionError:
-        pass
-    return "is not valid JSON"
+        return "is not valid JSON"
+    return _NOT_AN_OBJECT
 
 
 def _one_line(record: Bytes) -> str:
@@ -196,7 +203,7 @@ class Places:
 
     def lines(self) -> Numbers:
         ends = np.flatnonzero(line_ends(self.data))
-        return self.partition.piece.span.first_line() + np.searchsorted(ends, self._extents[0])
+        return self.partition.span.first_line() + np.searchsorted(ends, self._extents[0])
 
     def originals(self, rows: Numbers) -> list[str]:
         starts, ends = self._extents

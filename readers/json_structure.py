@@ -1,6 +1,7 @@
 """Follow the brackets of a JSON file of any size, to find its arrays and the places where it may be cut."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from itertools import islice
 
@@ -17,6 +18,7 @@ Blocks = Callable[[], Iterable[bytes]]
 MEND = "Mend the file, or fetch it again if it was cut short."
 # The exact limit counts from each record. This one leaves room for the objects around the records.
 _DEEPEST = 2 * MAX_NESTING
+_SOLID = re.compile(r"[^ \t\r\n]")
 _depth_step = Lookup({ord("{"): 1, ord("["): 1, ord("}"): -1, ord("]"): -1}, np.int8)
 _array_step = Lookup({ord("["): 1, ord("]"): -1}, np.int8)
 
@@ -30,24 +32,31 @@ def not_json(name: str, line: int, detail: str) -> ReadError:
 
 
 def describe(error: json.JSONDecodeError) -> str:
-    what = error.msg.partition(" (")[0].removesuffix(" at").removesuffix(" starting")
     ahead = error.doc[error.pos : error.pos + 30].partition("\n")[0].rstrip()
+    if ahead[:1] in "]}" and error.doc[: error.pos].rstrip().endswith(","):
+        return "a comma has nothing after it"
+    what = error.msg.partition(" (")[0].removesuffix(" at").removesuffix(" starting")
     return f"{what[0].lower()}{what[1:]} at {repr(ahead) if ahead else 'the end'}"
 
 
-def diagnose(name: str, text: str, line: int) -> ReadError:
-    """The first fault in text that starts, on this line, at or just before a record."""
+def diagnose(name: str, text: str, line: int, separators: tuple[str, ...] = (",", "")) -> ReadError:
+    """The first fault in text that starts, on this line, at a record. Python's parser words it."""
     position = 0
     try:
         while True:
-            position = json.decoder.WHITESPACE.match(text, position).end()  # type: ignore[attr-defined]
-            position += text.startswith(",", position)
-            start = json.decoder.WHITESPACE.match(text, position).end()  # type: ignore[attr-defined]
-            position = AS_WRITTEN.raw_decode(text, start)[1]
+            position = after_spaces(text, AS_WRITTEN.raw_decode(text, after_spaces(text, position))[1])
+            if not text.startswith(separators, position):
+                raise json.JSONDecodeError("Expecting a comma", text, position)
+            position += "," in separators and text.startswith(",", position)
     except json.JSONDecodeError as error:
         return not_json(name, line + text.rstrip().count("\n", 0, error.pos), describe(error))
     except RecursionError:
         return too_deep(name, line)
+
+
+def after_spaces(text: str, position: int) -> int:
+    found = _SOLID.search(text, position)
+    return found.start() if found else len(text)
 
 
 @attrs.define(eq=False)
@@ -110,7 +119,7 @@ class Structure:
         ends = places[(steps < 0) & (depths == 0)] + 1
         self._top_values += int(np.count_nonzero((steps > 0) & (depths == 1)))
         self.is_stream = self.may_stream and self._top_values > 1
-        starts = ends if self.is_stream else np.sort(np.concatenate([commas, ends, places[opens] + 1]))
+        starts = ends if self.is_stream else np.sort(np.concatenate([commas + 1, ends, places[opens] + 1]))
 
         broken = (depths < 0) | (arrays_open < 0) | ((arrays_open > 0) & (depths < item_depths))
         broken[closes] |= depths[closes] != item_depths[closes] - 1

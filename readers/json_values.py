@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from rowmill.readers.json_outline import MAX_LEAVES, MAX_LEVELS, UNSEEN, Key, Numerals, Outline, Sort
 from rowmill.schema import arrays
-from rowmill.schema.arrays import Numbers
+from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.casting import cast_column
 from rowmill.schema.digits import DOUBLE_DIGITS, Digits, changed_by_double
 from rowmill.schema.entity import MAX_COLUMNS, Field
@@ -138,38 +138,49 @@ def _survey_objects(values: Values, known: Outline, flat_levels: int, nested_lev
 def _survey_numbers(values: Values, nested: bool) -> Outline:
     texts = values.numerals
     offsets, data = arrays.text_buffers(texts)
+    lettered = rows_with(texts, data > ord("9"))
+    long = lettered | (np.diff(offsets) > DOUBLE_DIGITS)
     found = Numerals.DECIMAL if values.has_decimals else Numerals.PLAIN
-    long = np.diff(offsets) > DOUBLE_DIGITS
-    lettered, pointed = data.max() > ord("9"), (data == ord(".")).any()
-    if lettered or pointed:
+    if lettered.any() or (data == ord(".")).any():
         found |= Numerals.FRACTION
-    if lettered:
-        long |= rows_with(texts, data > ord("9"))
     if long.any():
-        found |= _long_numerals(arrays.take(texts, long))
+        found |= Numerals.LARGE if _are_int64(arrays.take(texts, long)) else Numerals.LONG_WINDED
     if not (nested or values.measures_all):
         return Outline(Sort.NUMBER, found)
-    digits = scale = 0
-    if not values.measures_all:
-        digits, scale = DOUBLE_DIGITS, DOUBLE_DIGITS * (Numerals.FRACTION in found)
-        texts = arrays.take(texts, long)
-    finite = ~arrays.to_numpy(pc.match_substring_regex(texts, "[NI]")) if lettered else np.ones(len(texts), np.bool_)
-    if not finite.all():
-        found, texts = found | Numerals.NOT_FINITE, arrays.take(texts, finite)
-    if len(texts):
-        counted = Digits(texts)
-        digits, scale = max(digits, int(counted.before_mark.max())), max(scale, int(counted.after_mark.max()))
-        if found & (Numerals.LARGE | Numerals.LONG_WINDED) and next(changed_by_double(texts), None) is not None:
-            found |= Numerals.INEXACT
-    return Outline(Sort.NUMBER, found, digits, scale)
+    if values.measures_all:
+        return Outline(Sort.NUMBER, found) + _measured(texts, lettered, nested and bool(long.any()))
+    short = Outline(Sort.NUMBER, found, DOUBLE_DIGITS, DOUBLE_DIGITS * (Numerals.FRACTION in found))
+    return short + _measured(arrays.take(texts, long), lettered[long], True) if long.any() else short
 
 
-def _long_numerals(texts: pa.Array) -> Numerals:
-    try:
-        texts.cast(pa.int64())
-    except pa.ArrowInvalid:
-        return Numerals.LONG_WINDED
-    return Numerals.LARGE
+def _are_int64(texts: pa.Array) -> bool:
+    """A cast that fails is very slow, so the digits are compared as text."""
+    data = arrays.text_buffers(texts)[1]
+    if data.max() > ord("9") or (data == ord(".")).any():
+        return False
+    digits = pc.ascii_ltrim(texts, "-")
+    if pc.max(pc.binary_length(digits)).as_py() > 19:
+        return False
+    largest = pc.max(pc.ascii_lpad(digits, 19, "0")).as_py()
+    return int(largest) < 2**63 or (int(largest) == 2**63 and not pc.any(pc.starts_with(texts, largest)).as_py())
+
+
+def _measured(texts: pa.Array, lettered: Mask, check_doubles: bool) -> Outline:
+    """The most digits before and after the point, and what stands in the way of a decimal or a double."""
+    found, plain = Numerals.PLAIN, arrays.take(texts, ~lettered)
+    lengths, points = arrays.to_numpy(pc.binary_length(plain)), arrays.to_numpy(pc.find_substring(plain, "."))
+    points = np.where(points < 0, lengths, points)
+    digits = (points - arrays.to_numpy(pc.starts_with(plain, "-"))).max(initial=0)
+    scale = (lengths - points - 1).max(initial=0)
+    scientific = arrays.take(texts, lettered)
+    if (endless := arrays.to_numpy(pc.match_substring_regex(scientific, "[NI]"))).any():
+        found, scientific = Numerals.NOT_FINITE, arrays.take(scientific, ~endless)
+    if len(scientific):
+        counted = Digits(scientific)
+        digits, scale = max(digits, counted.before_mark.max()), max(scale, counted.after_mark.max())
+    if check_doubles and next(changed_by_double(pa.concat_arrays([plain, scientific])), None) is not None:
+        found |= Numerals.INEXACT
+    return Outline(Sort.NUMBER, found, int(digits), int(scale))
 
 
 def build(placed: Placed | None, size: int, outline: Outline, dtype: pa.DataType) -> pa.Array:

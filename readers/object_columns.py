@@ -34,7 +34,7 @@ def columns_of(data: Any) -> Columns | None:
     if isinstance(data, Mapping):
         return [(str(name), column) for name, column in data.items()]
     if isinstance(data, pa.Table | pa.RecordBatch) or (polars and isinstance(data, polars.DataFrame)):
-        table = pa.table(data)
+        table = arrow_table(data)
         return list(zip(table.column_names, table.columns, strict=True))
     is_chunked = isinstance(data, pa.ChunkedArray) or (polars and isinstance(data, polars.Series))
     if not is_chunked and not hasattr(data, "__arrow_c_array__"):
@@ -43,6 +43,13 @@ def columns_of(data: Any) -> Columns | None:
     if pa.types.is_struct(column.type):
         return list(zip([member.name for member in column.type], column.flatten(), strict=True))
     return [(getattr(data, "name", None) or "value", column)]
+
+
+def arrow_table(data: Any) -> pa.Table:
+    # `pa.table` would go through the C interface, which cuts a name short at a NUL.
+    if isinstance(data, pa.RecordBatch):
+        return pa.Table.from_batches([data])
+    return data if isinstance(data, pa.Table) else pa.table(data)
 
 
 def _frame_columns(frame: Any) -> Columns:
@@ -93,7 +100,7 @@ def prepared(column: Any, name: str, source: str) -> Any:
     if isinstance(column, Sequence) and not isinstance(column, str | bytes):
         return column if isinstance(column, list) else list(column)
     raise ReadError(
-        f"{source}: {quote(name)} holds a {type(column).__name__}, and a column is a list or an array. "
+        f"{source}: {quote(name)} is of type {type(column).__name__}, and a column is a list or an array. "
         "To read a dict as one record, put it in a list."
     )
 

@@ -47,7 +47,7 @@ def as_record(item: Any, source: str, number: int) -> dict[Any, Any]:
         return dict(item._asdict())
     if dataclasses.is_dataclass(item) and not isinstance(item, type):
         return dataclasses.asdict(item)
-    raise ReadError(f"{source}, row {number}: a record must be a dict, and this is a {type(item).__name__}.")
+    raise ReadError(f"{source}, row {number}: a record must be a dict, and this is of type {type(item).__name__}.")
 
 
 @attrs.frozen(eq=False)

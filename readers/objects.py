@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from rowmill.readers.files import reading
 from rowmill.readers.json_columns import Plan, revisable
-from rowmill.readers.object_columns import PYTHON_CELLS, Columns, columns_of, prepared, slices
+from rowmill.readers.object_columns import PYTHON_CELLS, Columns, arrow_table, columns_of, prepared, slices
 from rowmill.readers.object_streams import Blocks, Records, block_records, block_table, record_blocks, table_blocks
 from rowmill.readers.partitions import Input, Partition
 from rowmill.readers.reader import Reader
@@ -43,7 +43,11 @@ class ObjectReader(Reader):
         is_one_shot = isinstance(self.data, Iterator | pa.RecordBatchReader) or _is_foreign_stream(self.data)
         partitions = self._kept if is_one_shot and not hasattr(self.data, "batches") else self._open()
         first = Plan(source=self._name, flatten=self.flatten, wanted=self.columns)
-        return [revisable(Input(name=self._name, partitions=lambda plan=first: partitions(plan)))]
+
+        def planned(plan: Plan = first) -> Iterator[Partition]:
+            return partitions(plan)
+
+        return [revisable(Input(name=self._name, partitions=planned))]
 
     @cached_property
     def _kept(self) -> Partitions:
@@ -61,8 +65,8 @@ class ObjectReader(Reader):
                 return self._spooled_tables(chain([empty_table(stream.schema)], stream))
         if not isinstance(data, Iterable) or isinstance(data, str | bytes | bytearray) or hasattr(data, "read"):
             raise OptionError(
-                f"cannot read a {type(data).__name__}. Give a path, a data frame, Arrow data, a NumPy array, "
-                "a dict of columns, an iterable of dicts, or an object whose batches() yields Arrow record batches."
+                f"cannot read an object of type {type(data).__name__}. Give a path, a data frame, Arrow data, "
+                "a NumPy array, a dict of columns, an iterable of dicts, or an object with batches() of Arrow records."
             )
         items = iter(data)
         head = list(islice(items, 1))
@@ -100,7 +104,7 @@ class ObjectReader(Reader):
                     f"{self._name} gave a {type(batch).__name__}. Each batch must be an Arrow record batch."
                 )
             with reading(self._name, "Arrow record batches"):
-                table = pa.table(batch)
+                table = arrow_table(batch)
             yield table
             if self.limit is not None and (rows := rows + table.num_rows) >= self.limit:
                 return

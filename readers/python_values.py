@@ -63,7 +63,9 @@ def _sort_of(cls: type) -> Sort:
     for kinds, sort in _SORTS.items():
         if issubclass(cls, kinds):
             return sort
-    raise UnreadableValue(f"holds a {cls.__name__}, which has no column type. Turn it into text, a number or a dict.")
+    raise UnreadableValue(
+        f"holds a value of type {cls.__name__}, which no column can. Turn it into text, a number or a dict."
+    )
 
 
 def _plain(value: Any) -> Any:
@@ -100,7 +102,8 @@ def _numeral(value: int | float | Decimal) -> str:
 def _json(value: Any, depth: int) -> str:
     if (value := _plain(value)) is None:
         return "null"
-    sort = _sort_of(type(value))
+    cls: type = type(value)
+    sort = _sort_of(cls)
     if sort is Sort.NUMBER:
         return _numeral(value)
     if sort is Sort.LIST:
