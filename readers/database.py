@@ -3,11 +3,12 @@
 import os
 import re
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 from urllib.parse import unquote
+from weakref import WeakSet
 
 import attrs
 import pyarrow as pa
@@ -20,6 +21,7 @@ from rowmill.schema.sql_dialect import Column, Dialect, TableName, quoted
 OWN_PREFIX = "_rowmill"
 """Tables whose names start with this hold ledgers and staged rows."""
 IN_MEMORY = ":memory:"
+Stream = Generator[list[pa.Array], None, None]
 
 WRITING: dict[tuple[int, Hashable], "Database"] = {}
 """The databases that each thread is loading into. A second connection would wait for the first for ever."""
@@ -73,6 +75,8 @@ class Database:
         self.address, self.wait, self.failure = address, wait, failure
         self.name = self.name_of(address)
         self.borrowed = False
+        self.last_failure = ""
+        self._streams: WeakSet[Stream] = WeakSet()
 
     @classmethod
     def name_of(cls, address: str) -> str:
@@ -95,7 +99,10 @@ class Database:
         database = cls(address, access.wait)
         if loading or access.connection is not None:
             database.borrow(loading.connection if loading else access.connection)
-            yield database
+            try:
+                yield database
+            finally:
+                database.end_streams()
             return
         if cls.is_file and not Path(address).is_file():
             raise ReadError(f"{address}: there is no such {cls.dialect.title} file. Check the path.")
@@ -120,6 +127,7 @@ class Database:
                 self.begin_reading()
             yield
         finally:
+            self.end_streams()
             self.close()
 
     def close(self) -> None:
@@ -144,7 +152,8 @@ class Database:
                     text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
             locked = re.search(r"is locked|lock timeout|set lock|Locking failure", text)
             advice = " Another program is using it. Try again, or raise `wait`." if locked else ""
-            raise self.failure(f"{self.name}: {text[:500].rstrip('.')}.{advice}") from (None if secrets else error)
+            self.last_failure = f"{text[:500].rstrip('.')}."
+            raise self.failure(f"{self.name}: {self.last_failure}{advice}") from (None if secrets else error)
 
     def wording(self, error: Exception) -> str:
         return str(error)
@@ -156,8 +165,8 @@ class Database:
         """Start a transaction that sees one state of the database and can change nothing."""
         raise NotImplementedError
 
-    def limit_memory(self, size: int, columns: int) -> None:
-        """Keep a store that runs in this process to about `size` bytes, for a table of so many columns."""
+    def begin_scan(self, table: TableName, columns: int) -> None:
+        """Get ready to read a whole table in flat memory."""
 
     def run(self, sql: str) -> None:
         self.rows(sql)
@@ -166,8 +175,19 @@ class Database:
         """The whole of a small result."""
         raise NotImplementedError
 
-    def stream(self, sql: str) -> Iterator[list[pa.Array]]:
+    def stream(self, sql: str) -> Stream:
         """The columns of a result, a partition at a time."""
+        stream = self.fetch(sql)
+        self._streams.add(stream)
+        return stream
+
+    def end_streams(self) -> None:
+        """A result that was left half read would block the next statement."""
+        for stream in list(self._streams):
+            with suppress(self.failure):
+                stream.close()
+
+    def fetch(self, sql: str) -> Stream:
         raise NotImplementedError
 
     def tables(self) -> list[Listed]:
@@ -237,7 +257,7 @@ class Database:
         raise OptionError(f"{self.name} has several tables: {listing(names, 30)}. Choose one with --table.")
 
 
-def fetched(cursor: Any, build: Any) -> Iterator[list[pa.Array]]:
+def fetched(cursor: Any, build: Callable[[Sequence[Any]], pa.Array]) -> Iterator[list[pa.Array]]:
     """Partitions from a driver that gives rows. `build` makes an array from one column's Python values."""
     count = 16
     while rows := cursor.fetchmany(count):

@@ -1,24 +1,23 @@
 """Read a DuckDB file or connection."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import attrs
-import pyarrow as pa
 
-from rowmill.readers.database import IN_MEMORY, Database, Listed
+from rowmill.readers.database import IN_MEMORY, Database, Listed, Stream
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.readers.sql import SqlReader
 from rowmill.schema.errors import require
 from rowmill.schema.sql import DIALECTS
 from rowmill.schema.sql_dialect import Column, TableName, quoted
 
-_LEAST_MEMORY = 96 * 2**20
-_MEMORY_PER_COLUMN = 2 * 2**20
+LEAST_MEMORY = 32 * 2**20
+MEMORY_PER_COLUMN = 2 * 2**20
+_BLOCK_BYTES = 2**18
 
 
 class DuckDB(Database):
@@ -26,6 +25,7 @@ class DuckDB(Database):
     is_file = True
     driver = ("duckdb", "_duckdb")
     _old_limit: str | None = None
+    _allowed: int | None = 0
 
     def connect(self, address: str, read_only: bool) -> None:
         duckdb = require("duckdb", "duckdb")
@@ -57,19 +57,43 @@ class DuckDB(Database):
                     raise
                 time.sleep(0.05)
 
-    def limit_memory(self, size: int, columns: int) -> None:
-        """DuckDB keeps every block that it touches, up to most of the machine's memory, unless it is told not to."""
-        if not self.borrowed:
-            self._old_limit = self._old_limit or self.rows("SELECT current_setting('memory_limit')")[0][0]
-            self.run(f"SET memory_limit = '{max(size, _LEAST_MEMORY) + columns * _MEMORY_PER_COLUMN}B'")
+    def allow_memory(self, size: int | None) -> None:
+        """DuckDB keeps every block that it touches, up to most of the machine's memory, unless it is told not to.
+
+        The limit only ever rises, because an earlier load of the transaction may still need what it was allowed.
+        """
+        if self.borrowed or self._allowed is None or (size is not None and size <= self._allowed):
+            return
+        if self._old_limit is None:
+            ((limit, connections),) = self.rows(
+                "SELECT current_setting('memory_limit'), * FROM duckdb_connection_count()"
+            )
+            if connections > 1:
+                # The limit is the whole database's, and someone else in this process is using it.
+                self._allowed = None
+                return
+            self._old_limit = limit
+        self._allowed = size
+        self.run(f"SET memory_limit = '{self._old_limit if size is None else f'{size}B'}'")
 
     def close(self) -> None:
         if self._old_limit:
-            # The setting belongs to the database, which other connections of this process share.
+            # For any connection that has joined since.
             for statement in ("ROLLBACK", f"SET memory_limit = '{self._old_limit}'"):
                 with suppress(self.failure):
                     self.run(statement)
         super().close()
+
+    def begin_scan(self, table: TableName, columns: int, more_memory: int = 0) -> None:
+        # A view may join or sort, and a value may be of any size. Blocks on disk say how much a row group needs.
+        if Listed(table, is_view=False) in self.tables():
+            place = self.dialect.literal(self.reference(table))
+            ((blocks,),) = self.rows(
+                "SELECT coalesce(max(blocks), 0) FROM ("
+                "SELECT count(DISTINCT block_id) + sum(coalesce(len(additional_block_ids), 0)) AS blocks "
+                f"FROM pragma_storage_info({place}) GROUP BY row_group_id)"
+            )
+            self.allow_memory(LEAST_MEMORY * 4 + columns * MEMORY_PER_COLUMN + 4 * blocks * _BLOCK_BYTES + more_memory)
 
     def begin_reading(self) -> None:
         self.run("BEGIN TRANSACTION READ ONLY")
@@ -78,7 +102,7 @@ class DuckDB(Database):
         with self.explained():
             return list(self.connection.execute(sql).fetchall())
 
-    def stream(self, sql: str) -> Iterator[list[pa.Array]]:
+    def fetch(self, sql: str) -> Stream:
         with self.explained():
             result = self.connection.sql(sql)
             rows = max(2048, PARTITION_BYTES // (16 * len(result.columns)))

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import pyarrow as pa
 
-from rowmill.readers.database import Database, Listed
+from rowmill.readers.database import Database, Listed, Stream
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.readers.sql import SqlReader
 from rowmill.schema.errors import require
@@ -76,7 +76,7 @@ class PostgreSQL(Database):
         with self._batches(sql) as batches:
             return list(zip(*(column.to_pylist() for column in batches.read_all().columns), strict=True))
 
-    def stream(self, sql: str) -> Iterator[list[pa.Array]]:
+    def fetch(self, sql: str) -> Stream:
         with self._batches(sql) as batches:
             yield from (batch.columns for batch in batches if batch.num_rows)
 

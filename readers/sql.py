@@ -1,7 +1,6 @@
 """Stream a table or a query from a SQL store, with the types that went in."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from typing import Any, ClassVar
 
 import attrs
@@ -27,15 +26,14 @@ from rowmill.schema.types import is_calendar
 def restored(database: Database, sql: str, columns: Sequence[Column], entity: Entity) -> Iterator[pa.Table]:
     """The rows of a SELECT of these columns, in the entity's types where they fit."""
     names = [column.name for column in columns]
-    with closing(database.stream(sql)) as stream:  # type: ignore[type-var]
-        for values in stream:
-            for name, array in zip(names, values, strict=True):
-                if is_calendar(array.type) and outside_years(name, arrays.whole(plain_layout(array))):
-                    raise database.failure(
-                        f"{database.name}: column {name!r} holds infinity, or a date outside the years 1 to 9999. "
-                        "Read it with a `query` that casts it to text."
-                    )
-            yield restore(pa.Table.from_arrays(values, names), entity)
+    for values in database.stream(sql):
+        for name, array in zip(names, values, strict=True):
+            if is_calendar(array.type) and outside_years(name, arrays.whole(plain_layout(array))):
+                raise database.failure(
+                    f"{database.name}: column {name!r} holds infinity, or a date outside the years 1 to 9999. "
+                    "Read it with a `query` that casts it to text."
+                )
+        yield restore(pa.Table.from_arrays(values, names), entity)
 
 
 @attrs.frozen(slots=False)
@@ -68,12 +66,12 @@ class _Result:
         if self._copy is None:
             with self._reader.store.for_reading(self._reader.path, self._reader) as database:
                 sql = self._plan(database)
-                with closing(restored(database, sql, self._columns, self._entity)) as tables:  # type: ignore[type-var]
-                    if not database.borrowed:
-                        yield from self._chunks(tables)
-                        return
-                    # The load may need this very connection, and must not read the rows that it writes.
-                    self._copy = spooled(tables, database.name)
+                tables = restored(database, sql, self._columns, self._entity)
+                if not database.borrowed:
+                    yield from self._chunks(tables)
+                    return
+                # The load may need this very connection, and must not read the rows that it writes.
+                self._copy = spooled(tables, database.name)
         yield from self._chunks(replayed(*self._copy))
 
     def _plan(self, database: Database) -> str:
@@ -81,8 +79,7 @@ class _Result:
         if self._table is not None:
             stored = StoredTable(database, self._table)
             known, entity = list(stored.columns.values()), stored.entity
-            if not any(each.is_view for each in database.tables() if each.table == self._table):
-                database.limit_memory(0, len(known))
+            database.begin_scan(self._table, len(known))
             start, source = "", database.reference(self._table)
         else:
             query = str(reader.query).strip().rstrip("; \t\r\n")

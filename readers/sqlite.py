@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import pyarrow as pa
 
-from rowmill.readers.database import IN_MEMORY, Database, Listed, fetched
+from rowmill.readers.database import IN_MEMORY, Database, Listed, Stream, fetched
 from rowmill.readers.sql import SqlReader
 from rowmill.schema import arrays
 from rowmill.schema.casting import EXACT_IN_DOUBLE
@@ -57,7 +57,7 @@ class SQLite(Database):
         with self.cursor() as cursor:
             return list(cursor.execute(sql))
 
-    def stream(self, sql: str) -> Iterator[list[pa.Array]]:
+    def fetch(self, sql: str) -> Stream:
         with self.cursor() as cursor:
             yield from fetched(cursor.execute(sql), _array)
 
@@ -86,7 +86,10 @@ class SQLite(Database):
         for _, name, declared, not_null, default, in_key, hidden in rows:
             # SQLite numbers the rows in an INTEGER PRIMARY KEY, even when it is given a null.
             numbered = bool(in_key) and keys == ["INTEGER"]
-            details = {"not_null": bool(not_null) or numbered, "default": "NULL" if numbered else default}
+            details: dict[str, Any] = {
+                "not_null": bool(not_null) or numbered,
+                "default": "NULL" if numbered else default,
+            }
             if hidden != 1:
                 column = self.dialect.parse(name, declared)
                 columns.append(attrs.evolve(column, generated=bool(hidden), in_key=bool(in_key), **details))

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import attrs
 import pyarrow as pa
 
-from rowmill.readers.database import Database, Listed, fetched
+from rowmill.readers.database import Database, Listed, Stream, fetched
 from rowmill.readers.sql import SqlReader
 from rowmill.schema.errors import OptionError, require
 from rowmill.schema.sql import DIALECTS
@@ -53,7 +53,7 @@ class Vertica(Database):
             cursor.execute(sql)
             return [tuple(row) for row in cursor.fetchall()]
 
-    def stream(self, sql: str) -> Iterator[list[pa.Array]]:
+    def fetch(self, sql: str) -> Stream:
         with self.cursor() as cursor:
             cursor.execute(sql)
             yield from fetched(cursor, pa.array)

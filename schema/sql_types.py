@@ -177,7 +177,9 @@ class PostgreSQL(Dialect):
         if words.endswith("[]") and self._types.get(words[:-2]) in self._items:
             return Column(name, declared, pa.list_(self._types[words[:-2]]))
         if words in ("VARCHAR", "CHARACTER VARYING", "CHARACTER"):
-            return Column(name, declared, pa.string(), max_length=(sizes or [None])[0], padded=words == "CHARACTER")
+            return Column(
+                name, declared, pa.string(), max_length=sizes[0] if sizes else None, padded=words == "CHARACTER"
+            )
         if words == "NUMERIC" and (dtype := _decimal(*sizes or (_WIDEST_DECIMAL, MAX_DIGITS))) is not None:
             return Column(name, declared, dtype, loose=not sizes)
         return _unknown(name, declared)

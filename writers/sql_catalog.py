@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,7 +15,7 @@ from rowmill.schema.ledger import Entry, dump_entries
 from rowmill.schema.sql_dialect import Column, TableName
 from rowmill.writers.sql_session import Session
 
-_UNSET = {"required": False, "max_length": None, "allowed": (), "pattern": None}
+_UNSET: dict[str, Any] = {"required": False, "max_length": None, "allowed": (), "pattern": None}
 _FIELDS = (
     Field("table_name", required=True),
     Field("kind", required=True),

@@ -76,8 +76,14 @@ class SqlDestination(Destination):
         if not self._job.dry_run:
             self._session.hold(table, writers_too=merges or self._writer.evolve)
         stored = StoredTable(self._database, table)
-        self._database.limit_memory(self._job.memory, len(stored.columns))
+        self._session.prepare(self._job, stored, merges)
         self.stored, self.ledger = stored.entity, stored.ledger()
+        any_row = f"SELECT 1 FROM {self._database.reference(table)} LIMIT 1"
+        if any(entry.rows for entry in self.ledger) and not self._database.rows(any_row):
+            self._job.notices.append(
+                f"{self.name} is empty, but its ledger still lists files. To load them anew, "
+                "use --again or mode replace."
+            )
         if merges and not self.stored.key:
             self.stored = Entity(self.stored, [column.name for column in stored.columns.values() if column.in_key])
         self.ints_grow = all(stored.columns[f.name].dtype == pa.int64() for f in self.stored if f.type == "INT")
@@ -108,7 +114,6 @@ class SqlDestination(Destination):
         return RowEncoder(self._database.dialect, self._target.columns(self._session, entity))
 
     def stage(self, entity: Entity) -> Stage:
-        self._database.limit_memory(self._job.memory, max(len(entity), len(self.stored or ())))
         return SqlStage(self._load, self._target, entity, self._job.notices)
 
     def scan(self, columns: Sequence[str]) -> Iterator[pa.Table]:

@@ -28,6 +28,7 @@ def stored_rows(stored: StoredTable, names: Sequence[str]) -> Iterator[pa.Table]
     """Columns of a table, in its entity's types."""
     database, columns = stored.database, [stored.columns[name] for name in names]
     entity = Entity(Field(name, stored.entity[name].type) for name in names)
+    database.begin_scan(stored.table, len(columns))
     for table in restored(database, database.select(database.reference(stored.table), columns), columns, entity):
         try:
             yield cast_table(table, entity)

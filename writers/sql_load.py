@@ -47,6 +47,7 @@ class Load:
 
     def abort(self) -> None:
         stages, self.stages = self.stages, []
+        self.session.database.end_streams()
         if stages and self.undoable:
             self.session.undo("stage")
         for stage in stages if not self.undoable else ():

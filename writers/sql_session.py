@@ -8,11 +8,13 @@ from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
+from rowmill.readers.catalog import StoredTable
 from rowmill.readers.database import IN_MEMORY, WRITING, Database
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import WriteError
 from rowmill.schema.sql_dialect import Column, TableName, quoted
 from rowmill.writers.new_database import NewDatabase
+from rowmill.writers.writer import Job
 
 
 class Session:
@@ -31,6 +33,7 @@ class Session:
         """False inside a transaction that the user has open, which is theirs to end."""
         self.spoiled = False
         """A load failed and could not be undone, so the transaction must not commit."""
+        self._cause = ""
         self.busy = threading.Lock()
         self._new: NewDatabase | None = None
         self._open = self._ended = False
@@ -78,6 +81,7 @@ class Session:
 
     def _roll_back(self) -> None:
         self._ended = True
+        self.database.end_streams()
         if self._open and self.owned:
             with suppress(WriteError):
                 self.database.run("ROLLBACK")
@@ -102,7 +106,7 @@ class Session:
         if self.spoiled:
             raise WriteError(
                 f"{self.database.name}: a load failed in a way that {self.dialect.title} cannot undo by itself, "
-                "so nothing in this transaction is kept."
+                f"so nothing in this transaction is kept. {self._cause}".strip()
             )
 
     def mark(self, name: str) -> None:
@@ -125,10 +129,11 @@ class Session:
 
     @contextmanager
     def spoiled_by_failure(self) -> Iterator[None]:
+        cause = self.database.last_failure
         try:
             yield
         except WriteError:
-            self.spoiled = True
+            self.spoiled, self._cause = True, self._cause or cause
 
     def in_transaction(self) -> bool:
         raise NotImplementedError
@@ -141,6 +146,13 @@ class Session:
 
     def seal(self) -> None:
         """Bring all of a new database into its one file."""
+
+    def prepare(self, job: Job, stored: StoredTable, merges: bool) -> None:
+        """Get ready to add to a table in flat memory."""
+
+    def merges_by_deleting(self, table: TableName) -> bool:
+        """Matched rows are updated unless deleting them is safe, because a delete may cascade to other tables."""
+        return False
 
     def claim(self, table: TableName) -> None:
         """Keep other loads away from a name, whether or not a table has it, until the transaction ends."""

@@ -120,7 +120,13 @@ class SqlStage(Stage):
             session.rename(self._scratch, target.table.name)
             self._scratch, self._new_schema = None, False
         stored = target.stored
-        record(session, target.table, merged(stored and stored.entity, self._entity), self._entries, stored is None)
+        record(
+            session,
+            target.table,
+            merged(stored.entity if stored else None, self._entity),
+            self._entries,
+            stored is None,
+        )
 
     def drop_scratch(self) -> None:
         if self._scratch:

@@ -58,12 +58,13 @@ class Transfer:
             )
 
     def run(self, key: Sequence[str]) -> None:
-        """Matched rows are updated and not deleted, because a delete may cascade to other tables."""
         insert = (
             f"{self._session.insert_into} {self._target} ({name_list(self._columns)}) {self._session.overriding} "
             f"SELECT {', '.join(map(self._value, self._columns))} FROM {self._source} AS s"
         )
-        if key:
+        if key and self._session.merges_by_deleting(self._stored.table):
+            self._database.run(f"DELETE FROM {self._target} AS t USING {self._source} AS s WHERE {self._matching(key)}")
+        elif key:
             values = {name: self._value(name) for name in self._columns if name not in key} | {
                 column.name: self._session.default(column)
                 for column in self._stored.columns.values()

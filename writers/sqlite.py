@@ -21,24 +21,22 @@ from rowmill.writers.sql import SqlWriter
 from rowmill.writers.sql_evolve import scratch_table
 from rowmill.writers.sql_session import Session
 
-_VALUES_PER_STATEMENT = 999
-"""The fewest that any build of SQLite takes. More gain nothing."""
-_VALUES_IN_HAND = 50_000
-"""Few enough for their Python objects to stay in the processor's cache."""
+_VALUES_PER_STATEMENT = 32_766
+"""SQLite's usual limit. Each statement has to win the interpreter back from the workers, so fewer are better."""
 
 
-def _python_values(array: pa.Array) -> Any:
+def _python_values(array: pa.Array) -> list[Any]:
     if array.type in (pa.string(), pa.binary()):
-        return array.to_pylist()
+        return array.to_pylist()  # type: ignore[no-any-return]
     # The driver binds an int faster than a bool.
-    numbers = arrays.to_numpy(array.cast(pa.int8()) if array.type == pa.bool_() else array)
-    values = numbers.astype(object)
-    if array.type == pa.float64():
+    numbers = values = arrays.to_numpy(array.cast(pa.int8()) if array.type == pa.bool_() else array)
+    nans = np.isnan(numbers)
+    if array.null_count or nans.any():
+        values = numbers.astype(object)
         # SQLite would store NaN as null. Like NaN in other stores, this text sorts after every number.
-        values[np.isnan(numbers)] = "NaN"
-    if array.null_count:
+        values[nans] = "NaN"
         values[~arrays.validity(array)] = None
-    return values
+    return values.tolist()  # type: ignore[no-any-return]
 
 
 class SQLiteSession(Session):
@@ -63,26 +61,26 @@ class SQLiteSession(Session):
         return f"({column.default or 'NULL'})"
 
     def insert(self, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
+        import sqlite3
+
         width, columns_data = rows.num_columns, [arrays.whole(column) for column in rows.columns]
         for name, array in zip(rows.column_names, columns_data, strict=True):
             if array.type == pa.float64():
                 negative_zero = arrays.to_numpy(array).view(np.int64) == -(2**63)
-                self._negative_zeros[name] += np.count_nonzero(negative_zero & arrays.validity(array))
+                self._negative_zeros[name] += int(np.count_nonzero(negative_zero & arrays.validity(array)))
         start = f"{self.insert_into} {self.database.reference(table)} ({name_list(rows.column_names)}) VALUES "
         row = f"({','.join('?' * width)})"
-        together = max(1, _VALUES_PER_STATEMENT // width)
-        step = together * max(1, _VALUES_IN_HAND // (together * width))
         with self.database.cursor() as cursor:
-            for first in range(0, rows.num_rows, step):
-                grid = np.empty((min(step, rows.num_rows - first), width), object)
+            limit = min(_VALUES_PER_STATEMENT, cursor.connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
+            first = 0
+            while first < rows.num_rows:
+                # Powers of two need few different statements, and SQLite keeps each one compiled.
+                count = 1 << (max(1, min(limit // width, rows.num_rows - first)).bit_length() - 1)
+                values: list[Any] = [None] * (count * width)
                 for position, array in enumerate(columns_data):
-                    grid[:, position] = _python_values(array.slice(first, step))
-                even = len(grid) - len(grid) % together
-                if even:
-                    cursor.executemany(
-                        start + ",".join([row] * together), grid[:even].reshape(-1, together * width).tolist()
-                    )
-                cursor.executemany(start + row, grid[even:].tolist())
+                    values[position::width] = _python_values(array.slice(first, count))
+                cursor.execute(start + ",".join([row] * count), values)
+                first += count
 
     def notices(self) -> list[str]:
         found, self._negative_zeros = +self._negative_zeros, Counter()

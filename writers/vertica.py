@@ -122,7 +122,7 @@ class VerticaStage(Stage):
             self._transfer.refuse_repeated(key)
             self._transfer.run(key)
         table = self._made if self._made and not stored else self._target.table
-        record(self._session, table, merged(stored and stored.entity, entity), entries, stored is None)
+        record(self._session, table, merged(stored.entity if stored else None, entity), entries, stored is None)
 
     def commit(self) -> None:
         self._load.commit()

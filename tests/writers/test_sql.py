@@ -280,3 +280,32 @@ def test_a_duckdb_that_this_process_has_open_keeps_its_settings():
 def test_a_load_does_not_import_pandas(store):
     program = f"import rowmill, sys; rowmill.load('a.csv', {store.address!r}); assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_an_emptied_table_keeps_its_ledger_and_says_so(store):
+    store.load("a.csv")
+    store.run("DELETE FROM t")
+    receipt = store.load("a.csv", mode="append")
+    assert receipt.rows_written == 0 and any("is empty, but its ledger" in notice for notice in receipt.notices)
+
+
+def test_a_refusal_in_mid_scan_leaves_a_held_connection_usable(store, held, write):
+    store.load(
+        pa.table(
+            {"id": range(600_000), "later": pa.nulls(600_000)}
+            if store.name == "duckdb"
+            else {"id": [0], "later": [None]}
+        )
+    )
+    store.run("UPDATE t SET later = 'mine' WHERE id = 0")
+    with pytest.raises(RowmillError, match="cannot become"):
+        store.load(write("c.csv", "id,later", "1,5"), mode="append", evolve=True, connection=held.connection)
+    assert not store.load("a.csv", mode="replace", connection=held.connection).notices
+    assert store.column("id") == [1, 2]
+
+
+def test_sqlite_keeps_nan_among_any_other_floats():
+    floats = [float("nan"), 1.25, 1e16, 1e-7, 0.1 + 0.2, 5e-324, float("-inf"), None, 1234.0]
+    store = SQLite()
+    store.load(pa.table({"x": floats}))
+    assert repr(store.read()["x"].to_pylist()) == repr(floats)

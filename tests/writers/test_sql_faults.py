@@ -3,6 +3,7 @@
 import select
 import signal
 import socket
+import socketserver
 import subprocess
 import sys
 import threading
@@ -158,16 +159,13 @@ def test_folders_are_made_for_a_new_database_and_removed_if_it_fails(in_a_file, 
 
 @contextmanager
 def relay(address, cut_at):
-    """The test server, behind a loopback relay that drops the connection when the client sends `cut_at`."""
+    """The test server, behind a loopback relay that drops a connection when the client sends `cut_at`."""
     parts = urlsplit(address)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
 
-        def serve():
-            with (
-                suppress(OSError),
-                listener.accept()[0] as client,
-                socket.create_connection((parts.hostname, parts.port or 5432)) as server,
-            ):
+    class Passing(socketserver.BaseRequestHandler):
+        def handle(self):
+            client = self.request
+            with suppress(OSError), socket.create_connection((parts.hostname, parts.port or 5432)) as server:
                 while True:
                     for side in select.select([client, server], [], [])[0]:
                         data = side.recv(65536)
@@ -175,16 +173,18 @@ def relay(address, cut_at):
                             return
                         (server if side is client else client).sendall(data)
 
-        listener.settimeout(30)
-        thread = threading.Thread(target=serve)
-        thread.start()
-        login = parts.netloc.rpartition("@")[0]
-        query = "sslmode=disable&gssencmode=disable"
-        yield parts._replace(netloc=f"{login}@127.0.0.1:{listener.getsockname()[1]}", query=query).geturl()
-        thread.join()
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Passing) as listener:
+        threading.Thread(target=listener.serve_forever, args=(0.02,)).start()
+        place = f"{parts.netloc.rpartition('@')[0]}@127.0.0.1:{listener.server_address[1]}"
+        try:
+            yield parts._replace(netloc=place, query="sslmode=disable&gssencmode=disable").geturl()
+        finally:
+            listener.shutdown()
 
 
-@pytest.mark.parametrize(("cut_at", "said"), [(b"the last row", "connection"), (b"COMMIT\0", "whole or not at all")])
+@pytest.mark.parametrize(
+    ("cut_at", "said"), [(b"the last row", "(?i)closed|reset|pipe"), (b"COMMIT\0", "whole or not at all")]
+)
 def test_a_server_that_goes_away_changes_nothing(write, cut_at, said):
     with closing(PostgreSQL()) as store:
         store.load(write("a.csv", "note", "first"))
