@@ -47,7 +47,7 @@ def _of_classes(classes: Iterable[type], **more: Schema) -> Schema:
     variants: dict[str, list[Schema]] = {}
     descriptions, required = dict[str, str](), list[set[str]]()
     for cls in classes:
-        fields = [field for field in attrs.fields(cls) if field.init and field.alias != "connection"]
+        fields = [field for field in attrs.fields(cls) if field.init and field.alias not in ("connection", "temporary")]
         required.append({field.alias for field in fields if field.default is attrs.NOTHING})
         for field in fields:
             choices = getattr(field.validator, "choices", None)

@@ -73,7 +73,8 @@ class Run:
         outputs = [Output(writer, stack.enter_context(writer.open(job)), set()) for writer in pipeline.writers]
         if self.replay:
             feeds = self.replay.not_yet_landed(outputs, job.notices)
-        engine = stack.enter_context(closing(settings.start_engine()))
+        engine = job.resources.enter_context(closing(settings.start_engine()))
+        job.spread = engine.map
         files = [feed.input.file for feed in feeds if feed.input.file]
         engine.require_visible({file.location for file in files if not file.location.startswith(SCHEME)})
 

@@ -87,14 +87,16 @@ class Staging:
 
     def _start_checks(self) -> list[_Watch]:
         """Each output is checked against its own stored rows. Outputs that start empty share one run."""
-        setup, watches, started = self._setup, [], list[tuple[Entity, bool]]()
+        setup, watches, started = self._setup, [], list[object]()
         for index, output in enumerate(setup.outputs) if setup.outputs else [(None, None)]:
             entity = self.targets.entity if index is None else self.targets.by_output[index]
             stored = output.destination.scan if output and output.destination.stored is not None else None
-            if stored is None and (entity, False) in started:
-                continue
-            started.append((entity, stored is not None))
-            checks = [*setup.checks, *_uniqueness(entity, self.targets.entity)]
+            unique = output.destination.unique if output else ()
+            if stored is None:
+                if (entity, unique) in started:
+                    continue
+                started.append((entity, unique))
+            checks = [*setup.checks, *_uniqueness(unique, entity, self.targets.entity)]
             for check in checks:
                 memory = setup.settings.holding_memory // len(checks)
                 running = check.start(
@@ -174,9 +176,13 @@ class Staging:
                 undo.callback(self._uncommitted.pop(0).abort)
 
 
-def _uniqueness(*entities: Entity) -> list[Check]:
+def _uniqueness(required: tuple[str, ...], *entities: Entity) -> list[Check]:
     """The checks that keys and `unique` fields imply, on the columns of the first entity."""
-    columns = {entity.key for entity in entities} | {(f.name,) for entity in entities for f in entity if f.unique}
+    columns = (
+        {required}
+        | {entity.key for entity in entities}
+        | {(f.name,) for entity in entities for f in entity if f.unique}
+    )
     wanted = sorted(names for names in columns if names and all(name in entities[0] for name in names))
     if not wanted:
         return []

@@ -52,9 +52,11 @@ class Selection:
         written, values = [*stored, *given], list(given.values())
         names = unique_names(written)
         picked = reader.picked(names, file.name)
+        recorded = recorded_fields(schema, metadata or schema.metadata, file.name)
+        if given and not reader.columns and recorded.keys() == set(written):
+            picked = [written.index(name) for name in recorded]
         positions = sorted(position for position in picked if position < len(stored))
         places = {position: place for place, position in enumerate(positions)}
-        recorded = recorded_fields(schema, metadata or schema.metadata, file.name)
         return cls(
             positions,
             {names[at]: places[at] if at in places else arrays.strings([values[at - len(stored)]]) for at in picked},
@@ -135,11 +137,12 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _restored(column: pa.ChunkedArray, recorded: Field | None) -> pa.ChunkedArray:
-    """Parquet keeps seconds as milliseconds, and a struct without members as JSON text."""
+    """Parquet keeps seconds as milliseconds and an empty struct as JSON text. Folders keep integers in 64 bits."""
     if recorded is None or recorded.arrow == column.type:
         return column
     stored = type_name(column.type)
     was_widened = stored.replace("(ms", "(s") == recorded.type.replace("(ms", "(s")
+    was_widened |= recorded.type == "NULL" or (stored == "LONG" and pa.types.is_integer(recorded.arrow))
     if was_widened or (stored == "STRING" and "STRUCT<>" in recorded.type):
         restored, misfits = cast_column(column, recorded)
         return column if misfits else restored

@@ -65,3 +65,4 @@ from .writers.sqlite import SQLiteWriter as SQLiteWriter
 from .writers.table import TableWriter as TableWriter
 from .writers.tiledb import TileDBWriter as TileDBWriter
 from .writers.vertica import VerticaWriter as VerticaWriter
+from .writers.vertica_server_file import copy_server_file as copy_server_file

@@ -171,8 +171,9 @@ def infer(
     _notices(receipt.notices)
     if sql:
         from rowmill.schema.sql import create_table
+        from rowmill.schema.sql_dialect import TableName
 
-        say(create_table(receipt.entity, table or receipt.table_name, sql).split("\n"))
+        say(create_table(receipt.entity, table or TableName(None, receipt.table_name), sql).split("\n"))
     else:
         click.echo(receipt.entity.to_yaml(), nl=False)
     return 0

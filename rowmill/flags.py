@@ -13,7 +13,7 @@ from rowmill.writers import formats as writer_formats
 from rowmill.writers.writer import StoreWriter
 
 READING, WRITING, RUNNING = "Reading", "Writing", "Running"
-_PYTHON_ONLY = {"path", "connection"}
+_PYTHON_ONLY = {"path", "connection", "temporary"}
 _SINGULAR = {"types": "--type"}
 
 

@@ -1,6 +1,6 @@
 """What the pipeline asks of a destination: open it, stage rows, then commit or abort."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
@@ -24,6 +24,8 @@ class Job:
     memory: int = 2**28
     """Bytes that a writer may hold."""
     threads: int = 1
+    spread: Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]] = map
+    """Maps a function that pickles over items, in order, on the workers."""
     notices: list[str] = attrs.Factory(list)
     """Writers append what the user should know."""
     resources: ExitStack = attrs.Factory(ExitStack)
@@ -77,6 +79,8 @@ class Destination:
     keeps_ledger = False
     ints_grow = False
     """Whether a stored INT is really kept in 64 bits, and may become LONG without `evolve`."""
+    unique: tuple[str, ...] = ()
+    """Columns in which the destination cannot keep two rows that agree. Set by `check`."""
     holds_rows = False
     """Whether the rows end up in memory anyway, so that the pipeline may keep them between its passes."""
     retractable = True
