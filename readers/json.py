@@ -18,7 +18,6 @@ from rowmill.schema.options import about
 
 _SMALL_BYTES = 2**19
 _CELLS_PER_BYTE = 2
-"""Records with few of very many keys make far more cells than bytes, so their partitions are made smaller."""
 
 
 @attrs.frozen(slots=False)
@@ -50,9 +49,11 @@ class JsonReader(FileReader):
             return
         content, layout = find_layout(file, self.encoding, self.root, self.partition_bytes)
         sample, rows = self._first(content, layout, min(self.partition_bytes, SAMPLE_BYTES)).informed()
-        plan, span = plan or self._foreseen(sample, layout), sample.span
-        density = rows * len(plan.picked) // ((span.end - span.start) * _CELLS_PER_BYTE + 1)
-        for piece in layout.pieces(content, self.partition_bytes // (density + 1) or 1):
+        if _density(sample, rows, sample.plan) > 1:
+            # The keys may be data. If so, a larger sample passes the column limit at once.
+            sample, rows = self._first(content, layout, self.partition_bytes).informed()
+        plan = plan or self._foreseen(sample, layout)
+        for piece in layout.pieces(content, self.partition_bytes // _density(sample, rows, plan) or 1):
             yield attrs.evolve(sample, piece=piece, plan=plan)
 
     def _foreseen(self, sample: JsonPartition, layout: Layout) -> Plan:
@@ -75,6 +76,11 @@ class JsonReader(FileReader):
             crs=layout.crs,
             notices=tuple(layout.notices),
         )
+
+
+def _density(sample: JsonPartition, rows: int, plan: Plan) -> int:
+    """How many times smaller partitions must be. Records with few of many keys make far more cells than bytes."""
+    return 1 + rows * len(plan.picked) // ((sample.span.end - sample.span.start) * _CELLS_PER_BYTE + 1)
 
 
 @attrs.frozen

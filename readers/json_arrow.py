@@ -74,20 +74,23 @@ def parse_known(data: Bytes, plan: Plan, in_array: bool, by_line: bool) -> tuple
     record = record_type(plan)
     if record is None or (by_line and not _lines_are_whole(data)):
         return None
+    # Older versions of Arrow crash on a null in the place of the first record, and make a row of a later one.
+    if not in_array and not data[:256].tobytes().lstrip().startswith(b"{"):
+        return None
     if _has_fractions(plan.outline) and _has_long_fraction(data):
         return None
     records = _parse(data, record, in_array)
-    if records is None or not len(records) or _has_new_large(records, plan.outline):
+    if records is None or not len(records) or _has_blank_row(records) or _has_new_large(records, plan.outline):
         return None
-    columns = [pc.struct_field(records, _positions(plan.outline, column.path)) for column in plan.picked]
-    return columns, len(records)
+    by_path = dict(_members(records, plan.outline, ()))
+    return [by_path[column.path] for column in plan.picked], len(records)
 
 
-def _positions(outline: Outline, path: Path) -> list[int]:
-    if not path:
-        return []
-    position = outline.positions[path[0]]
-    return [position, *_positions(outline.members[path[0]], path[1:])]
+def _members(objects: pa.Array, outline: Outline, path: Path) -> Iterator[tuple[Path, pa.Array]]:
+    for (key, member), values in zip(outline.members.items(), objects.flatten(), strict=True):
+        yield (*path, key), values
+        if member.members:
+            yield from _members(values, member, (*path, key))
 
 
 def _blocks(data: Bytes) -> Iterator[Bytes]:
@@ -101,6 +104,13 @@ def _lines_are_whole(data: Bytes) -> bool:
     breaks = breaks[_is_line_end(data.take(breaks))]
     before, after = data.take(breaks - 1, mode="clip"), data.take(breaks + 1, mode="clip")
     return bool(_may_end_line(before).all() and _may_start_line(after).all())
+
+
+def _has_blank_row(records: pa.Array) -> bool:
+    columns = records.flatten()
+    if not all(column.null_count for column in columns):
+        return False
+    return not np.logical_or.reduce([arrays.validity(column) for column in columns]).all()
 
 
 def _has_fractions(outline: Outline) -> bool:

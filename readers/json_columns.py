@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import attrs
@@ -12,6 +12,7 @@ import pyarrow as pa
 from rowmill.readers.json_outline import UNSEEN, Key, Numerals, Outline, Sort
 from rowmill.readers.json_values import Placed, Values, build, survey
 from rowmill.readers.partitions import Chunk, Input
+from rowmill.schema.caching import cached_property
 from rowmill.schema.column import Kind
 from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.errors import OptionError, ReadError, quote
@@ -107,8 +108,14 @@ class Plan:
             return Kind.NUMERAL, (None if as_written else outline.plain_number_type) or pa.string()
         return (Kind.JSON, pa.string()) if dtype is None else (Kind.TYPED, dtype)
 
+    @cached_property
+    def _by_name(self) -> dict[str | int, Column]:
+        return {column.name: column for column in self.columns}
+
     def _named(self, asked: str | int) -> list[Column]:
         """The column with this name or position, or else all those of the object with this name."""
+        if asked in self._by_name:
+            return [self._by_name[asked]]
         try:
             return [self.columns[pick_columns([asked], [column.name for column in self.columns], self.source)[0]]]
         except OptionError:

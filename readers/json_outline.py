@@ -2,12 +2,12 @@
 
 import enum
 from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 import attrs
 import pyarrow as pa
 
+from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.types import MAX_DIGITS
 from rowmill.schema.widening import widen
@@ -99,10 +99,6 @@ class Outline:
             return attrs.evolve(self, members=members)
         both = self + last
         return both if both.is_mixed or both.sorts is Sort.NUMBER else self
-
-    @cached_property
-    def positions(self) -> dict[Key, int]:
-        return {key: position for position, key in enumerate(self.members)}
 
     @cached_property
     def leaves(self) -> int:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import cached_property
 
 import attrs
 import numpy as np
@@ -21,6 +20,7 @@ from rowmill.readers.json_values import Objects, Values
 from rowmill.readers.partitions import Chunk, Malformed
 from rowmill.readers.stored_entity import LONGITUDE_LATITUDE
 from rowmill.schema.arrays import Bytes, Numbers
+from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Field
 from rowmill.schema.types import MAX_NESTING
 

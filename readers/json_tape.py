@@ -2,7 +2,6 @@
 
 import enum
 import json
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,7 @@ from rowmill.readers.json_outline import Key, Sort
 from rowmill.readers.json_values import Placed, Values
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Bytes, Mask, Numbers
+from rowmill.schema.caching import cached_property
 from rowmill.schema.text import replace_where, rows_with
 
 _SORTS = {

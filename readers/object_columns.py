@@ -22,6 +22,7 @@ from rowmill.schema.errors import ReadError, plural, quote
 Columns = list[tuple[str, Any]]
 PYTHON_CELLS = 2**17
 """About how many Python values a partition holds."""
+_MEASURED_ROWS = 2**12
 
 
 def columns_of(data: Any) -> Columns | None:
@@ -135,6 +136,14 @@ def _copy(values: Any) -> Any:
     return pa.concat_arrays([plain])
 
 
+def size_of(column: Any) -> int:
+    """About how many bytes a prepared column counts for. Older versions of Arrow cannot measure every layout."""
+    if isinstance(column, list):
+        return len(column) * PARTITION_BYTES // PYTHON_CELLS
+    head = plain_layout(column[:_MEASURED_ROWS])
+    return int(head.nbytes) * len(column) // max(len(head), 1)
+
+
 def slices(columns: Mapping[str, Any], plan: Plan, first_row: int = 0) -> Iterator[ColumnSlice]:
     """Prepared columns in partitions, at least one."""
     lengths = {len(values): name for name, values in columns.items()}
@@ -142,7 +151,7 @@ def slices(columns: Mapping[str, Any], plan: Plan, first_row: int = 0) -> Iterat
         sizes = " and ".join(f"{quote(name)} has {plural(size, 'value')}" for size, name in list(lengths.items())[:2])
         raise ReadError(f"{plan.source}: the columns differ in length: {sizes}. Give each a value for every row.")
     rows = next(iter(lengths), 0)
-    size = sum(rows * PARTITION_BYTES // PYTHON_CELLS if isinstance(v, list) else v.nbytes for v in columns.values())
+    size = sum(map(size_of, columns.values()))
     step = max(rows * PARTITION_BYTES // max(size, 1), 1)
     for start in range(0, rows or 1, step):
         end = min(start + step, rows)

@@ -95,7 +95,7 @@ def table_blocks(tables: Iterable[pa.Table]) -> Iterator[bytes]:
             yield _serialized(gathered)
             gathered, size = [], 0
         gathered.append(table)
-        size += table.nbytes + 2**10
+        size += table.get_total_buffer_size() + 2**10
     yield _serialized(gathered or [pa.table({})])
 
 

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -23,6 +23,7 @@ from rowmill.readers.json_values import Placed, Values
 from rowmill.readers.numpy_columns import numpy_column
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
+from rowmill.schema.caching import cached_property
 from rowmill.schema.errors import ReadError, quote
 from rowmill.schema.text import HEX_PREFIX, to_json
 from rowmill.schema.types import MAX_NESTING

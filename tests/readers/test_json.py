@@ -275,6 +275,12 @@ def test_a_cut_line_does_not_make_the_file_a_document(place):
     assert rowmill.read(save("\n".join(lines)), rejects="bad.jsonl").num_rows == 199
 
 
+@pytest.mark.parametrize("size", [1, 50])
+def test_a_null_line_is_never_a_row(size):
+    name = save('{"a": 1}\n' * 9 + 'null\n{"a": 1} null {"a": 1}\n')
+    assert rowmill.read(name, rejects="bad.jsonl", partition_bytes=size).num_rows == 9
+
+
 def test_a_record_does_not_run_on_to_the_next_line():
     lines = ['{"id": 1}'] * 200 + ['{"id":', "2}"]
     table = rowmill.read(save("\n".join(lines)), rejects="bad.jsonl", partition_bytes=500)
