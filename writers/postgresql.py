@@ -12,6 +12,8 @@ from rowmill.schema.sql_dialect import Column, TableName
 from rowmill.writers.sql import SqlWriter
 from rowmill.writers.sql_session import Session
 
+_BATCH_BYTES = 2**16
+
 
 class PostgresSession(Session):
     store = PostgreSQL
@@ -64,7 +66,9 @@ class PostgresSession(Session):
         options |= {"temporary": "true"} if temporary else {"target_db_schema": str(table.schema)}
         with self.database.statement() as statement:
             statement.set_options(**{f"adbc.ingest.{key}": value for key, value in options.items()})
-            statement.bind_stream(rows.__arrow_c_stream__())
+            # The driver encodes a whole batch before it sends any. With small ones, the server works meanwhile.
+            batches = rows.to_reader(max_chunksize=max(1, _BATCH_BYTES * rows.num_rows // max(1, rows.nbytes)))
+            statement.bind_stream(batches.__arrow_c_stream__())
             statement.execute_update()
 
 

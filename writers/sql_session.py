@@ -72,6 +72,10 @@ class Session:
                 self._new, address = new, str(new.path)
         stack.enter_context(self.database.connected(address, read_only=False))
 
+    @property
+    def is_new(self) -> bool:
+        return self._new is not None
+
     def _begin(self) -> None:
         if self.owned:
             self.begin()

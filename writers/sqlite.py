@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,22 +21,26 @@ from rowmill.writers.sql import SqlWriter
 from rowmill.writers.sql_evolve import scratch_table
 from rowmill.writers.sql_session import Session
 
-_VALUES_PER_STATEMENT = 32_766
-"""SQLite's usual limit. Each statement has to win the interpreter back from the workers, so fewer are better."""
+_VALUES_PER_STATEMENT = 8192
+"""Enough to spread the cost of a statement, and few enough to stay in the processor's cache."""
 
 
-def _python_values(array: pa.Array) -> list[Any]:
+def _bindable(array: pa.Array) -> Callable[[slice], list[Any]]:
+    """Gives the Python values of some of a column's rows."""
     if array.type in (pa.string(), pa.binary()):
-        return array.to_pylist()  # type: ignore[no-any-return]
+        return lambda rows: array[rows].to_pylist()
     # The driver binds an int faster than a bool.
-    numbers = values = arrays.to_numpy(array.cast(pa.int8()) if array.type == pa.bool_() else array)
-    nans = np.isnan(numbers)
-    if array.null_count or nans.any():
-        values = numbers.astype(object)
+    values = arrays.to_numpy(array.cast(pa.int8()) if array.type == pa.bool_() else array)
+    is_float = array.type == pa.float64()
+    if is_float and (nans := np.isnan(values)).any():
         # SQLite would store NaN as null. Like NaN in other stores, this text sorts after every number.
+        values = values.astype(object)
         values[nans] = "NaN"
-        values[~arrays.validity(array)] = None
-    return values.tolist()  # type: ignore[no-any-return]
+    if array.null_count:
+        # For that same reason NaN can stand for null, and the driver binds it several times faster than None.
+        values = values.copy() if is_float else values.astype(object)
+        values[~arrays.validity(array)] = np.nan
+    return lambda rows: values[rows].tolist()
 
 
 class SQLiteSession(Session):
@@ -55,6 +59,9 @@ class SQLiteSession(Session):
             return bool(self.database.connection.in_transaction)
 
     def begin(self) -> None:
+        if self.is_new:
+            # Larger pages take fewer system calls to write.
+            self.database.run("PRAGMA page_size = 16384")
         self.database.run("BEGIN IMMEDIATE")
 
     def default(self, column: Column) -> str:
@@ -68,6 +75,7 @@ class SQLiteSession(Session):
             if array.type == pa.float64():
                 negative_zero = arrays.to_numpy(array).view(np.int64) == -(2**63)
                 self._negative_zeros[name] += int(np.count_nonzero(negative_zero & arrays.validity(array)))
+        bindables = [_bindable(array) for array in columns_data]
         start = f"{self.insert_into} {self.database.reference(table)} ({name_list(rows.column_names)}) VALUES "
         row = f"({','.join('?' * width)})"
         with self.database.cursor() as cursor:
@@ -77,8 +85,8 @@ class SQLiteSession(Session):
                 # Powers of two need few different statements, and SQLite keeps each one compiled.
                 count = 1 << (max(1, min(limit // width, rows.num_rows - first)).bit_length() - 1)
                 values: list[Any] = [None] * (count * width)
-                for position, array in enumerate(columns_data):
-                    values[position::width] = _python_values(array.slice(first, count))
+                for position, values_of in enumerate(bindables):
+                    values[position::width] = values_of(slice(first, first + count))
                 cursor.execute(start + ",".join([row] * count), values)
                 first += count
 

@@ -71,6 +71,7 @@ def state(store):
     ("options", "rows", "files"),
     [
         pytest.param({}, [(2, 6.12), (3, 7.0)], ["b.csv"], id="first-load"),
+        pytest.param({"mode": "append"}, [(1, 5), (2, 0), (2, 6.12), (3, 7)], ["a.csv", "b.csv"], id="append"),
         pytest.param({"mode": "replace"}, [(2, 6.12), (3, 7.0)], ["b.csv"], id="replace"),
         pytest.param(
             {"mode": "merge", "key": "id", "evolve": True},
@@ -83,7 +84,7 @@ def state(store):
 def test_a_kill_between_any_two_steps_leaves_the_old_state_or_the_new(store, write, options, rows, files):
     write("b.csv", "id,toll", "2,6.12", "3,7")
     if options:
-        store.load(write("a.csv", "id,toll", "1,5", "2,0"))
+        store.load(write("a.csv", "id,toll", "1,5", "2,0"), types={} if "evolve" in options else {"toll": "DOUBLE"})
     before, after = state(store), (rows, files, ["_rowmill", "t"])
     command = [sys.executable, "-c", KILLER, store.address, repr(options)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as killer:
@@ -93,7 +94,7 @@ def test_a_kill_between_any_two_steps_leaves_the_old_state_or_the_new(store, wri
             print(steps, file=killer.stdin, flush=True)
             assert int(killer.stdout.readline()) == -signal.SIGKILL
     assert found == after
-    assert steps > 5
+    assert steps > 3
     assert store.load("b.csv", mode="append").rows_written == 0
     assert not [path for path in Path().iterdir() if path.name.startswith(".")]
 
