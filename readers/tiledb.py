@@ -27,11 +27,11 @@ Ends = tuple[pa.Array | None, pa.Array | None]
 
 def range_ends(field: Field, written: Any) -> Ends:
     """The ends of `LOW..HIGH` or of a pair, either of which may be left out. A lone value is both."""
-    ends = list(written) if isinstance(written, list | tuple) else as_written(written).split("..", 1)
+    ends = written if isinstance(written, list | tuple) else [end or None for end in as_written(written).split("..", 1)]
     if len(ends) not in (1, 2):
         raise OptionError(f"column {field.name!r}: {quote(written)} is not a range. Write it as LOW..HIGH.")
     low, high = (
-        None if end in (None, "") else values_for(field, [as_written(end)], "the end", "Write a range as LOW..HIGH.")
+        None if end is None else values_for(field, [as_written(end)], "the end", "Write a range as LOW..HIGH.")
         for end in (ends[0], ends[-1])
     )
     if low is not None and high is not None and pc.greater(low, high)[0].as_py():

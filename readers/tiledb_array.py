@@ -1,5 +1,6 @@
 """An open TileDB array: its columns, what rowmill keeps with it, and its rows a few at a time."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
@@ -21,8 +22,8 @@ RECORD_PREFIX = "rowmill.load."
 PENDING_PREFIX = "." + RECORD_PREFIX
 """While the array's folder has a file of this name, the key of that name does not count."""
 _BUFFER_BYTES = 16 * 2**20
-# Left alone, a read takes up to a gigabyte of tiles at a time.
-_DEFAULTS = {"sm.mem.tile_upper_memory_limit": str(32 * 2**20)}
+# Left alone, a read takes up to a gigabyte of tiles at a time, and sizes its buffers for the whole result.
+_DEFAULTS = {"sm.mem.tile_upper_memory_limit": str(32 * 2**20), "py.exact_init_buffer_bytes": "true"}
 
 
 def config_option() -> Any:
@@ -128,8 +129,19 @@ class StoredArray:
         bounds = self._bounds(ranges or {})
         if bounds is None:
             return
-        columns, done = [self.columns[name] for name in names], 0
+        columns = [self.columns[name] for name in names]
         size = max(_BUFFER_BYTES // max(len(columns), 4), 2**14)
+        if self.schema.sparse:
+            yield from self._read(columns, bounds, size)
+            return
+        # A dense query keeps state for every tile in its range, so each gets a slab of the first dimension.
+        (first, last), *others = bounds
+        step = max(size // 8 // math.prod(high - low + 1 for low, high in others), 1)
+        for start in range(first, last + 1, step):
+            yield from self._read(columns, [(start, min(start + step - 1, last)), *others], size)
+
+    def _read(self, columns: Sequence[Column], bounds: Sequence[Any], size: int) -> Iterator[pa.Table]:
+        done = 0
         # A cell that does not fit its buffer stops a query for good, so it is begun again with more room.
         while True:
             position = 0
@@ -146,7 +158,7 @@ class StoredArray:
             if size >= 2**31:
                 raise ReadError(f"{self.client.name}: a cell is too large to read. Leave its column out.")
 
-    def _bounds(self, ranges: Mapping[str, tuple[Any, Any]]) -> list[tuple[Any, Any] | None] | None:
+    def _bounds(self, ranges: Mapping[str, tuple[Any, Any]]) -> list[Any] | None:
         """For each dimension what to ask for, if anything. None if no row can match."""
         dimensions = [self.columns[dimension.name] for dimension in self.schema.domain]
         limits = [column.domain for column in dimensions] if self.schema.sparse else self.extent

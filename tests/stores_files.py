@@ -48,7 +48,7 @@ class Delta(Store):
     def table(self):
         import deltalake
 
-        return deltalake.DeltaTable(self.address).to_pyarrow_table()
+        return deltalake.DeltaTable(self.address).to_pyarrow_dataset().to_table()
 
     def column(self, name):
         return self.table()[name].to_pylist()

@@ -27,6 +27,8 @@ class CellFormat:
     """All but the row number of a dense array."""
     defaults: Mapping[str, pa.Array] = attrs.Factory(dict)
     """The fill values of attributes that the input lacks."""
+    order: Sequence[str] = ()
+    """The dimensions, where sorting by them gives TileDB's global order. NumPy sorts much faster than TileDB."""
 
     def physical(self, table: pa.Table) -> pa.Table:
         """The rows in the array's types. Raises MisfitError for a value that the array cannot hold."""
@@ -48,11 +50,15 @@ class CellFormat:
         Assigning to an array turns NaN into null and drops trailing NULs. Raw buffers change nothing.
         """
         context = self.client.context()
+        if self.order:
+            table = arrays.take(table, np.lexsort([arrays.to_numpy(table[name]) for name in reversed(self.order)]))
         with self.client.library() as tiledb, tiledb.open(uri, "w", timestamp=timestamp, ctx=context) as array:
             core = tiledb.libtiledb
             query = core.Query(context, array.array, core.QueryType.WRITE)
-            query.layout = core.LayoutType.UNORDERED if first_row is None else core.LayoutType.ROW_MAJOR
-            if first_row is not None:
+            if first_row is None:
+                query.layout = core.LayoutType.GLOBAL_ORDER if self.order else core.LayoutType.UNORDERED
+            else:
+                query.layout = core.LayoutType.ROW_MAJOR
                 rows = tiledb.Subarray(array, context)
                 rows.add_dim_range(0, (first_row, first_row + table.num_rows - 1))
                 query.set_subarray(rows)
@@ -66,6 +72,18 @@ class CellFormat:
             query._submit()
             query.finalize()
             return str(query.fragment_uri(0)).rpartition("/")[2] if "://" not in uri else ""
+
+
+def sort_order(schema: Any, dimensions: Sequence[Column]) -> list[str]:
+    """The dimensions, if cells are in row-major order within one tile that spans the whole domain."""
+
+    def is_one_tile(dimension: Any, column: Column) -> bool:
+        if column.domain is None or column.dtype.kind == "f":
+            return False
+        return dimension._tile is None or int(dimension._tile) % 2**64 > int(column.domain[1]) - int(column.domain[0])
+
+    is_plain = schema.sparse and schema.cell_order == "row-major" and all(map(is_one_tile, schema.domain, dimensions))
+    return [column.name for column in dimensions] if is_plain else []
 
 
 def _numbers(column: Column, values: pa.Array | pa.ChunkedArray) -> arrays.Numbers:

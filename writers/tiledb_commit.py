@@ -64,8 +64,12 @@ def append(client: Client, workspace: Workspace, staged: Sequence[Path], key: st
     if not sources:
         _add_metadata(client, workspace, {key: record})
         return
+    # Consolidating commits fails if the first that a `.con` file lists is newer than the last `.wrt` file. So the
+    # oldest commit is listed again, and the key ends in the number of lines that are this load's own.
+    oldest = [] if any((target / COMMITS).glob("*.con")) else sorted((target / COMMITS).glob("*.wrt"))[:1]
+    key, names = f"{key}.{len(sources)}", [*(path.stem for path in oldest), *sources]
     listing, pending = workspace.new_folder() / "commit", target / f".{key}"
-    write_durably(listing, "".join(f"{COMMITS}/{name}.wrt\n" for name in sources))
+    write_durably(listing, "".join(f"{COMMITS}/{name}.wrt\n" for name in names))
     try:
         listing.rename(pending)
         sync_folder(target)
@@ -75,8 +79,9 @@ def append(client: Client, workspace: Workspace, staged: Sequence[Path], key: st
             (array / FRAGMENTS / name).rename(target / FRAGMENTS / name)
         sync_folder(target / FRAGMENTS)
         _add_metadata(client, workspace, {key: record})
-        starts, ends, _, versions = zip(*(name[2:].split("_") for name in sources), strict=True)
-        pending.rename(target / COMMITS / f"__{min(starts)}_{max(ends)}_{os.urandom(16).hex()}_{versions[0]}.con")
+        first, last = names[0].split("_"), names[-1].split("_")
+        start, end = sorted([int(first[2]), int(last[3])])
+        pending.rename(target / COMMITS / f"__{start}_{end}_{os.urandom(16).hex()}_{last[-1]}.con")
     except BaseException:
         clear_leftovers(client, workspace)
         raise
@@ -87,7 +92,7 @@ def append(client: Client, workspace: Workspace, staged: Sequence[Path], key: st
 def clear_leftovers(client: Client, workspace: Workspace) -> None:
     """Undo every append that stopped short of its last step."""
     for pending in list(workspace.target.glob(PENDING_PREFIX + "*")):
-        for line in pending.read_text(encoding="utf-8").splitlines():
+        for line in pending.read_text(encoding="utf-8").splitlines()[-int(pending.suffix[1:]) :]:
             shutil.rmtree(workspace.target / FRAGMENTS / Path(line).name.removesuffix(".wrt"), ignore_errors=True)
         time.sleep(0.002)  # Of two changes to a key in one millisecond, TileDB may keep either.
         _add_metadata(client, workspace, {pending.name[1:]: None})

@@ -17,7 +17,7 @@ from rowmill.schema.errors import OptionError, WriteError, listing, quote
 from rowmill.schema.storage import restore
 from rowmill.writers import tiledb_commit as commit
 from rowmill.writers.folder_store import Draft, DraftStage, Load
-from rowmill.writers.tiledb_cells import CellFormat
+from rowmill.writers.tiledb_cells import CellFormat, sort_order
 from rowmill.writers.tiledb_schema import SchemaBuilder
 from rowmill.writers.tiledb_stage import ArrayStage
 from rowmill.writers.workspace import Workspace, token
@@ -95,7 +95,9 @@ class ArrayDraft(Draft):
         extents = [array.extent[0] for array in self._arrays if latest and not schema.sparse and array.extent]
         if extents:
             first_row = extents[0][0] if rewrites else extents[-1][1] + 1
-        cells = CellFormat(client=self.client, real=load.real, columns=columns, defaults=defaults)
+        cells = CellFormat(
+            client=self.client, real=load.real, columns=columns, defaults=defaults, order=sort_order(schema, dimensions)
+        )
         return Plan(schema, latest is not None and not evolves, cells, rewrites, first_row, last_row or 0)
 
     def _refuse_unwritable(self, array: StoredArray, wanted: Sequence[str]) -> None:

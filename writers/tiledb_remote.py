@@ -1,5 +1,6 @@
 """Load into an array at an address, through TileDB's own client, which has no commit of several fragments."""
 
+import json
 import time
 from contextlib import suppress
 
@@ -22,8 +23,8 @@ class RemoteDraft(ArrayDraft):
         self._uri = uri
         super().__init__(client, workspace, uri if client.holds_array(uri) else None)
         if for_writing and self.old and SENDING in self.old.keys:
-            self._take_back(int(self.old.array.meta[SENDING]))
-            self.old = StoredArray(client, uri)
+            self._take_back(**json.loads(self.old.array.meta[SENDING]))
+            super().__init__(client, workspace, uri if client.holds_array(uri) else None)
 
     def refuse_swap(self) -> None:
         if self.old:
@@ -32,8 +33,13 @@ class RemoteDraft(ArrayDraft):
                 "step at an address. Load to a new address."
             )
 
-    def _take_back(self, timestamp: int) -> None:
+    def _take_back(self, timestamp: int, is_new: bool) -> None:
         with self.client.library() as tiledb:
+            if self.old:
+                self.old.array.close()  # TileDB deletes nothing from an array that is open.
+            if is_new:
+                tiledb.Array.delete_array(self._uri, ctx=self.client.context())
+                return
             tiledb.Array.delete_fragments(self._uri, timestamp, timestamp, ctx=self.client.context())
         write_metadata(self.client, self._uri, {SENDING: None})
 
@@ -46,11 +52,12 @@ class RemoteDraft(ArrayDraft):
             if self.old is None:
                 tiledb.Array.create(self._uri, self.staged[-1].schema, ctx=client.context())
             timestamp = time.time_ns() // 10**6
+            mark = json.dumps({"timestamp": timestamp, "is_new": self.old is None})
             try:
-                write_metadata(client, self._uri, {SENDING: str(timestamp)})
+                write_metadata(client, self._uri, {SENDING: mark})
                 for array in self.staged:
                     self._send(array, timestamp)
-                if StoredArray(client, self._uri).array.meta.get(SENDING) != str(timestamp):
+                if StoredArray(client, self._uri).array.meta.get(SENDING) != mark:
                     raise self._overtaken()
                 pandas = {} if self.old else self.pandas_metadata()
                 write_metadata(client, self._uri, {key: record, SENDING: None, **pandas})
@@ -58,9 +65,7 @@ class RemoteDraft(ArrayDraft):
                 with suppress(RowmillError), client.library():
                     # The last write may have arrived although its answer did not.
                     if key not in StoredArray(client, self._uri).keys:
-                        self._take_back(timestamp)
-                        if self.old is None:
-                            tiledb.Array.delete_array(self._uri, ctx=client.context())
+                        self._take_back(timestamp, self.old is None)
                 raise
 
     def _overtaken(self) -> WriteError:

@@ -120,7 +120,7 @@ class SchemaBuilder:
             self._tiledb.Domain(*dimensions, ctx=self._context),
             attributes,
             sparse=old.sparse,
-            allows_duplicates=old.allows_duplicates,
+            allows_duplicates=old.sparse and old.allows_duplicates,
             cell_order=old.cell_order,
             tile_order=old.tile_order or "row-major",
             capacity=old.capacity,
@@ -131,8 +131,10 @@ class SchemaBuilder:
         )
 
     def _filters_for(self, name: str) -> Any:
-        filters = []
-        for step in str(self._filters.get(name, self._filters.get(_EVERY_COLUMN, "zstd"))).lower().split("+"):
+        dtype, filters = self._load.real[name].arrow if name != ROWS else pa.uint64(), []
+        # The high bytes of 64-bit counts hardly vary, so grouping them saves both time and room.
+        default = "byteshuffle+zstd" if pa.types.is_integer(dtype) or pa.types.is_timestamp(dtype) else "zstd"
+        for step in str(self._filters.get(name, self._filters.get(_EVERY_COLUMN, default))).lower().split("+"):
             kind, _, level = (word.strip() for word in step.partition(":"))
             if kind not in _FILTERS:
                 raise OptionError(f"{self._client.name}: unknown filter {quote(kind)}. {suggest(kind, _FILTERS)}")

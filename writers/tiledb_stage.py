@@ -25,7 +25,9 @@ from rowmill.writers.writer import Job
 if TYPE_CHECKING:
     from rowmill.writers.tiledb_draft import ArrayDraft, Plan
 
-_FRAGMENT_BYTES = 32 * 2**20
+_FRAGMENT_BYTES = 8 * 2**20
+_COLUMN_BYTES = 2**17
+"""Each column of each fragment is a file or three, so wide tables gather more rows."""
 
 
 class _Parked(NamedTuple):
@@ -52,12 +54,14 @@ class _Encoder:
     """The same for all fragments, whatever the workers' clocks say."""
     is_dense: bool
     rewrites: bool
+    fragment_bytes: int
     home: tuple[str, int] = attrs.Factory(_this_process)
 
     def __call__(self, table: pa.Table) -> pa.Table | _Parked | str:
-        """The rows themselves in the client's own process. Elsewhere they go to disk, and only a name comes back."""
+        """The rows go to disk and a name comes back, unless the stage is in this process and wants them."""
         table, is_home = self.cells.physical(table), self.home == _this_process()
-        if not table.num_rows or (is_home and not self.rewrites):
+        is_gathered = is_home and not self.rewrites and (self.is_dense or table.nbytes < self.fragment_bytes)
+        if is_gathered or not table.num_rows:
             return table
         if not (self.is_dense or self.rewrites):
             return self.write(table, None)
@@ -83,9 +87,10 @@ class ArrayStage(DraftStage):
         super().__init__(draft, load)
         self._plan, self._folder, self._job, self._next_row = plan, folder, job, plan.first_row
         inbox, now = empty_like(folder / "array", folder / "inbox"), time.time_ns() // 10**6
-        self.encode = self._encoder = _Encoder(plan.cells, inbox, now, plan.first_row is not None, plan.rewrites)
+        self._fragment_bytes = min(max(_FRAGMENT_BYTES, _COLUMN_BYTES * len(load.real)), job.memory // 4)
+        is_dense = plan.first_row is not None
+        self.encode = self._encoder = _Encoder(plan.cells, inbox, now, is_dense, plan.rewrites, self._fragment_bytes)
         self.shared_folder = str(folder)
-        self._fragment_bytes = min(_FRAGMENT_BYTES, job.memory // 4)
         self._fragments: list[str] = []
         self._parked: list[_Parked] = []
         self._waiting: list[pa.Table] = []
