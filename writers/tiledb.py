@@ -24,7 +24,7 @@ class TileDBWriter(FolderWriter, Layout):
 
     config: Mapping[str, str] = config_option()
     print_schema: bool = attrs.field(
-        default=False, kw_only=True, metadata=about("Give the array's schema as a notice, on a dry run too.")
+        default=False, kw_only=True, metadata=about("Give the array's schema as notices, on a dry run too.")
     )
 
     def array_schema(self) -> Any:

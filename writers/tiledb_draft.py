@@ -18,7 +18,7 @@ from rowmill.schema.storage import restore
 from rowmill.writers import tiledb_commit as commit
 from rowmill.writers.folder_store import Draft, DraftStage, Load
 from rowmill.writers.tiledb_cells import CellFormat, sort_order
-from rowmill.writers.tiledb_schema import SchemaBuilder
+from rowmill.writers.tiledb_schema import SchemaBuilder, described
 from rowmill.writers.tiledb_stage import ArrayStage
 from rowmill.writers.workspace import Workspace, token
 from rowmill.writers.writer import Job
@@ -138,11 +138,10 @@ class ArrayDraft(Draft):
         if load.before is None or plan.rewrites:
             self.refuse_swap()
         if writer.print_schema:
-            lead = f"the schema of {self.name} is "
-            job.notices[:] = [
-                *(each for each in job.notices if not each.startswith(lead)),
-                lead + repr(plan.schema).strip(),
-            ]
+            # An earlier check may have described a proposed entity.
+            lead = f"schema of {self.name}: "
+            others = [notice for notice in job.notices if not notice.startswith(lead)]
+            job.notices[:] = [*others, *(lead + line for line in described(plan.schema))]
         return plan.cells.physical
 
     def refuse_swap(self) -> None:

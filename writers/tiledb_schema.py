@@ -59,6 +59,8 @@ class SchemaBuilder:
     def __init__(self, client: Client, layout: Layout, load: Load) -> None:
         self._client, self._layout, self._load = client, layout, load
         self.dimensions = list(dict.fromkeys(match_names(layout.dimensions, load.entity.names)))
+        # A tile of every column is in memory at once, so wide tables get short ones.
+        self._capacity = layout.capacity or min(max(2**21 // len(load.real), 100), 2**15)
         self.notices: list[str] = []
 
     def _by_column(self, option: str, known: Sequence[str]) -> dict[str, Any]:
@@ -104,7 +106,7 @@ class SchemaBuilder:
             sparse=bool(self.dimensions),
             allows_duplicates=bool(self.dimensions) and layout.duplicates,
             cell_order=layout.cell_order,
-            capacity=layout.capacity or 0,
+            capacity=self._capacity,
             ctx=self._context,
         )
 
@@ -160,11 +162,9 @@ class SchemaBuilder:
         )
 
     def _rows(self) -> Any:
-        # A write is padded to whole tiles in memory, so wide tables get short ones.
-        fitting = self._layout.capacity or min(max(2**21 // len(self._load.real), 100), 10_000)
         field = Field(ROWS, "ULONG")
         low, high = self._ends(field, 0, 2**63 - 1)
-        tile = min(self._extent(field) or fitting, high - low + 1)
+        tile = min(self._extent(field) or self._capacity, high - low + 1)
         return self._tiledb.Dim(ROWS, (low, high), tile, self._filters_for(ROWS), np.uint64, ctx=self._context)
 
     def _dimension(self, field: Field) -> Any:
@@ -218,6 +218,13 @@ class SchemaBuilder:
                 "Give a number above zero, which for times ends in s, min, h or d."
             )
         return extent
+
+
+def described(schema: Any) -> list[str]:
+    """The kind of array, and then each dimension and attribute in TileDB's own words."""
+    details = f", capacity={schema.capacity}, allows_duplicates={schema.allows_duplicates}" if schema.sparse else ""
+    kind = f"{'sparse' if schema.sparse else 'dense'}, cell_order={schema.cell_order!r}{details}"
+    return [kind, *map(repr, schema.domain), *map(repr, schema)]
 
 
 def _numpy_type(dtype: pa.DataType) -> np.dtype[Any]:

@@ -25,7 +25,7 @@ from rowmill.writers.writer import Job
 if TYPE_CHECKING:
     from rowmill.writers.tiledb_draft import ArrayDraft, Plan
 
-_FRAGMENT_BYTES = 8 * 2**20
+_FRAGMENT_BYTES = 24 * 2**20
 _COLUMN_BYTES = 2**17
 """Each column of each fragment is a file or three, so wide tables gather more rows."""
 
@@ -60,7 +60,7 @@ class _Encoder:
     def __call__(self, table: pa.Table) -> pa.Table | _Parked | str:
         """The rows go to disk and a name comes back, unless the stage is in this process and wants them."""
         table, is_home = self.cells.physical(table), self.home == _this_process()
-        is_gathered = is_home and not self.rewrites and (self.is_dense or table.nbytes < self.fragment_bytes)
+        is_gathered = is_home and not self.rewrites and (self.is_dense or table.nbytes < self.fragment_bytes // 3)
         if is_gathered or not table.num_rows:
             return table
         if not (self.is_dense or self.rewrites):
