@@ -28,7 +28,7 @@ class CellFormat:
     defaults: Mapping[str, pa.Array] = attrs.Factory(dict)
     """The fill values of attributes that the input lacks."""
     order: Sequence[str] = ()
-    """The dimensions, where sorting by them gives TileDB's global order. NumPy sorts much faster than TileDB."""
+    """The dimensions, where sorting by them gives TileDB's global order. Arrow sorts much faster than TileDB."""
 
     def physical(self, table: pa.Table) -> pa.Table:
         """The rows in the array's types. Raises MisfitError for a value that the array cannot hold."""
@@ -51,7 +51,9 @@ class CellFormat:
         """
         context = self.client.context()
         if self.order:
-            table = arrays.take(table, np.lexsort([arrays.to_numpy(table[name]) for name in reversed(self.order)]))
+            # Arrow reads a sort key that starts with a dot as a path, so the keys go by number.
+            keys = pa.record_batch({str(at): arrays.whole(table[name]) for at, name in enumerate(self.order)})
+            table = table.take(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
         with self.client.library() as tiledb, tiledb.open(uri, "w", timestamp=timestamp, ctx=context) as array:
             core = tiledb.libtiledb
             query = core.Query(context, array.array, core.QueryType.WRITE)

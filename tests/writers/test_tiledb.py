@@ -55,6 +55,11 @@ def test_its_own_client_reads_a_frame_with_nulls(path, trips, dimensions):
     assert rowmill.read(path).sort_by("fare").equals(rowmill.read(trips).sort_by("fare"))
 
 
+def test_a_dimension_may_have_an_odd_name(path):
+    rowmill.load(pa.table({".a b": [2, 1], "x": ["two", "one"]}), path, dimensions=".a b")
+    assert frame(path)["x"].to_dict() == {1: "one", 2: "two"}
+
+
 def test_the_layout_options_reach_the_schema(path, trips, cli):
     done = cli(
         "load", trips, path, "--dimensions", "at,zone", "--filters", "at=gzip:3", "--filters", "*=bitshuffle+lz4",
