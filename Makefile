@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles what it installs, but not an editable package, which would then start slowly where Python may not write.
+COMPILE := $(BIN)/python -m compileall -q schema readers writers pipeline rowmill
 
 .PHONY: demo test lint benchmark
 
@@ -24,8 +26,10 @@ $(BIN)/python:
 
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e .
+	$(COMPILE)
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e '.[dev]'
+	$(COMPILE)
 	touch $@

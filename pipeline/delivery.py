@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.plan import Shape, merge_entities
-from rowmill.pipeline.rejects import Fault, Faults
+from rowmill.pipeline.rejects import Fault, Faults, Whereabouts
 from rowmill.pipeline.route import Route
 from rowmill.pipeline.step import Rows, Step
-from rowmill.readers.partitions import Chunk, Malformed
+from rowmill.readers.partitions import Malformed
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.casting import cast_table
@@ -49,8 +49,7 @@ class Pending(NamedTuple):
     rows: int
     misfits: list[Misfit]
     malformed: Sequence[Malformed]
-    chunk: Callable[[], Chunk]
-    lines: Callable[[], Numbers]
+    find: Callable[[Numbers], Whereabouts]
     limit: int | None
 
 
@@ -74,9 +73,10 @@ class Delivery:
     outputs: Sequence[tuple[Entity, Callable[[pa.Table], Any] | None]]
     summarizers: Sequence[tuple[int | None, Callable[[pa.Table, Numbers], Any]]]
     """Each with the output whose rows it sees."""
-    sets_aside: bool
     dry_run: bool
     bans: Sequence[Ban] = ()
+    guesses: dict[Any, Any] = attrs.field(factory=dict, init=False)
+    """As on the route, but under this proposal."""
 
 
 def _align(rows: Rows, entity: Entity, own: Entity) -> Rows:
@@ -153,13 +153,13 @@ def _banned(ban: Ban, table: pa.Table, places: Numbers) -> list[Misfit]:
 
 def deliver(delivery: Delivery, pending: Pending) -> Delivered:
     """A row that fails anywhere is set aside whole, with all that the steps made of it, and the rest go again."""
-    faults = Faults(pending.source, pending.rows, pending.malformed, pending.chunk, pending.lines)
+    faults = Faults(pending.source, pending.rows, pending.malformed, pending.find)
     faults.add(pending.misfits, np.arange(pending.rows), of_type=True)
     table = pa.Table.from_arrays(pending.columns, [field.name for field in pending.fields])
     if not pending.columns:
         table = pa.table({"": pa.nulls(pending.rows)}).select([])
     while True:
-        if faults.count and not delivery.sets_aside:
+        if faults.count and not delivery.route.sets_aside:
             raise faults.first_error()
         origin = np.flatnonzero(faults.sound) if faults.count else np.arange(pending.rows)
         rows = Rows(arrays.take(table, faults.sound) if len(origin) < pending.rows else table, origin)

@@ -10,6 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -52,6 +54,8 @@ class ThreadEngine:
     def __init__(self, workers: int) -> None:
         self.workers = workers
         self._pool = ThreadPoolExecutor(workers, "rowmill")
+        # Once it has freed a block this large, glibc reuses smaller ones instead of mapping fresh pages for each.
+        np.empty(30 * 2**20, np.uint8)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         remaining = iter(items)

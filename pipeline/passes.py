@@ -18,6 +18,7 @@ from rowmill.pipeline.survey import Survey
 from rowmill.pipeline.task import Outcome, Task, perform
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError
+from rowmill.schema.scan import Depth
 
 Progress = Callable[[int, float | None], None]
 """Told the pass, from 1, and the share of it that is done, if that is known."""
@@ -31,12 +32,13 @@ class Passes:
         setup: Setup,
         engine: Engine,
         contract: Entity | None,
-        thorough: bool,
+        depth: Depth,
         limit: int | None,
         progress: Progress | None,
     ) -> None:
         self._setup, self._engine, self._contract = setup, engine, contract
-        self._thorough, self._limit, self._progress = thorough or bool(setup.route.tolerance), limit, progress
+        self._limit, self._progress = limit, progress
+        self._depth = max(depth, Depth.COUNTS) if setup.route.tolerance else depth
         self._held: list[Task] = []
         self._holds_all = False
         self._shares = _shares(setup)
@@ -53,7 +55,7 @@ class Passes:
                     partition=partition,
                     ordinal=next(ordinals),
                     route=self._setup.route,
-                    thorough=self._thorough,
+                    depth=self._depth,
                 )
 
     def _perform(
@@ -99,7 +101,7 @@ class Passes:
     def _first_pass(self, stage: bool) -> Survey:
         setup, engine = self._setup, self._engine
         destinations = [output.destination for output in setup.outputs]
-        survey, tasks = Survey(setup.feeds, setup.route, setup.settings.rejects is not None), self._tasks()
+        survey, tasks = Survey(setup.feeds, setup.route), self._tasks()
         keep = stage and engine.shares_memory
         most = None if keep and any(destination.holds_rows for destination in destinations) else engine.workers
         self._held = []

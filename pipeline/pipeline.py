@@ -19,6 +19,7 @@ from rowmill.readers.reader import Reader
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options import as_path, chosen_options
+from rowmill.schema.scan import Depth
 from rowmill.schema.structuring import build
 from rowmill.writers.formats import writer_for
 from rowmill.writers.table import TableWriter
@@ -130,14 +131,16 @@ class Pipeline:
         return None if needs_all else max(limit or 0 for limit in limits)
 
     def run(self, *, thorough: bool = False, progress: Progress | None = None, **settings: Any) -> Receipt:
-        """Load every row into every output, or raise a RowmillError and change nothing."""
+        """Load every row into every output, or raise a RowmillError and change nothing. `thorough` counts each trait."""
         pipeline = self.using(**settings)
-        return Run(pipeline, pipeline.settings, thorough, progress=progress).execute()
+        return Run(pipeline, pipeline.settings, Depth.COUNTS if thorough else Depth.QUICK, progress=progress).execute()
 
     def infer(self, *, thorough: bool = False, progress: Progress | None = None, **settings: Any) -> Receipt:
-        """Examine every row to find the entity, without converting or writing."""
+        """Examine every row to find the entity, without writing. `thorough` notes an example of each trait."""
         pipeline = self.using(**settings).without_outputs()
-        return Run(pipeline, pipeline.settings, thorough, types_only=True, progress=progress).execute()
+        return Run(
+            pipeline, pipeline.settings, Depth.EXAMPLES if thorough else Depth.QUICK, types_only=True, progress=progress
+        ).execute()
 
     def to_table(self, **settings: Any) -> pa.Table:
         """Run into memory, in place of the outputs."""

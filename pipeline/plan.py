@@ -1,6 +1,6 @@
 """From the evidence of every file to the types that each is converted to, and the entity that comes out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -49,7 +49,9 @@ class Typing:
     notices: list[str]
 
 
-def type_sources(route: Route, files: Sequence[tuple[int, FileEvidence]], known: Mapping[int, Entity] = {}) -> Typing:
+def type_sources(
+    route: Route, files: Sequence[tuple[int, FileEvidence]], known: Mapping[int, Entity] = {}, skip: Container[str] = ()
+) -> Typing:
     """Type each file's columns. `files` pairs each with its group. A column that `known` has keeps its field."""
     names: dict[int, dict[str, Any]] = {group: dict.fromkeys(entity.names) for group, entity in known.items()}
     merged_names: dict[str, None] = {}
@@ -62,6 +64,8 @@ def type_sources(route: Route, files: Sequence[tuple[int, FileEvidence]], known:
         lineages = route.lineages(group, shared, merged_names)
         declarations = route.declarations(file.hints, columns, lineages)
         for column, name, lineage, declaration in zip(columns, shared, lineages, declarations, strict=True):
+            if column in skip:
+                continue
             pools.setdefault(lineage.pool, []).append((index, name, Witness(file, column, file.columns[column])))
             if lineage.pool not in said or said[lineage.pool][0].field is None:
                 said[lineage.pool] = declaration, lineage.final
@@ -88,9 +92,7 @@ def type_sources(route: Route, files: Sequence[tuple[int, FileEvidence]], known:
             findings[final] = Finding(choice, witnesses, given is not None)
         if final is not None or given or choice.doubt is None:
             notices += choice.notices
-    groups = {
-        group: Entity(field or known[group][name] for name, field in fields.items()) for group, fields in names.items()
-    }
+    groups = {group: Entity(filter(None, fields.values())) for group, fields in names.items()}
     return Typing(groups, conversions, findings, notices)
 
 

@@ -16,6 +16,7 @@ from rowmill.schema.misfits import Misfit, MisfitError
 from rowmill.schema.text import json_objects, to_json, to_text
 
 FORMAT_VERSION = 1
+_NO_ROWS = np.zeros(0, np.intp)
 _SET_ASIDE = "To load the other rows, use --rejects FILE."
 
 
@@ -35,18 +36,39 @@ class Fault(NamedTuple):
     """It did not convert, as opposed to failing a step, rule or check."""
 
 
+class Whereabouts(NamedTuple):
+    """Where a partition's rows were written, and the text of some of them. Far smaller than its chunk."""
+
+    lines: Numbers
+    counts_lines: bool
+    """False for a typed source, which has only rows."""
+    texts: dict[int, str]
+    malformed: Sequence[Malformed]
+    layout: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, chunk: Chunk, lines: Numbers, rows: Numbers) -> "Whereabouts":
+        rows = np.unique(rows)
+        texts = (
+            []
+            if not len(rows)
+            else chunk.originals(rows)
+            if chunk.originals
+            else _as_json(arrays.take(chunk.table, rows))
+        )
+        layout = chunk.layout or {"format": "json", "flatten": False}
+        return cls(
+            lines, chunk.lines is not None, dict(zip(rows.tolist(), texts, strict=True)), chunk.malformed, layout
+        )
+
+
 class Faults:
     """The failed rows of one partition. Each is blamed on its first fault."""
 
     def __init__(
-        self,
-        source: str,
-        rows: int,
-        malformed: Sequence[Malformed],
-        chunk: Callable[[], Chunk],
-        lines: Callable[[], Numbers],
+        self, source: str, rows: int, malformed: Sequence[Malformed], find: Callable[[Numbers], Whereabouts]
     ) -> None:
-        self._source, self._malformed, self._chunk, self._lines = source, malformed, chunk, lines
+        self._source, self._malformed, self._find = source, malformed, find
         self._misfits: list[Misfit] = []
         self.sound = np.ones(rows, np.bool_)
         self.count = len(malformed)
@@ -63,7 +85,7 @@ class Faults:
                 cause = "A function changed the rows, so this one cannot be traced to its line or set aside."
                 raise RowError(f"{self._source}, {MisfitError([misfit])} {cause}", self._source, None, misfit.column)
             value = to_text(plain_layout(misfit.values.slice(first[0], 1)))[0].as_py()
-            fault = Fault(len(rows), self._source, int(self._lines()[rows[0]]), _fault(value, misfit.reason), of_type)
+            fault = Fault(len(rows), self._source, self._line_of(rows[0]), _fault(value, misfit.reason), of_type)
             if earlier := self.by_column.get(misfit.column):
                 fault = min(earlier, fault, key=lambda each: each.line)._replace(rows=earlier.rows + fault.rows)
             self.by_column[misfit.column] = fault
@@ -74,36 +96,38 @@ class Faults:
                 values = to_text(plain_layout(arrays.take(misfit.values, first[fresh])))
                 self._misfits.append(Misfit(misfit.column, rows[fresh], values, misfit.reason, misfit.advice))
 
+    def _line_of(self, row: int) -> int:
+        return int(self._find(_NO_ROWS).lines[row])
+
     def first_error(self) -> RowError:
         misfit = min(self._misfits, key=lambda misfit: misfit.rows[0], default=None)
-        line = int(self._lines()[misfit.rows[0]]) if misfit else 0
+        line = self._line_of(misfit.rows[0]) if misfit else 0
         if misfit is None or (self._malformed and self._malformed[0].line < line):
             return malformed_error(self._source, self._malformed[0])
         value = misfit.values[0].as_py()
-        place = f"{self._source}, {'line' if self._chunk().lines else 'row'} {line}, column {misfit.column!r}"
+        place = (
+            f"{self._source}, {'line' if self._find(_NO_ROWS).counts_lines else 'row'} {line}, column {misfit.column!r}"
+        )
         sentences = [f"{place}: {_fault(value, misfit.reason)}.", misfit.advice, _SET_ASIDE]
         return RowError(" ".join(filter(None, sentences)), self._source, line, misfit.column, value)
 
     def as_json_lines(self, stamp: Mapping[str, Any]) -> bytes:
         if not self.count:
             return b""
-        chunk = self._chunk()
+        where = self._find(np.flatnonzero(~self.sound))
         found: list[tuple[int, str | None, str, str]] = [
             (r.line, None, f"the row {r.reason}", r.text) for r in self._malformed
         ]
         for misfit in self._misfits:
             reasons = (_fault(value, misfit.reason) for value in misfit.values.to_pylist())
-            texts = chunk.originals(misfit.rows) if chunk.originals else _as_json(arrays.take(chunk.table, misfit.rows))
-            lines = self._lines()[misfit.rows].tolist()
+            texts = map(where.texts.__getitem__, misfit.rows.tolist())
+            lines = where.lines[misfit.rows].tolist()
             found += [
                 (line, misfit.column, reason, text) for line, reason, text in zip(lines, reasons, texts, strict=True)
             ]
-        layout = dict(chunk.layout) or {"format": "json", "flatten": False}
         encode = json.JSONEncoder(ensure_ascii=False).encode
         start = f'{{"source": {encode(self._source)}, "line": '
-        end = (
-            f', "replay": {encode({"version": FORMAT_VERSION, **stamp, "options": {**layout, **stamp["options"]}})}}}\n'
-        )
+        end = f', "replay": {encode({"version": FORMAT_VERSION, **stamp, "options": {**where.layout, **stamp["options"]}})}}}\n'
         return "".join(
             f'{start}{line}, "column": {encode(column)}, "reason": {encode(reason)}, "text": {encode(text)}{end}'
             for line, column, reason, text in sorted(found, key=lambda reject: reject[0])

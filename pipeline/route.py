@@ -1,7 +1,7 @@
 """The way of each column from its source to the target, known before any value is read."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -53,6 +53,10 @@ class Route:
     """The entity that was given, or else the one that the destination has."""
     latitude: Latitude = NO_LATITUDE
     tolerance: float = 0
+    sets_aside: bool = False
+    """Whether a failed row is rejected, as opposed to failing the load."""
+    guesses: dict[Any, Any] = attrs.field(factory=dict, init=False)
+    """What partitions have made of their columns alone, for the next that shows the same."""
 
     def lineages(self, group: int, columns: Sequence[str], merged: dict[str, None] | None = None) -> list[Lineage]:
         """Follow a file's columns. `merged` has the names under which groups meet, and gains this file's."""

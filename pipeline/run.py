@@ -25,6 +25,7 @@ from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.ledger import Entry
+from rowmill.schema.scan import Depth
 from rowmill.schema.tolerance import share_of
 from rowmill.writers.writer import Job
 
@@ -41,8 +42,7 @@ def _digest(file: File | None) -> str:
 class Run:
     pipeline: "Pipeline"
     settings: Settings
-    thorough: bool = False
-    """Count every trait and note its first line, for reports."""
+    depth: Depth = Depth.QUICK
     types_only: bool = False
     """Stop once the entity is known."""
     progress: Progress | None = None
@@ -90,7 +90,7 @@ class Run:
 
         outputs = [output for output in outputs if output.takes]
         setup = Setup(self._route(outputs), wanted, outputs, pipeline.checks, settings, self.replay is not None)
-        passes = Passes(setup, engine, pipeline.entity, self.thorough, pipeline.row_limit, self.progress)
+        passes = Passes(setup, engine, pipeline.entity, self.depth, pipeline.row_limit, self.progress)
         stack.callback(passes.abort)
         survey = passes.survey(stage=not self.types_only)
         self._verify(wanted)
@@ -161,7 +161,14 @@ class Run:
         if target is None and first:
             target, latitude = first.destination.stored, first.latitude
         tolerance = share_of(self.settings.tolerance) if self.settings.tolerance else 0
-        return Route(tuple(groups_of(pipeline.sources)), pipeline.steps, target, latitude, tolerance)
+        return Route(
+            tuple(groups_of(pipeline.sources)),
+            pipeline.steps,
+            target,
+            latitude,
+            tolerance,
+            self.settings.rejects is not None,
+        )
 
     @staticmethod
     def _verify(feeds: Sequence[Feed]) -> None:

@@ -10,7 +10,7 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.options import about, as_path, at_least
 from rowmill.schema.tolerance import share_of
 
-_BYTES_PER_THREAD = 96 * 2**20
+_BYTES_PER_THREAD = 160 * 2**20
 _LEAST_MEMORY = 64 * 2**20
 
 

@@ -76,7 +76,6 @@ class Staging:
             entity=targets.entity,
             outputs=list(zip(targets.by_output, encoders, strict=True)),
             summarizers=[(watch.output, watch.running.summarize) for watch in self._watches],
-            sets_aside=settings.rejects is not None,
             dry_run=settings.dry_run,
             bans=bans,
         )

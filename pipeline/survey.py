@@ -18,9 +18,8 @@ _SAME_NOTICES = 5
 
 
 class Survey:
-    def __init__(self, feeds: Sequence[Feed], route: Route, allows_malformed: bool) -> None:
+    def __init__(self, feeds: Sequence[Feed], route: Route) -> None:
         self._feeds, self._route = {feed.number: feed for feed in feeds}, route
-        self._allows_malformed = allows_malformed
         self._files: dict[int, FileEvidence] = {}
         self._outlines: dict[int, Any] = {}
         self._notices: dict[str, dict[int, None]] = {}
@@ -30,7 +29,7 @@ class Survey:
     def add(self, number: int, outcome: Outcome) -> None:
         if outcome.unreadable:
             raise outcome.unreadable
-        if outcome.first_malformed and not self._allows_malformed:
+        if outcome.first_malformed and not self._route.sets_aside:
             raise malformed_error(self._feeds[number].input.name, outcome.first_malformed)
         assert outcome.evidence
         known = number in self._files

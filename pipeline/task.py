@@ -1,7 +1,6 @@
 """The work on one partition, wherever it runs: read, examine, convert, and deliver."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -10,11 +9,14 @@ import pyarrow as pa
 
 from rowmill.pipeline.delivery import Delivered, Delivery, Pending, deliver
 from rowmill.pipeline.plan import Conversion, type_sources
+from rowmill.pipeline.rejects import Whereabouts
 from rowmill.pipeline.route import Route
 from rowmill.readers.partitions import Chunk, CutInsideRecord, Malformed, Partition
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
+from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import cast_column
+from rowmill.schema.cells import lay_out_together
 from rowmill.schema.column import Column, Kind
 from rowmill.schema.conventions import FileEvidence
 from rowmill.schema.entity import Field
@@ -23,8 +25,10 @@ from rowmill.schema.families import TEXT, family_of_type
 from rowmill.schema.hints import Hints
 from rowmill.schema.misfits import Misfit
 from rowmill.schema.names import unique_names
+from rowmill.schema.scan import Depth
 
 SOURCE_COLUMNS = ("source_file", "source_line")
+_MOST_GUESSES = 50_000
 
 
 class Origin(NamedTuple):
@@ -51,7 +55,8 @@ class Kept(NamedTuple):
 
     columns: dict[str, Converted]
     rows: int
-    has_malformed: bool
+    whereabouts: Whereabouts | None
+    """Of its failed rows, if it has any."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -60,7 +65,7 @@ class Task:
     partition: Partition
     ordinal: int
     route: Route
-    thorough: bool = False
+    depth: Depth = Depth.QUICK
     keep: bool = False
     delivery: Delivery | None = None
     conversions: Mapping[str, Conversion] | None = None
@@ -149,15 +154,20 @@ class Work:
             self._columns[name] = Column(self._raw[name], self._kind(name), self.origin.hints.nulls)
         return self._columns[name]
 
+    def _lay_out(self, names: Iterable[str]) -> None:
+        if self.chunk.kinds is Kind.TEXT:
+            lay_out_together(self._column(name).cells for name in names if self._kind(name) is Kind.TEXT)
+
     def examine(self) -> FileEvidence:
         origin, route, chunk, names = self.origin, self.task.route, self.chunk, list(self._raw)
         declarations = route.declarations(origin.hints, names, route.lineages(origin.group, names))
+        self._lay_out(names)
         evidence = {}
         for name, (field, latitude, _, _) in zip(names, declarations, strict=True):
             is_open = field is None or (latitude.evolve and field.untyped)
             family = None if field is None or is_open else family_of_type(field.arrow) or TEXT
             evidence[name] = self._column(name).examine(
-                self._line_of, family, field.format if field else None, self.task.thorough
+                self._line_of, family, field.format if field else None, self.task.depth
             )
         return FileEvidence(
             origin.name, origin.hints, evidence, chunk.semicolons, chunk.json, chunk.fields, chunk.kinds is Kind.TEXT
@@ -169,11 +179,27 @@ class Work:
     def propose(self, evidence: FileEvidence) -> dict[str, Conversion]:
         """Conversions by this partition's own evidence, and to the proposed types if there are any."""
         task, group = self.task, self.origin.group
-        proposed = task.delivery.shape.groups if task.delivery else {}
-        return type_sources(task.route, [(group, evidence)], proposed).conversions[0]
+        proposed, memo = (
+            (task.delivery.shape.groups, task.delivery.guesses) if task.delivery else ({}, task.route.guesses)
+        )
+        # A guess is compared with the final typing later, so columns that show the same traits can share one.
+        keys = {
+            name: (group, name, seen.family, seen.nulls == seen.rows, seen.digits, seen.scale, seen.types, *seen.traits)
+            for name, seen in evidence.columns.items()
+        }
+        guesses = {name: guess for name, key in keys.items() if (guess := memo.get(key))}
+        if len(guesses) < len(keys):
+            fresh = type_sources(task.route, [(group, evidence)], proposed, skip=guesses).conversions[0]
+            if len(memo) > _MOST_GUESSES:
+                memo.clear()
+            memo.update((keys[name], guess) for name, guess in fresh.items())
+            guesses |= fresh
+        return guesses
 
     def convert(self, conversions: Mapping[str, Conversion]) -> Kept:
         kept = self.task.kept
+        if kept is None and not self._columns:
+            self._lay_out(self._raw)
         columns = {}
         for name in kept.columns if kept else self._raw:
             wanted = conversions[name]
@@ -185,7 +211,22 @@ class Work:
             columns[name] = converted
         if kept:
             return kept._replace(columns=columns)
-        return Kept(columns, self.chunk.table.num_rows, bool(self.chunk.malformed))
+        failed = [misfit.rows for column in columns.values() for misfit in column.misfits]
+        whereabouts = None
+        if failed or self.chunk.malformed:
+            # A load that is about to fail needs one row's line, and not the text of a million.
+            rows = np.concatenate([np.zeros(0, np.intp), *(failed if self.task.route.sets_aside else ())])
+            whereabouts = Whereabouts.of(self.chunk, self.lines, rows)
+        return Kept(columns, self.chunk.table.num_rows, whereabouts)
+
+    def _whereabouts(self, kept: Kept, rows: Numbers) -> Whereabouts:
+        """Reads the partition again only for rows that had not failed when it was kept."""
+        known = kept.whereabouts
+        return (
+            known
+            if known and known.texts.keys() >= set(rows.tolist())
+            else Whereabouts.of(self.chunk, self.lines, rows)
+        )
 
     def pending(self, conversions: Mapping[str, Conversion]) -> Pending:
         kept = self.convert(conversions)
@@ -201,9 +242,8 @@ class Work:
             misfits=[
                 attrs.evolve(misfit, column=name) for name, column in columns.items() for misfit in column.misfits
             ],
-            malformed=self.chunk.malformed if kept.has_malformed else (),
-            chunk=lambda: self.chunk,
-            lines=lambda: self.lines,
+            malformed=kept.whereabouts.malformed if kept.whereabouts else (),
+            find=lambda rows: self._whereabouts(kept, rows),
             limit=self.task.limit,
         )
 
@@ -221,7 +261,7 @@ def _reuse(kept: Converted, final: Conversion) -> Converted | None:
     """The kept column under the final conversion, if that can be had without reading the partition again."""
     used, field = kept.conversion, final.field
     if kept.misfits:
-        return None
+        return kept if used == final else None
     if stands(used, final):
         return kept._replace(conversion=final)
     if used.field.type == "STRING" and not used.field.json and kept.kind in (Kind.TEXT, Kind.QUOTED):

@@ -1,5 +1,6 @@
 """Delimited text: CSV, TSV and their relatives."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,12 +14,12 @@ from rowmill.readers.csv_outline import Outline, Punctuation, cut_after, outline
 from rowmill.readers.files import File
 from rowmill.readers.layout import Layout
 from rowmill.readers.partitions import Chunk, Partition
-from rowmill.readers.reader import FileReader
+from rowmill.readers.reader import PARTITION_BYTES, FileReader
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options import about
 
-_WIDE = 32
-"""Each column of a partition has a fixed cost, so a table wider than this gets larger partitions."""
+_WIDE = 100
+_LEAST_BYTES = 2**21
 _NAMED_MARKS = {"\\t": "\t", "tab": "\t", "space": " ", "none": ""}
 
 
@@ -84,13 +85,22 @@ class CsvReader(FileReader, Layout):
 
     def partitions(self, file: File) -> Iterator[Partition]:
         content = self._content(file)
-        found = self._outline(content) if content.size > self.partition_bytes else None
+        found = self._outline(content) if content.size > min(self.partition_bytes, 2 * _LEAST_BYTES) else None
         if found is None or not found.head.names:
             yield _SmallFile(attrs.evolve(self, path=()), content)
             return
-        size = self.partition_bytes * min(max(len(found.head.names) // _WIDE, 1), 3)
+        size = self._partition_size(found)
         for span in content.spans(found.start, found.end, size, partial(cut_after, content, found)):
             yield self._partition(span, found)
+
+    def _partition_size(self, found: Outline) -> int:
+        """Each column of a partition has a fixed cost, so partitions are large, and larger for a wide table."""
+        if self.partition_bytes != PARTITION_BYTES:
+            return self.partition_bytes
+        most = PARTITION_BYTES * (2 if len(found.head.names) < _WIDE else 5)
+        # As many as keep every core busy to the end.
+        total, cores = found.end - found.start, min(os.cpu_count() or 1, 16)
+        return max(total // (cores * (total // (cores * most) + 1)) + 1, _LEAST_BYTES)
 
     def _content(self, file: File) -> Content:
         return Content(file, self.encoding, in_lines=True)

@@ -1,152 +1,154 @@
-"""Where the records of a block of delimited text begin and end, found for the whole block at once."""
+"""Where the records and cells of a block of delimited text begin and end, found for the whole block at once."""
 
 import re
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rowmill.readers.content import CR, LF, line_ends
+from rowmill.readers.content import CR, LF
 from rowmill.readers.dialect import Dialect
 from rowmill.schema import arrays
-from rowmill.schema.arrays import Bytes, Numbers
+from rowmill.schema.arrays import Bytes, Mask, Numbers
+from rowmill.schema.caching import cached_property
+from rowmill.schema.spans import Spans, padded
 
-UNIT_SEPARATOR = "\x1f"
-_STAND_INS = b"\xf8\xf9\xfa"
-"""For an escaped escape, quote and delimiter. UTF-8 never has these bytes."""
 _NOWHERE = np.zeros(0, np.intp)
+_PIECE = 2**20
+"""Bytes that are searched at a time, so that the masks stay in the processor's cache."""
 
 
-def simple_dialect(dialect: Dialect) -> Dialect:
-    """The dialect that `simplify` leaves: a delimiter of one byte, and no escapes."""
-    is_simple = len(dialect.delimiter.encode()) == 1 and not dialect.aligned
-    return Dialect(dialect.delimiter if is_simple else UNIT_SEPARATOR, dialect.quote)
-
-
-def _escapable(dialect: Dialect) -> bytes:
-    return (dialect.escape + dialect.quote + dialect.delimiter).encode()[:3]
-
-
-def simplify(buffer: pa.Buffer, dialect: Dialect) -> pa.Buffer:
-    """Rewrite a block for Arrow's parser, keeping its lines. `restore` puts back what was escaped."""
-    rewrites_separators = dialect.delimiter and simple_dialect(dialect).delimiter != dialect.delimiter
-    if not dialect.escape and not rewrites_separators:
-        return buffer
-    raw = buffer.to_pybytes()
-    if dialect.escape:
-        for mark, stand_in in zip(_escapable(dialect), _STAND_INS, strict=False):
-            raw = raw.replace(dialect.escape.encode() + bytes([mark]), bytes([stand_in]))
-    if rewrites_separators:
-        quote = re.escape(dialect.quote)
-        before = re.escape(dialect.delimiter.encode()[-1:] + dialect.delimiter.encode()[:1])
-        quoted = f"({quote}(?<![^%s\r\n]{quote})(?:[^{quote}]++|{quote}{quote})*+{quote})".encode() % before
-        parts = re.split(quoted, raw) if quote else [raw]
-        outside = b"\xfb".join(parts[::2])
-        if dialect.aligned:
-            outside = re.sub(rb"(?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n])", b"", outside)
-        separator = (
-            re.escape(dialect.delimiter.encode()) if not dialect.delimiter.isascii() else dialect.separator.encode()
-        )
-        parts[::2] = re.sub(separator, UNIT_SEPARATOR.encode(), outside).split(b"\xfb")
-        raw = b"".join(parts)
-    return pa.py_buffer(raw)
-
-
-def restore(texts: pa.Array, dialect: Dialect) -> pa.Array:
-    offsets, data = arrays.text_buffers(texts)
-    marks = _escapable(dialect)
-    return arrays.from_text_buffers(offsets, data.tobytes().translate(bytes.maketrans(_STAND_INS[: len(marks)], marks)))
-
-
-def _follows(data: Bytes, positions: Numbers, step: int, marks: tuple[int, ...]) -> arrays.Mask:
-    """Whether the byte beside each position is one of the marks. The ends of the block count as line ends."""
-    table = np.zeros(256, np.bool_)
-    table[list(marks)] = True
-    found = table.take(data.take(positions + step, mode="clip"))
-    if len(positions):
-        found[0 if step < 0 else -1] |= positions[0 if step < 0 else -1] == (0 if step < 0 else len(data) - 1)
-    return found
+def _find_marks(data: Bytes, delimiter: int, quote: int) -> tuple[Numbers, Bytes]:
+    """The position and value of each delimiter, quote and control byte up to CR, after a line end at -1."""
+    positions, values = [np.array([-1], np.int32)], [np.array([LF], np.uint8)]
+    for start in range(0, len(data), _PIECE):
+        piece = data[start : start + _PIECE]
+        is_mark = piece == delimiter
+        is_mark |= piece <= CR
+        is_mark |= piece == quote
+        found = np.flatnonzero(is_mark)
+        values.append(piece.take(found))
+        positions.append(np.add(found, start, dtype=np.int32, casting="unsafe"))
+    return np.concatenate(positions), np.concatenate(values)
 
 
 class Records:
-    """An index of a block in a simple dialect. Only the quotes are examined until more is asked."""
+    """An index of a block whose delimiter is one byte and whose quotes are doubled. An empty line is a record too."""
 
     def __init__(self, buffer: pa.Buffer, dialect: Dialect) -> None:
         self.buffer, self.dialect = buffer, dialect
-        self.data = np.frombuffer(buffer, np.uint8)
-        self.quotes: Numbers = _NOWHERE
-        """The positions that open and close quoted cells, in turn."""
+        self.data = padded(np.frombuffer(buffer, np.uint8))
+        self.lacks_line_end = bool(buffer.size) and self.data[buffer.size - 1] not in (LF, CR)
+        self.data[buffer.size] = LF
+        self._delimiter, self._quote = ord(dialect.delimiter), ord(dialect.quote or "\n")
         self.broken: Numbers = _NOWHERE
-        """Quotes that open a cell and are not closed as they should be."""
+        """The positions of quotes that open a cell and are not closed as they should be."""
         self.ends_open = False
         """The last of those meets no closing quote at all, so the next block may hold it."""
-        if dialect.quote and (is_quote := self.data == ord(dialect.quote)).any():
-            self._pair(np.flatnonzero(is_quote))
 
-    def _pair(self, quotes: Numbers) -> None:
-        edges = (ord(self.dialect.delimiter), LF, CR)
-        beside = (*edges, ord(self.dialect.quote))
-        if (
-            len(quotes) % 2 == 0
-            and _follows(self.data, quotes[::2], -1, beside).all()
-            and _follows(self.data, quotes[1::2], 1, beside).all()
-        ):
-            self.quotes = quotes
-        elif _follows(self.data, quotes, -1, edges).any():
-            self._pair_one_by_one()
+        marks, values = self._marks, self._values = _find_marks(
+            self.data[: buffer.size + self.lacks_line_end], self._delimiter, self._quote
+        )
+        self._is_break = values == LF
+        self._has_returns = bool((is_return := values == CR).any())
+        if self._has_returns:
+            is_return[:-1] &= ~self._is_break[1:] | (np.diff(marks) > 1)
+            self._is_break |= is_return
+        separates = (values == self._delimiter) | self._is_break
+        self.has_quotes = bool(dialect.quote) and bool((is_quote := values == self._quote).any())
+        self._cell_data, shifts = self.data, None
+        if self.has_quotes:
+            structural = self._structural_quotes(is_quote)
+            inside = np.logical_xor.accumulate(structural)
+            separates &= ~inside
+            shifts = self._undouble(structural, inside)
+        is_all = separates.all()
+        self._separators = marks if is_all else marks[separates]
+        self._firsts = np.flatnonzero(self._is_break if is_all else self._is_break[separates])
+        self.offsets: Numbers = np.minimum(self._separators[self._firsts] + 1, buffer.size)
+        """Where each record begins, and where the last one ends."""
+        self.widths: Numbers = np.diff(self._firsts)
+        if shifts is not None:
+            self._separators = self._separators - shifts[separates]
 
-    def _pair_one_by_one(self) -> None:
-        """Inch marks and broken cells upset the counting, so follow each quote that opens a cell."""
+    def _structural_quotes(self, is_quote: Mask) -> Mask:
+        """The quotes that open or close a cell or are doubled, as opposed to inch marks and broken ones."""
+        values = self._values
+        is_edge = is_quote | (values == self._delimiter) | (values == LF) | (values == CR)
+        touches_next = (np.diff(self._marks) == 1) & is_edge[:-1] & is_edge[1:]
+        opens = (np.logical_xor.accumulate(is_quote) & is_quote)[1:]
+        closes = is_quote[1:] & ~opens
+        in_pairs = np.count_nonzero(opens) == np.count_nonzero(closes)
+        if in_pairs and not (opens & ~touches_next).any() and not (closes[:-1] & ~touches_next[1:]).any():
+            return is_quote
+        if not (is_quote[1:] & touches_next & ~is_quote[:-1]).any():
+            return np.zeros_like(is_quote)
         quote, edge = re.escape(self.dialect.quote), re.escape(self.dialect.delimiter) + "\r\n"
-        cell = f"{quote}(?<![^{edge}]{quote})(?:(?:[^{quote}]++|{quote}{quote})*+{quote}(?![^{edge}]))?"
-        spans = np.array([match.span() for match in re.finditer(cell.encode(), self.buffer)])
+        inner = f"(?:[^{quote}]++|{quote}{quote})*+"
+        cells = re.finditer(f"{quote}(?<![^{edge}]{quote})(?:{inner}{quote}(?![^{edge}]))?".encode(), self.buffer)
+        spans = np.array([cell.span() for cell in cells])
         is_broken = spans[:, 1] - spans[:, 0] == 1
-        self.broken, self.quotes = spans[is_broken, 0], (spans[~is_broken] - [0, 1]).ravel()
-        unclosed = re.compile(rf"(?:[^{quote}]++|{quote}{quote})*+\Z".encode())
+        self.broken = spans[is_broken, 0]
+        unclosed = re.compile(rf"{inner}\Z".encode())
         self.ends_open = any(unclosed.match(self.buffer, start + 1) for start in self.broken[-2:].tolist())
+        return is_quote & (np.searchsorted(spans[~is_broken].ravel(), self._marks, side="right") % 2 == 1)
 
-    def outside_quotes(self, positions: Numbers) -> Numbers:
-        return positions[np.searchsorted(self.quotes, positions) % 2 == 0] if len(self.quotes) else positions
+    def _undouble(self, structural: Mask, inside: Mask) -> Numbers | None:
+        """Drop one of each doubled quote from the cells' bytes. Gives how far each mark has moved."""
+        reopens = structural & inside
+        reopens[1:] &= structural[:-1]
+        if not reopens.any():
+            return None
+        self._cell_data = padded(np.delete(self.data, self._marks[reopens]))
+        return np.cumsum(reopens, dtype=np.int32)
+
+    def cells(self, records: Numbers, width: int) -> list[Spans]:
+        """The first cells of these records, by column, without their quotes. Cells that a record lacks are empty."""
+        data, widths = self._cell_data, self.widths[records]
+        own = int(widths[0]) if len(records) else 0
+        if len(records) == len(self.widths) and own >= width and (widths == own).all():
+            ends = np.empty((own, len(records)), np.int32)
+            by_record = self._separators[1:].reshape(len(records), own)
+            for first in range(0, len(records), step := max(256, 2**15 // own)):
+                ends[:, first : first + step] = by_record[first : first + step].T
+            befores = [self._separators[:-1:own], *ends]
+        else:
+            firsts = self._firsts[records]
+            befores = [self._separators.take(firsts + np.minimum(place, widths)) for place in range(width + 1)]
+        has_short = widths.min(initial=width) < width
+        last_places = set(np.flatnonzero(np.bincount(widths)).tolist()) if self._has_returns else ()
+        columns = []
+        for place in range(width):
+            starts = befores[place] + 1
+            lengths = befores[place + 1] - starts
+            if has_short:
+                np.maximum(lengths, 0, out=lengths)
+            if place + 1 in last_places:
+                lengths -= (data.take(befores[place + 1] - 1) == CR) & (lengths > 0)
+            if self.has_quotes and (quoted := (data.take(starts) == self._quote) & (lengths > 0)).any():
+                starts += quoted
+                lengths -= 2 * quoted.view(np.int8)
+            columns.append(Spans(starts, lengths, data))
+        return columns
 
     @cached_property
     def line_starts(self) -> Numbers:
         """Where each line begins, and where the last one ends."""
-        starts = np.flatnonzero(line_ends(self.data)) + 1
-        return np.concatenate([[0], starts, [len(self.data)] if self.lacks_line_end else _NOWHERE])
-
-    @property
-    def lacks_line_end(self) -> bool:
-        return bool(len(self.data)) and self.data[-1] not in (LF, CR)
-
-    @cached_property
-    def offsets(self) -> Numbers:
-        """Where each record begins, and where the last one ends."""
-        return self.outside_quotes(self.line_starts)
+        return np.minimum(self._marks[self._is_break] + 1, self.buffer.size)
 
     @cached_property
     def first_lines(self) -> Numbers:
         """Each record's line in the block, from 0, and the number of lines."""
-        return np.searchsorted(self.line_starts, self.offsets) if len(self.quotes) else np.arange(len(self.offsets))
-
-    @cached_property
-    def widths(self) -> Numbers:
-        delimiters = np.flatnonzero(self.data == ord(self.dialect.delimiter))
-        return np.diff(np.searchsorted(self.outside_quotes(delimiters), self.offsets)) + 1
-
-    @property
-    def is_empty(self) -> arrays.Mask:
-        first = self.data.take(self.offsets[:-1])
-        empty: arrays.Mask = (first == LF) | (first == CR)
-        return empty
+        spans_lines = len(self.line_starts) > len(self.offsets)
+        return np.searchsorted(self.line_starts, self.offsets) if spans_lines else np.arange(len(self.offsets))
 
     def texts(self, records: Numbers) -> pa.Array:
         """These records, with their line ends."""
         return arrays.take(arrays.from_text_buffers(self.offsets, self.buffer, dtype=pa.binary()), records)
 
-    def are_blank(self, records: Numbers) -> arrays.Mask:
+    def are_blank(self, records: Numbers) -> Mask:
         """Rows of empty cells. rowmill writes a row of nulls as `"",,`, and that one spelling is a row."""
-        quote, delimiter = re.escape(self.dialect.quote), f"\\x{ord(self.dialect.delimiter):02x}"
+        quote, delimiter = re.escape(self.dialect.quote), f"\\x{self._delimiter:02x}"
         texts = self.texts(records)
         blank = pc.match_substring_regex(texts, f"^(?:[ \t\r\n{delimiter}]|{quote} *{quote})*$")
         nulls = pc.match_substring_regex(texts, f"^{quote}{quote}{delimiter}*[\r\n]*$")
@@ -154,13 +156,11 @@ class Records:
 
     def swallowed_rows(self, width: int) -> Numbers:
         """Records that span lines, each of which has as many delimiters as a whole row."""
-        spread = np.flatnonzero(np.diff(self.first_lines) > 1)
-        if width < 3 or not len(spread):
+        if width < 3 or not self.has_quotes or len(self.line_starts) == len(self.offsets):
             return _NOWHERE
-        delimiters = np.flatnonzero(self.data == ord(self.dialect.delimiter))
+        spread = np.flatnonzero(np.diff(self.first_lines) > 1)
+        before_line = np.cumsum(self._values == self._delimiter, dtype=np.int32)[self._is_break]
         first, after = self.first_lines[spread], self.first_lines[spread + 1]
-        counts = [np.searchsorted(delimiters, self.line_starts[lines]) for lines in (first, first + 1, after)]
-        whole_rows: Numbers = spread[
-            (counts[1] - counts[0] == width - 1) & (counts[2] - counts[0] == (after - first) * (width - 1))
-        ]
+        on_first, on_all = before_line[first + 1] - before_line[first], before_line[after] - before_line[first]
+        whole_rows: Numbers = spread[(on_first == width - 1) & (on_all == (after - first) * (width - 1))]
         return whole_rows

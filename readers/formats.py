@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from itertools import groupby
@@ -129,7 +130,12 @@ def _files(path: str, named: str | None, access: S3Access) -> list[File]:
 
 
 def _format_of(file: File) -> str:
-    name = _BY_MARK.get(file.suffix, "csv")
+    name = _BY_MARK.get(file.suffix) or ("json" if _starts_like_json(file) else "csv")
     if FORMATS[name].is_store:
         raise OptionError(f"{file.name}: a database cannot be read from a glob or an archive. Name it by its own path.")
     return name
+
+
+def _starts_like_json(file: File) -> bool:
+    """For a pipe or an unknown extension. Read as delimited text, JSON would load without an error."""
+    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', next(file.blocks(), b"")))

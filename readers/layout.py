@@ -9,12 +9,13 @@ from typing import NamedTuple
 import attrs
 
 from rowmill.schema.errors import listing, plural
-from rowmill.schema.families import NULL, TEXT, family_of_text
+from rowmill.schema.families import NULL, TEXT, families_of_texts, family_of_text
 from rowmill.schema.names import unique_names
 from rowmill.schema.options import about, as_names, at_least
 
 Row = Sequence[str]
 _TYPING_ROWS = 40
+_TYPING_CELLS = 1500
 _LONGEST_FOOTER = 12
 
 
@@ -75,8 +76,9 @@ def _shown(rows: Sequence[Row]) -> str:
 
 def column_families(rows: Sequence[Row], share: float = 0.6) -> list[str]:
     families = []
+    rows = rows[: max(_TYPING_CELLS // len(rows[0]), 5)] if rows and rows[0] else rows
     for column in zip_longest(*rows, fillvalue=""):
-        found = [family for family in map(family_of_text, column) if family != NULL]
+        found = [family for family in families_of_texts(column) if family != NULL]
         likeliest = max(set(found), key=found.count, default=TEXT)
         families.append(likeliest if found.count(likeliest) >= share * len(found) else TEXT)
     return families

@@ -3,6 +3,7 @@
 The public names are listed once, in __init__.pyi, where type checkers read them. Each is imported on first use.
 """
 
+import gc
 import re
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,15 @@ __all__ = sorted(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'rowmill' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+    # Importing NumPy and Arrow makes a great many objects and no garbage, so collecting meanwhile is wasted.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        globals()[name] = getattr(import_module(_MODULES[name], __name__), name)
+    finally:
+        if was_collecting:
+            gc.enable()
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

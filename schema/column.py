@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 
 from rowmill.schema import arrays
 from rowmill.schema import number_shapes as n
+from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import EXACT_IN_DOUBLE, cast_column, plain_layout, spell_out_booleans
 from rowmill.schema.cells import Cells
 from rowmill.schema.entity import Field
@@ -29,7 +29,8 @@ from rowmill.schema.evidence import (
 )
 from rowmill.schema.families import NULL, TEXT, family_of_text, family_of_type, scan_as
 from rowmill.schema.misfits import Misfit
-from rowmill.schema.scan import Locate, Reading, Scan
+from rowmill.schema.scan import Depth, Locate, Reading, Scan
+from rowmill.schema.spans import SPANS, Spans
 from rowmill.schema.text import to_json, to_text
 from rowmill.schema.types import MAX_DIGITS
 
@@ -43,7 +44,7 @@ class Kind(enum.Enum):
     TYPED = enum.auto()
     """It has a type of its own, and keeps it."""
     TEXT = enum.auto()
-    """Cells of a delimited file, to which every rule applies. An empty one is null."""
+    """Cells of a delimited file, as strings or spans, to which every rule applies. An empty one is null."""
     QUOTED = enum.auto()
     """Strings of a format that has numbers too. They may be dates or times, and nothing else."""
     NUMERAL = enum.auto()
@@ -54,71 +55,75 @@ class Kind(enum.Enum):
 
 class Column:
     def __init__(self, values: pa.Array | pa.ChunkedArray, kind: Kind, nulls: Sequence[str] = ()) -> None:
-        self.values = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
         self.kind = kind
-        self._is_text = self.values.type == pa.string()
+        self._given = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
+        self._is_text = self._given.type in (pa.string(), SPANS)
         self._scans: dict[tuple[str, str | None], Scan] = {}
         if nulls and kind is not Kind.JSON and (self._is_text or kind is Kind.NUMERAL):
-            self.values = arrays.whole(self.values)
-            texts = pc.utf8_trim_whitespace(self.values.cast(pa.string()))
-            self.values = arrays.null_where(self.values, arrays.to_numpy(pc.is_in(texts, arrays.strings(nulls))))
+            given = Spans.of(self._given).strings() if self._given.type == SPANS else arrays.whole(self._given)
+            texts = pc.utf8_trim_whitespace(given.cast(pa.string()))
+            self._given = arrays.null_where(given, arrays.to_numpy(pc.is_in(texts, arrays.strings(nulls))))
+
+    @property
+    def values(self) -> pa.Array | pa.ChunkedArray:
+        return self.cells.texts if self._given.type == SPANS else self._given
 
     @cached_property
-    def _cells(self) -> Cells:
-        return Cells(arrays.whole(self.values))
+    def cells(self) -> Cells:
+        return Cells(arrays.whole(self._given))
 
     def _scan(self, family: str, spelling: str | None = None) -> Scan:
         key = family, None if family == NUMBER else spelling
         if key not in self._scans:
-            self._scans[key] = scan_as(family, self._cells, self.kind is not Kind.QUOTED, key[1])
+            self._scans[key] = scan_as(family, self.cells, self.kind is not Kind.QUOTED, key[1])
         return self._scans[key]
 
     def examine(
-        self, locate: Locate, family: str | None = None, spelling: str | None = None, thorough: bool = False
+        self, locate: Locate, family: str | None = None, spelling: str | None = None, depth: Depth = Depth.QUICK
     ) -> Evidence:
         """What the values show. `family` is that of a declared type: TEXT for one that has no scan."""
-        found = self._examine(locate, family, spelling, thorough)
-        if not thorough or found.nulls == found.rows:
+        found = self._examine(locate, family, spelling, depth)
+        if depth < Depth.EXAMPLES or found.nulls == found.rows:
             return found
-        filled = self._cells.lengths > 0 if self.kind is Kind.TEXT else arrays.validity(self.values)
+        filled = self.cells.spans.lengths > 0 if self.kind is Kind.TEXT else arrays.validity(self.values)
         first = int(filled.argmax())
         example = Sighting(0, to_text(self.values.slice(first, 1))[0].as_py(), locate(first))
         return found._replace(traits={**found.traits, ANY_VALUE: example})
 
-    def _examine(self, locate: Locate, family: str | None, spelling: str | None, thorough: bool) -> Evidence:
-        rows, kind = len(self.values), self.kind
-        if self.values.null_count == rows and (kind is not Kind.TYPED or pa.types.is_null(self.values.type)):
+    def _examine(self, locate: Locate, family: str | None, spelling: str | None, depth: Depth) -> Evidence:
+        rows, kind = len(self._given), self.kind
+        if self._given.null_count == rows and (kind is not Kind.TYPED or pa.types.is_null(self._given.type)):
             return Evidence(rows, rows)
         if kind is Kind.JSON:
-            return Evidence(rows, self.values.null_count, {MIXED: SEEN})
+            return Evidence(rows, self._given.null_count, {MIXED: SEEN})
         if not self._is_text or (kind is Kind.TYPED and family in (None, TEXT)):
             return self._examine_typed()
         if kind is Kind.NUMERAL:
-            found = self._scan(NUMBER).evidence(thorough, locate)
+            found = self._scan(NUMBER).evidence(depth, locate)
             traits = {t: s for t, s in found.traits.items() if t not in (n.BARE_EXPONENT, n.UNCLEAR + ".")}
             if n.UNCLEAR + "." in found.traits:
                 return found._replace(traits=traits | _PLAIN_NUMERAL | {n.FRACTION: SEEN}, scale=max(found.scale, 3))
             return found._replace(traits=traits | _PLAIN_NUMERAL)
-        found = self._examine_text(locate, family, spelling, thorough)
+        found = self._examine_text(locate, family, spelling, depth)
         if kind is not Kind.QUOTED:
             return found
-        blanks = found.nulls - self.values.null_count
+        blanks = found.nulls - self._given.null_count
         traits = {**found.traits, QUOTED: SEEN} | ({MARKER: Sighting(blanks, "")} if blanks else {})
-        return found._replace(nulls=self.values.null_count, traits=traits)
+        return found._replace(nulls=self._given.null_count, traits=traits)
 
-    def _examine_text(self, locate: Locate, family: str | None, spelling: str | None, thorough: bool) -> Evidence:
-        cells = self._cells
-        rows = len(cells.texts)
+    def _examine_text(self, locate: Locate, family: str | None, spelling: str | None, depth: Depth) -> Evidence:
+        cells = self.cells
+        rows = cells.rows
         if family == TEXT or cells.empties == rows:
             return Evidence(rows, cells.empties)
         if family is not None:
-            return self._scan(family, spelling).evidence(thorough, locate)
+            return self._scan(family, spelling).evidence(depth, locate)
         possible = (DATE, TIME) if self.kind is Kind.QUOTED else FAMILIES
-        if thorough:
+        if depth:
             likely = family_of_text(cells.probes()[0])
-            if likely in possible and (found := self._scan(likely).evidence(True, locate)).family:
+            if likely in possible and (found := self._scan(likely).evidence(depth, locate)).family:
                 return found
-            views = [self._scan(each).evidence(True, locate) for each in possible]
+            views = [self._scan(each).evidence(depth, locate) for each in possible]
             best = max(views, key=lambda view: view.times(view.likeliest_family))
             counts = {
                 t: s for view in views for t, s in view.traits.items() if t in FAMILIES or t in map(stray, FAMILIES)
@@ -127,14 +132,14 @@ class Column:
         probes = cells.probes()
         seen = [family_of_text(probe) for probe in probes]
         if all(each == NULL for each in seen) and self.kind is not Kind.QUOTED:
-            survey = self._scan(NUMBER).evidence(False, lambda _: None)
+            survey = self._scan(NUMBER).evidence(depth, lambda _: None)
             other = survey.traits.get(stray(NUMBER))
             if other is None or NUMBER in survey.traits:
-                return self._scan(NUMBER).evidence(False, locate)
+                return self._scan(NUMBER).evidence(depth, locate)
             probes = [other.value or ""]
             seen = [family_of_text(probes[0])]
         if candidates := [each for each in seen if each in possible]:
-            return self._scan(max(candidates, key=candidates.count)).evidence(False, locate)
+            return self._scan(max(candidates, key=candidates.count)).evidence(depth, locate)
         # One value outside every family settles the matter, so prose is never scanned.
         example = Sighting(
             0, next((probe for probe, each in zip(probes, seen, strict=True) if each != NULL), probes[0])
@@ -175,10 +180,10 @@ class Column:
             if kind is Kind.NUMERAL and field.type == "STRING":
                 return self.values.cast(pa.string()), []
             return cast_column(self.values, field)
-        if family is None or not len(self.values):
+        if family is None or not len(self._given):
             texts = self.values
             if kind is Kind.TEXT:
-                texts = arrays.null_where(texts, self._cells.lengths == 0) if self._cells.empties else texts
+                texts = arrays.null_where(texts, self.cells.spans.lengths == 0) if self.cells.empties else texts
             elif field.json and kind is Kind.QUOTED:
                 texts = to_json(texts)
             return cast_column(texts, field)

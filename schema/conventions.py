@@ -5,13 +5,13 @@ remembered field, and last the few defaults that the spelling itself implies.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import attrs
 
 from rowmill.schema import date_shapes as d
 from rowmill.schema import number_shapes as n
+from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import DATE, NUMBER, Evidence
 from rowmill.schema.hints import Hints

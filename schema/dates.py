@@ -1,7 +1,7 @@
 """Read a column of dates or times: check each against the calendar, and convert without guessing."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from rowmill.schema import arrays, zones
 from rowmill.schema import date_shapes as d
-from rowmill.schema.arrays import Mask, Numbers
+from rowmill.schema.arrays import Bytes, Mask, Numbers
+from rowmill.schema.caching import cached_property
 from rowmill.schema.cells import Cells
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import DATE, TIME, stray
@@ -30,6 +31,14 @@ def _calendar() -> tuple[Numbers, Numbers]:
     starts = arrays.offsets_of(lengths.ravel())
     lengths[0] = 0
     return starts - starts[1970 * 12] - 1, lengths.ravel()
+
+
+def _two_digits(grid: Bytes, start: int) -> Numbers:
+    pairs = grid[:, start : start + 2].view("<u2")[:, 0].copy()
+    pairs &= 0x0F0F
+    pairs *= 10 << 8 | 1
+    pairs >>= 8
+    return pairs.astype(np.int32)
 
 
 def _days(year: Numbers, month: Numbers, day: Numbers) -> tuple[Numbers, Mask]:
@@ -73,13 +82,14 @@ class TimeScan(Scan):
         if part not in self._parts:
             return np.int32(0)  # type: ignore[return-value]
         spans = {fact.spans.get(part, (0, 0)) for fact in self.facts if fact}
-        number = np.zeros(len(grid), np.int32)
         if len(spans) == 1:
             ((start, width),) = spans
-            for position in range(start, start + width):
-                number *= 10
-                number += grid[:, position] & 15
+            number: Numbers = (grid[:, start] & 15).astype(np.int32) if width % 2 else _two_digits(grid, start)
+            for position in range(start + 2 - width % 2, start + width, 2):
+                number *= 100
+                number += _two_digits(grid, position)
             return number
+        number = np.zeros(len(grid), np.int32)
         last = np.arange(len(grid)) * grid.shape[1] + self._each(lambda f: sum(f.spans.get(part, (1, 0))) - 1)
         widths = self._each(lambda f: f.spans.get(part, (0, 0))[1])
         for place in range(max(width for _, width in spans)):
@@ -157,7 +167,7 @@ class DateScan(TimeScan):
         written = (self._number("zone_hour") * 60 + self._number("zone_minute")) * 60 * self._each(lambda f: f.sign)
         return np.broadcast_to(written + self._each(lambda f: zones.NAMED_OFFSETS.get(f.zone, 0)), len(self._members))
 
-    def look_closer(self, thorough: bool) -> None:
+    def look_closer(self) -> None:
         self.mark(d.BEYOND_NANOSECONDS, self._members & (np.abs(self._by_order[True]) > _NANOSECOND_DAYS))
         if "zone_hour" in self._parts:
             numeric = self._members & (self._each(lambda f: f.sign) != 0)

@@ -1,6 +1,5 @@
 """The exceptions that rowmill raises on purpose, and the wording that their messages share."""
 
-import difflib
 import importlib
 import re
 from collections.abc import Iterable
@@ -78,6 +77,8 @@ def plural(count: int, noun: str) -> str:
 
 def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or lists them."""
+    import difflib
+
     by_folded = {choice.casefold(): choice for choice in known}
     nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     if nearest:

@@ -1,6 +1,7 @@
 """Which family a text or a type belongs to, and the scan that reads it."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 import pyarrow as pa
@@ -10,10 +11,11 @@ from rowmill.schema.cells import Cells
 from rowmill.schema.date_shapes import DATES, TIMES, declared_rule
 from rowmill.schema.dates import DateScan, TimeScan
 from rowmill.schema.evidence import BOOLEAN, DATE, NUMBER, TIME
+from rowmill.schema.grids import LONGEST
 from rowmill.schema.number_shapes import number_shape
 from rowmill.schema.numbers import NumberScan
 from rowmill.schema.scan import NULL_MARKERS, Scan
-from rowmill.schema.shapes import LONGEST, SPACES, shape_of
+from rowmill.schema.shapes import SPACES, shape_of
 from rowmill.schema.types import is_calendar, is_number
 
 NULL, TEXT = "null", "text"
@@ -25,8 +27,17 @@ def family_of_text(text: str) -> str:
     return TEXT if len(bare) > LONGEST else _family_of_shape(shape_of(bare))
 
 
+def families_of_texts(texts: Sequence[str]) -> list[str]:
+    """`family_of_text` for many short cells at once."""
+    joined = "\0".join(texts)
+    shapes = shape_of(joined).split("\0") if len(joined) <= LONGEST * len(texts) else ()
+    return list(map(_family_of_shape, shapes) if len(shapes) == len(texts) else map(family_of_text, texts))
+
+
 @lru_cache(maxsize=8192)
 def _family_of_shape(shape: str) -> str:
+    if len(shape := shape.strip(SPACES)) > LONGEST:
+        return TEXT
     if shape in NULL_MARKERS:
         return NULL
     if number_shape(shape):

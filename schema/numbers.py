@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 
 from rowmill.schema import arrays
 from rowmill.schema import number_shapes as n
-from rowmill.schema.arrays import Mask, to_numpy
+from rowmill.schema.arrays import Mask, Numbers, to_numpy
 from rowmill.schema.cells import Cells
 from rowmill.schema.digits import DOUBLE_DIGITS, Digits, changed_by_double
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import NUMBER
 from rowmill.schema.scan import LENIENT_ADVICE, Reading, Refusals, Scan
+from rowmill.schema.short_numbers import divisor_of, short_numbers
+from rowmill.schema.spans import WORD
 from rowmill.schema.types import MAX_DIGITS, integer_range
 
 WIDER_ADVICE = "Declare a wider type, or STRING. On an append, --evolve widens the stored type."
@@ -57,8 +59,9 @@ class NumberScan(Scan):
 
     def _plain(self, decimal: str, skipped: Mask) -> pa.Array:
         """The items in the notation that Arrow parses, null where skipped."""
-        items = self.cells.items
-        if decimal != "." or n.DECORATED in self.marks:
+        if decimal == "." and n.DECORATED not in self.marks:
+            items = self.cells.items
+        else:
             grid, cleaning = self.cells.grid, _cleaning(decimal)
             if skipped.any():
                 grid = np.where(skipped[:, None], np.uint8(0), grid)
@@ -66,7 +69,7 @@ class NumberScan(Scan):
             items = arrays.from_text_buffers(arrays.offsets_of(lengths * ~skipped), grid.tobytes().translate(*cleaning))
         return arrays.null_where(items, skipped)
 
-    def look_closer(self, thorough: bool) -> None:
+    def look_closer(self) -> None:
         marks = self.marks
         self.quoted_in_notices = _QUOTED if n.PROVES + "." in marks else _QUOTED | {n.UNCLEAR + "."}
         if n.UNLIKE_VERSION not in marks and n.FINITE in marks:
@@ -144,6 +147,8 @@ class NumberScan(Scan):
             return arrays.null_where(self._longs, refusals.nulls)
         if not pa.types.is_floating(dtype):
             refusals.of_trait(n.NOT_FINITE, f"does not fit {field.type}", WIDER_ADVICE)
+        if (short := self._short(dtype, decimal)) is not None:
+            return arrays.from_numpy(short, dtype, refusals.valid)
         plain = self._plain(decimal, refusals.nulls)
         if pa.types.is_integer(dtype):
             numbers, refused = self._integers(plain, dtype)
@@ -162,6 +167,25 @@ class NumberScan(Scan):
                 refused = self._changed_by_double(plain, refusals.nulls)
         refusals.of(refused, f"does not fit {field.type}", WIDER_ADVICE)
         return arrays.null_where(numbers, refused)
+
+    def _short(self, dtype: pa.DataType, decimal: str) -> Numbers | None:
+        """The commonest case, which needs no copy as strings: eight bytes or fewer, which the type is sure to hold."""
+        marks, other = self.marks, n.OTHER_MARK[decimal]
+        has_fractions = n.FRACTION in marks or self._unclear
+        fits = dtype == pa.float64() or (not has_fractions and dtype in (pa.int32(), pa.int64()))
+        is_plain = not marks.keys() & {
+            n.EXPONENT,
+            n.NOT_FINITE,
+            n.UNCLEAR + other,
+            *(n.GROUPING + mark for mark in ".,' "),
+        }
+        if not (fits and is_plain and self.cells.grid.shape[1] == WORD):
+            return None
+        pairs = zip(self.shapes.raw, self.facts, strict=True)
+        divisors = self.shapes.each([divisor_of(raw, n.MINUS in fact.traits) if fact else 1.0 for raw, fact in pairs])
+        return short_numbers(self.cells.grid, divisors, has_fractions).astype(
+            "f8" if dtype == pa.float64() else f"i{dtype.byte_width}", copy=False
+        )
 
     def _refuse_spellings(self, field: Field, reading: Reading, refusals: Refusals) -> None:
         other = n.OTHER_MARK[reading.decimal or "."]

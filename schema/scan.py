@@ -4,15 +4,17 @@ A scan reads a column once. The same object gives the evidence for inference and
 so each type's rule is written once.
 """
 
+import enum
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from rowmill.schema.arrays import Mask, take
+from rowmill.schema.arrays import Mask
+from rowmill.schema.caching import cached_property
 from rowmill.schema.cells import Cells
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import MARKER, SEEN, Evidence, Sighting, stray
@@ -46,26 +48,26 @@ class Facts(Protocol):
     def traits(self) -> frozenset[str]: ...
 
 
-class Survey(NamedTuple):
-    facts: tuple[Any, ...]
-    """What the rule makes of each shape; None for a null or a stray."""
-    marks: dict[str, tuple[bool, ...]]
-    """For each trait that some shape has, which shapes have it."""
+class Depth(enum.IntEnum):
+    """How much a scan finds out beyond what decides the type."""
+
+    QUICK = 0
+    COUNTS = 1
+    """How many values have each trait, and belong to each family."""
+    EXAMPLES = 2
+    """Also the first value with each trait, and its line."""
 
 
-@lru_cache(maxsize=4096)
-def _survey(rule: Callable[[str], Facts | None], family: str, shapes: tuple[bytes, ...], markers: bool) -> Survey:
-    facts: list[Facts | None] = []
-    traits: list[Iterable[str]] = []
-    for raw in shapes:
-        shape = raw.decode(errors="replace")
-        is_marker = markers and shape.strip(SPACES) in NULL_MARKERS
-        fact = None if is_marker or not shape else rule(shape)
-        facts.append(fact)
-        traits.append([EMPTY] if not shape else [MARKER] if is_marker else fact.traits if fact else [stray(family)])
-    return Survey(
-        tuple(facts), {trait: tuple(trait in own for own in traits) for trait in sorted(set().union(*traits))}
-    )
+@lru_cache(maxsize=16384)
+def _read_shape(
+    rule: Callable[[str], Facts | None], family: str, markers: bool, raw: bytes
+) -> tuple[Any, frozenset[str]]:
+    """What the rule makes of a shape, which is None for a null or a stray, and the shape's traits."""
+    shape = raw.decode(errors="replace")
+    if not shape or (markers and shape.strip(SPACES) in NULL_MARKERS):
+        return None, frozenset([MARKER if shape else EMPTY])
+    facts = rule(shape)
+    return facts, facts.traits if facts else frozenset([stray(family)])
 
 
 class Scan:
@@ -86,8 +88,11 @@ class Scan:
     ) -> None:
         self.cells = cells
         self.shapes = Shapes(cells.grid, [*patterns, _MARKER_PATTERN], keep_first_zeros)
-        self.facts, shape_marks = _survey(rule, self.family, self.shapes.raw, markers)
-        self.marks: dict[str, tuple[bool, ...] | Mask] = dict(shape_marks)
+        self.facts, self._traits = zip(
+            *[_read_shape(rule, self.family, markers, raw) for raw in self.shapes.raw], strict=True
+        )
+        self.marks: dict[str, Mask | None] = dict.fromkeys(frozenset().union(*self._traits))
+        """Each trait that some item has, with a mask if the shapes alone do not tell which."""
 
     def mark(self, trait: str, mask: Mask) -> None:
         if mask.any():
@@ -95,31 +100,40 @@ class Scan:
 
     def having(self, *traits: str) -> Mask:
         """The items with any of these traits."""
-        found = np.zeros(len(self.cells.grid), np.bool_)
+        found = self.shapes.rows_of([not own.isdisjoint(traits) for own in self._traits])
         for trait in traits:
             if (marked := self.marks.get(trait)) is not None:
-                found |= self.shapes.rows_of(marked) if isinstance(marked, tuple) else marked
+                found |= marked
         return found
+
+    @cached_property
+    def _rows_by_shape(self) -> list[int]:
+        counts: list[int] = np.bincount(self.shapes.index, self.cells.repeats).astype(np.int64).tolist()
+        return counts
 
     @property
     def outsiders(self) -> Mask:
         """The items that hold no value of this family."""
         return self.having(EMPTY, MARKER, stray(self.family))
 
-    def look_closer(self, thorough: bool) -> None:
+    def look_closer(self) -> None:
         """Mark the traits that only inference needs."""
 
-    def evidence(self, thorough: bool, locate: Locate) -> Evidence:
-        self.look_closer(thorough)
-        odd, rows = stray(self.family), len(self.cells.texts)
+    def evidence(self, depth: Depth, locate: Locate) -> Evidence:
+        self.look_closer()
+        odd, rows = stray(self.family), self.cells.rows
         traits = dict.fromkeys(self.marks, SEEN)
         traits.pop(EMPTY, None)
-        for trait in traits:
-            if thorough or trait in (MARKER, odd) or trait in self.quoted_in_notices:
-                found = self.cells.spread(self.having(trait))
-                first = int(found.argmax())
-                line = locate(first) if thorough or trait == odd else None
-                traits[trait] = Sighting(int(np.count_nonzero(found)), self.cells.texts[first].as_py(), line)
+        for trait in traits if depth else traits.keys() & {MARKER, odd, *self.quoted_in_notices}:
+            is_quoted = trait in (MARKER, odd) or trait in self.quoted_in_notices
+            if depth is Depth.COUNTS and not is_quoted and self.marks[trait] is None:
+                counts = zip(self._rows_by_shape, self._traits, strict=True)
+                traits[trait] = Sighting(sum(count for count, own in counts if trait in own))
+                continue
+            found = self.cells.spread(self.having(trait))
+            first = int(found.argmax())
+            line = locate(first) if depth is Depth.EXAMPLES or trait == odd else None
+            traits[trait] = Sighting(int(np.count_nonzero(found)), self.cells.spans.text(first), line)
         members = rows - self.cells.empties - traits.get(MARKER, SEEN).times - traits.get(odd, SEEN).times
         if members:
             traits[self.family] = Sighting(members)
@@ -154,7 +168,7 @@ class Refusals:
         if fresh.any():
             self.nulls |= fresh
             rows = np.flatnonzero(self._scan.cells.spread(fresh))
-            self.misfits.append(Misfit(self._name, rows, take(self._scan.cells.texts, rows), reason, advice))
+            self.misfits.append(Misfit(self._name, rows, self._scan.cells.spans.take(rows).strings(), reason, advice))
 
     def of_trait(self, trait: str, reason: str, advice: str) -> None:
         if trait in self._scan.marks:

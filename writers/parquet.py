@@ -33,7 +33,9 @@ def parquet_schema(entity: Entity) -> pa.Schema:
     return pa.schema(columns, parquet_metadata(entity))
 
 
-def write_parquet(table: pa.Table, entity: Entity, where: Any, compression: str = "snappy", recorded: Entity | None = None) -> None:
+def write_parquet(
+    table: pa.Table, entity: Entity, where: Any, compression: str = "snappy", recorded: Entity | None = None
+) -> None:
     """Write a table of the entity's types as one file. A part of a folder records the whole table's entity."""
     schema = parquet_schema(entity)
     schema = schema.with_metadata(parquet_metadata(recorded)) if recorded else schema

@@ -1,0 +1,53 @@
+"""Rewrite a block with escapes or a longer delimiter, so that one way of finding cells serves every dialect."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from rowmill.readers.dialect import Dialect
+from rowmill.schema.arrays import Bytes
+
+UNIT_SEPARATOR = "\x1f"
+_STAND_INS = b"\xf8\xf9\xfa"
+"""For an escaped escape, quote and delimiter. UTF-8 never has these bytes."""
+
+
+def simple_dialect(dialect: Dialect) -> Dialect:
+    """The dialect that `simplify` leaves: a delimiter of one byte, and no escapes."""
+    is_simple = len(dialect.delimiter.encode()) == 1 and not dialect.aligned
+    return Dialect(dialect.delimiter if is_simple else UNIT_SEPARATOR, dialect.quote)
+
+
+def _escapable(dialect: Dialect) -> bytes:
+    return (dialect.escape + dialect.quote + dialect.delimiter).encode()[:3]
+
+
+def simplify(buffer: pa.Buffer, dialect: Dialect) -> pa.Buffer:
+    """Rewrite a block in its simple dialect, keeping its lines. `restore` puts back what was escaped."""
+    rewrites_separators = dialect.delimiter and simple_dialect(dialect).delimiter != dialect.delimiter
+    if not dialect.escape and not rewrites_separators:
+        return buffer
+    raw = buffer.to_pybytes()
+    if dialect.escape:
+        for mark, stand_in in zip(_escapable(dialect), _STAND_INS, strict=False):
+            raw = raw.replace(dialect.escape.encode() + bytes([mark]), bytes([stand_in]))
+    if rewrites_separators:
+        quote = re.escape(dialect.quote)
+        before = re.escape(dialect.delimiter.encode()[-1:] + dialect.delimiter.encode()[:1])
+        quoted = f"({quote}(?<![^%s\r\n]{quote})(?:[^{quote}]++|{quote}{quote})*+{quote})".encode() % before
+        parts = re.split(quoted, raw) if quote else [raw]
+        outside = b"\xfb".join(parts[::2])
+        if dialect.aligned:
+            outside = re.sub(rb"(?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n])", b"", outside)
+        separator = (
+            re.escape(dialect.delimiter.encode()) if not dialect.delimiter.isascii() else dialect.separator.encode()
+        )
+        parts[::2] = re.sub(separator, UNIT_SEPARATOR.encode(), outside).split(b"\xfb")
+        raw = b"".join(parts)
+    return pa.py_buffer(raw)
+
+
+def restore(data: Bytes, dialect: Dialect) -> Bytes:
+    marks = _escapable(dialect)
+    return np.frombuffer(data.tobytes().translate(bytes.maketrans(_STAND_INS[: len(marks)], marks)), np.uint8).copy()
