@@ -126,6 +126,7 @@ class Passes:
                 self._stage(survey, typing, self.targets(typing), self._held)
             except RowmillError:
                 self.abort()
+        self._held = []
 
         def under_proposal(task: Task) -> Task:
             return attrs.evolve(task, delivery=self.staging.delivery) if self.staging else task

@@ -131,7 +131,7 @@ class Pipeline:
         return None if needs_all else max(limit or 0 for limit in limits)
 
     def run(self, *, thorough: bool = False, progress: Progress | None = None, **settings: Any) -> Receipt:
-        """Load every row into every output, or raise a RowmillError and change nothing. `thorough` counts each trait."""
+        """Load every row into every output, or raise a RowmillError and change nothing. `thorough` counts traits."""
         pipeline = self.using(**settings)
         return Run(pipeline, pipeline.settings, Depth.COUNTS if thorough else Depth.QUICK, progress=progress).execute()
 

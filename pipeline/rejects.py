@@ -127,7 +127,8 @@ class Faults:
             ]
         encode = json.JSONEncoder(ensure_ascii=False).encode
         start = f'{{"source": {encode(self._source)}, "line": '
-        end = f', "replay": {encode({"version": FORMAT_VERSION, **stamp, "options": {**where.layout, **stamp["options"]}})}}}\n'
+        replay = {"version": FORMAT_VERSION, **stamp, "options": {**where.layout, **stamp["options"]}}
+        end = f', "replay": {encode(replay)}}}\n'
         return "".join(
             f'{start}{line}, "column": {encode(column)}, "reason": {encode(reason)}, "text": {encode(text)}{end}'
             for line, column, reason, text in sorted(found, key=lambda reject: reject[0])

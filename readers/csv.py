@@ -97,7 +97,7 @@ class CsvReader(FileReader, Layout):
         """Each column of a partition has a fixed cost, so partitions are large, and larger for a wide table."""
         if self.partition_bytes != PARTITION_BYTES:
             return self.partition_bytes
-        most = PARTITION_BYTES * (2 if len(found.head.names) < _WIDE else 5)
+        most = PARTITION_BYTES * (3 if len(found.head.names) < _WIDE else 8) // 2
         # As many as keep every core busy to the end.
         total, cores = found.end - found.start, min(os.cpu_count() or 1, 16)
         return max(total // (cores * (total // (cores * most) + 1)) + 1, _LEAST_BYTES)

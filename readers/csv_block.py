@@ -44,8 +44,10 @@ class CsvPartition:
 class _Block:
     def __init__(self, partition: CsvPartition) -> None:
         self.partition, self.head, self.span = partition, partition.head, partition.span
-        self.raw = self.span.read_text()
-        self.records = Records(simplify(self.raw, partition.dialect), simple_dialect(partition.dialect))
+        raw = self.span.read_text()
+        simple = simplify(raw, partition.dialect)
+        self.records = Records(simple, simple_dialect(partition.dialect))
+        self._raw = None if simple is raw else raw
         self.width = len(self.head.names)
         self.malformed: list[Malformed] = []
         self.tallies: Counter[str] = Counter()
@@ -67,6 +69,7 @@ class _Block:
             kept, columns = kept[rows], [column.take(rows) for column in columns]
         for line in self._lines(records.swallowed_rows(head.usual_width)[:1]):
             self.notices.append(f"the quoted cell on line {line} holds what look like whole rows. Check its quotes.")
+        records.forget_cells()
         picked = self.partition.picked or [
             p for p in range(self.width) if p < head.required or columns[p].lengths.any()
         ]
@@ -181,7 +184,7 @@ class _Block:
         return [column._replace(data=data) for column in columns]
 
     def _blank_rows(self, columns: list[Spans], records: Numbers) -> Numbers:
-        rows = np.arange(len(records))
+        rows: Numbers = np.arange(len(records))
         for column in columns:
             starts, lengths, data = column if len(rows) == len(records) else column.take(rows)
             if not len(rows := rows[(lengths == 0) | (data.take(starts) <= ord(" "))]):
@@ -195,7 +198,7 @@ class _Block:
         if not typed:
             return np.zeros(0, np.intp)
         (starts, lengths, data), label = columns[typed[-1]], header[typed[-1]].encode()
-        rows = np.flatnonzero(lengths == len(label))
+        rows: Numbers = np.flatnonzero(lengths == len(label))
         rows = rows[data.take(starts[rows]) == label[0]]
         for column, name in zip(columns, header, strict=False):
             if not len(rows):
@@ -215,9 +218,9 @@ class _Block:
         return lines
 
     def _originals(self, members: Numbers) -> list[str]:
-        written = self.records if self.records.buffer is self.raw else Records(self.raw, Dialect("\x1f", quote=""))
+        written = self.records if self._raw is None else Records(self._raw, Dialect("\x1f", quote=""))
         starts, ends = (written.line_starts[self.records.first_lines[members + step]].tolist() for step in (0, 1))
-        raw = memoryview(self.raw)
+        raw = memoryview(written.buffer)
         return [str(raw[start:end], "utf-8").rstrip("\r\n") for start, end in zip(starts, ends, strict=True)]
 
     def _refuse(self, members: Numbers, reason: str, advice: str) -> None:

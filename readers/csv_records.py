@@ -36,8 +36,8 @@ class Records:
     """An index of a block whose delimiter is one byte and whose quotes are doubled. An empty line is a record too."""
 
     def __init__(self, buffer: pa.Buffer, dialect: Dialect) -> None:
-        self.buffer, self.dialect = buffer, dialect
         self.data = padded(np.frombuffer(buffer, np.uint8))
+        self.buffer, self.dialect = pa.py_buffer(self.data[: buffer.size]), dialect
         self.lacks_line_end = bool(buffer.size) and self.data[buffer.size - 1] not in (LF, CR)
         self.data[buffer.size] = LF
         self._delimiter, self._quote = ord(dialect.delimiter), ord(dialect.quote or "\n")
@@ -67,6 +67,10 @@ class Records:
         self._firsts = np.flatnonzero(self._is_break if is_all else self._is_break[separates])
         self.offsets: Numbers = np.minimum(self._separators[self._firsts] + 1, buffer.size)
         """Where each record begins, and where the last one ends."""
+        self.line_starts: Numbers = (
+            np.minimum(marks[self._is_break] + 1, buffer.size) if self.has_quotes else self.offsets
+        )
+        """The same for lines."""
         self.widths: Numbers = np.diff(self._firsts)
         if shifts is not None:
             self._separators = self._separators - shifts[separates]
@@ -91,7 +95,8 @@ class Records:
         self.broken = spans[is_broken, 0]
         unclosed = re.compile(rf"{inner}\Z".encode())
         self.ends_open = any(unclosed.match(self.buffer, start + 1) for start in self.broken[-2:].tolist())
-        return is_quote & (np.searchsorted(spans[~is_broken].ravel(), self._marks, side="right") % 2 == 1)
+        in_cell: Mask = np.searchsorted(spans[~is_broken].ravel(), self._marks, side="right") % 2 == 1
+        return is_quote & in_cell
 
     def _undouble(self, structural: Mask, inside: Mask) -> Numbers | None:
         """Drop one of each doubled quote from the cells' bytes. Gives how far each mark has moved."""
@@ -131,10 +136,9 @@ class Records:
             columns.append(Spans(starts, lengths, data))
         return columns
 
-    @cached_property
-    def line_starts(self) -> Numbers:
-        """Where each line begins, and where the last one ends."""
-        return np.minimum(self._marks[self._is_break] + 1, self.buffer.size)
+    def forget_cells(self) -> None:
+        """Free what only `cells` and `swallowed_rows` need. Lines and texts can still be had."""
+        del self._marks, self._values, self._is_break, self._separators, self._firsts
 
     @cached_property
     def first_lines(self) -> Numbers:

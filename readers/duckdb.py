@@ -26,6 +26,7 @@ class DuckDB(Database):
     driver = ("duckdb", "_duckdb")
     _old_limit: str | None = None
     _allowed: int | None = 0
+    _has_one_thread = False
 
     def connect(self, address: str, read_only: bool) -> None:
         duckdb = require("duckdb", "duckdb")
@@ -76,10 +77,17 @@ class DuckDB(Database):
         self._allowed = size
         self.run(f"SET memory_limit = '{self._old_limit if size is None else f'{size}B'}'")
 
+    def use_one_thread(self, wanted: bool) -> None:
+        """Side by side, small inserts leave part-filled row groups, which the checkpoint then writes all over again."""
+        # Like the memory limit, this is the whole database's, so it is changed only where that was.
+        if self._old_limit is not None and wanted != self._has_one_thread:
+            self.run("SET threads = 1" if wanted else "RESET threads")
+            self._has_one_thread = wanted
+
     def close(self) -> None:
         if self._old_limit:
             # For any connection that has joined since.
-            for statement in ("ROLLBACK", f"SET memory_limit = '{self._old_limit}'"):
+            for statement in ("ROLLBACK", "RESET threads", f"SET memory_limit = '{self._old_limit}'"):
                 with suppress(self.failure):
                     self.run(statement)
         super().close()

@@ -1,5 +1,6 @@
 """Start a command, and turn every way that it can end into a message and an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -45,4 +46,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    # Nothing that is left needs collecting, and looking through it all would delay the exit.
+    gc.freeze()
+    sys.exit(code)

@@ -38,7 +38,7 @@ class Cells:
         if "_every_cell" in vars(self) and 0 < width <= LONGEST and self.spans.lengths.min() == width:
             # Cells of one length are quicker to copy from their grid than from all over the block.
             cells = np.ndarray(self.rows, f"V{width}", self._every_cell, strides=self._every_cell.strides[:1]).copy()
-            return arrays.from_text_buffers(np.arange(0, cells.nbytes + 1, width, np.int32), cells.view(np.uint8))
+            return arrays.from_text_buffers(np.arange(0, cells.nbytes + 1, width, dtype=np.int32), cells.view(np.uint8))
         return self.spans.strings()
 
     def probes(self) -> list[str]:
@@ -64,7 +64,10 @@ class Cells:
         share = grids.share_distinct(grid)
         # Hashing a longer cell costs about as much as reading it, so it has to repeat more.
         is_worthwhile = share < (0.8 if self.longest <= WORD else 0.1)
-        return grids.distinct_rows(grid, are_few=share < 0.06) if is_worthwhile else (grid, None)
+        if not is_worthwhile:
+            return grid, None
+        del self._every_cell
+        return grids.distinct_rows(grid, are_few=share < 0.06)
 
     @property
     def grid(self) -> Bytes:

@@ -110,13 +110,17 @@ def _converter() -> Any:
         items = [value] if isinstance(value, str | int | Mapping) else value
         return tuple(converter.structure(item, get_args(annotation)[0]) for item in items)
 
+    def is_tuple(annotation: object) -> bool:
+        origin: object = get_origin(annotation)
+        return origin is tuple
+
     def is_name_or_number(annotation: Any) -> bool:
         return isinstance(annotation, UnionType) and {str, int} <= set(get_args(annotation))
 
     converter.register_structure_hook(str, _text)
     converter.register_structure_hook(bool, _truth)
     converter.register_structure_hook(int, _whole)
-    converter.register_structure_hook_func(lambda annotation: get_origin(annotation) in (tuple,), several)
+    converter.register_structure_hook_func(is_tuple, several)
     converter.register_structure_hook_func(is_name_or_number, lambda v, t: v if type(v) is int else _text(v, t))
     pairs: Any = Mapping[str, str]
     converter.register_structure_hook_func(

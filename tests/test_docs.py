@@ -82,7 +82,7 @@ def test_taxi_vintages_on_dask(example):
 
     example("taxi_vintages")
     subprocess.run([sys.executable, "-m", "rowmill", "run", "on_dask.yaml"], check=True)
-    with tiledb.open("out/trips.tiledb") as array:
+    with tiledb.open(str(Path("out/trips.tiledb").resolve())) as array:
         trips = array.df[:].sort_index()
         assert array.schema.sparse
     assert trips["store_and_fwd_flag"].tolist() == ["N", "", "N", "N", "", "Y"]
@@ -103,7 +103,7 @@ def test_contract(example, cli, monkeypatch):
     [
         ("repair", "'count': [14, 6, 40, 2]"),
         ("sql_ingestion", "CREATE TABLE"),
-        ("transaction", "devices"),
+        ("transaction", "The database exists: False"),
         ("tiledb_arrays", "__tiledb_rows"),
     ],
 )

@@ -86,12 +86,16 @@ class DuckDBSession(Session):
         # A temporary table would spill into files that outlive a killed load.
         return table.schema
 
+    def end_inserts(self) -> None:
+        self.database.use_one_thread(False)
+
     def insert(self, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
         database = self.database
         # A whole vector of long values must be in memory at once.
         vector = rows.nbytes * _ROWS_PER_VECTOR // rows.num_rows
         database.allow_memory(LEAST_MEMORY + len(columns) * MEMORY_PER_COLUMN + 3 * rows.nbytes + 4 * vector)
         stream = _Stream(rows.rename_columns([f"c{position}" for position in range(len(columns))]))
+        database.use_one_thread(True)
         with database.explained():
             database.connection.register(_VIEW, stream)
             database.run(f"INSERT INTO {database.reference(table)} ({name_list(rows.column_names)}) FROM {_VIEW}")

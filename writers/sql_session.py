@@ -167,6 +167,9 @@ class Session:
     def insert(self, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
         raise NotImplementedError
 
+    def end_inserts(self) -> None:
+        """Called once a stage has all its rows."""
+
     def notices(self) -> list[str]:
         """What the user should know of the rows inserted since the last call."""
         return []

@@ -81,6 +81,7 @@ class SqlStage(Stage):
 
     def finish(self, entity: Entity, entries: Sequence[Entry]) -> None:
         self._entity, self._entries = entity, list(entries)
+        self._session.end_inserts()
         self._notices += [f"{self._target.name}: {notice}" for notice in self._session.notices()]
         if self._new_schema:
             self._notices.append(f"{self._session.database.name}: created the schema {self._target.table.schema!r}.")

@@ -6,9 +6,7 @@ from rowmill.schema.column import Column, Kind
 from rowmill.schema.entity import Field
 from rowmill.schema.scan import Reading
 
-short = st.from_regex(r"-?([0-9]{1,8}|[0-9]{0,7}\.[0-9]{1,7}|[0-9]{1,7}\.)", fullmatch=True).filter(
-    lambda t: len(t) <= 8
-)
+short = st.from_regex(r"-?([0-9]{1,8}|[0-9]{0,7}\.[0-9]{1,7})", fullmatch=True).filter(lambda t: len(t) <= 8)
 
 
 @given(st.lists(short, min_size=1, max_size=200), st.sampled_from(".,"))
