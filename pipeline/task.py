@@ -16,8 +16,7 @@ from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import cast_column
-from rowmill.schema.cells import lay_out_together
-from rowmill.schema.column import Column, Kind
+from rowmill.schema.column import Column, Kind, prepare_together
 from rowmill.schema.conventions import FileEvidence
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import RowmillError
@@ -156,7 +155,7 @@ class Work:
 
     def _lay_out(self, names: Iterable[str]) -> None:
         if self.chunk.kinds is Kind.TEXT:
-            lay_out_together(self._column(name).cells for name in names if self._kind(name) is Kind.TEXT)
+            prepare_together([self._column(name) for name in names if self._kind(name) is Kind.TEXT])
 
     def examine(self) -> FileEvidence:
         origin, route, chunk, names = self.origin, self.task.route, self.chunk, list(self._raw)

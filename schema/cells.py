@@ -35,9 +35,9 @@ class Cells:
         if self._values.type != SPANS:
             return self._values
         width = self.longest
-        if "_every_cell" in vars(self) and 0 < width <= LONGEST and self.spans.lengths.min() == width:
+        if "every_cell" in vars(self) and 0 < width <= LONGEST and self.spans.lengths.min() == width:
             # Cells of one length are quicker to copy from their grid than from all over the block.
-            cells = np.ndarray(self.rows, f"V{width}", self._every_cell, strides=self._every_cell.strides[:1]).copy()
+            cells = np.ndarray(self.rows, f"V{width}", self.every_cell, strides=self.every_cell.strides[:1]).copy()
             return arrays.from_text_buffers(np.arange(0, cells.nbytes + 1, width, dtype=np.int32), cells.view(np.uint8))
         return self.spans.strings()
 
@@ -47,7 +47,7 @@ class Cells:
         return [self.spans.text(row) for row in (filled[0], filled[len(filled) // 2], filled[-1])]
 
     @cached_property
-    def _every_cell(self) -> Bytes:
+    def every_cell(self) -> Bytes:
         if self.longest <= WORD:
             return grids.short_grids([self.spans])[0]  # type: ignore[no-any-return]
         if self.longest <= LONGEST:
@@ -58,7 +58,7 @@ class Cells:
 
     @cached_property
     def _layout(self) -> tuple[Bytes, Numbers | None]:
-        grid = self._every_cell
+        grid = self.every_cell
         if len(grid) < _WORTH_CONDENSING or self.longest > 2 * WORD:
             return grid, None
         share = grids.share_distinct(grid)
@@ -66,7 +66,7 @@ class Cells:
         is_worthwhile = share < (0.8 if self.longest <= WORD else 0.1)
         if not is_worthwhile:
             return grid, None
-        del self._every_cell
+        del self.every_cell
         return grids.distinct_rows(grid, are_few=share < 0.06)
 
     @property
@@ -110,4 +110,4 @@ def lay_out_together(columns: Iterable[Cells]) -> None:
     """Make the grids of a block's short columns in one sweep, which is quicker than each making its own."""
     short = [cells for cells in columns if 0 < cells.longest <= WORD and cells._values.type == SPANS]
     for cells, grid in zip(short, grids.short_grids([cells.spans for cells in short]) if short else (), strict=True):
-        cells._every_cell = grid
+        cells.every_cell = grid

@@ -11,7 +11,7 @@ from rowmill.schema import arrays
 from rowmill.schema import number_shapes as n
 from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import EXACT_IN_DOUBLE, cast_column, plain_layout, spell_out_booleans
-from rowmill.schema.cells import Cells
+from rowmill.schema.cells import Cells, lay_out_together
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import (
     ANY_VALUE,
@@ -29,6 +29,7 @@ from rowmill.schema.evidence import (
 )
 from rowmill.schema.families import NULL, TEXT, family_of_text, family_of_type, scan_as
 from rowmill.schema.misfits import Misfit
+from rowmill.schema.plain_numbers import FEW_ROWS, PlainNumbers, scan_together
 from rowmill.schema.scan import Depth, Locate, Reading, Scan
 from rowmill.schema.spans import SPANS, Spans
 from rowmill.schema.text import to_json, to_text
@@ -58,6 +59,7 @@ class Column:
         self.kind = kind
         self._given = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
         self._is_text = self._given.type in (pa.string(), SPANS)
+        self._plain: PlainNumbers | None = None
         self._scans: dict[tuple[str, str | None], Scan] = {}
         if nulls and kind is not Kind.JSON and (self._is_text or kind is Kind.NUMERAL):
             given = Spans.of(self._given).strings() if self._given.type == SPANS else arrays.whole(self._given)
@@ -82,6 +84,8 @@ class Column:
         self, locate: Locate, family: str | None = None, spelling: str | None = None, depth: Depth = Depth.QUICK
     ) -> Evidence:
         """What the values show. `family` is that of a declared type: TEXT for one that has no scan."""
+        if self._plain and not depth and family in (None, NUMBER):
+            return self._plain.evidence
         found = self._examine(locate, family, spelling, depth)
         if depth < Depth.EXAMPLES or found.nulls == found.rows:
             return found
@@ -173,6 +177,8 @@ class Column:
 
     def convert(self, field: Field, reading: Reading) -> tuple[pa.Array | pa.ChunkedArray, list[Misfit]]:
         """The values as the field's type, null where one does not fit, and the misfits."""
+        if self._plain and (values := self._plain.convert(field, reading)) is not None:
+            return values, []
         kind, family = self.kind, family_of_type(field.arrow)
         if not self._is_text:
             if reading.timezone and getattr(field.arrow, "tz", None) and getattr(self.values.type, "tz", "") is None:
@@ -193,3 +199,12 @@ class Column:
             field = Field(field.name, field.type, unit=field.unit, exact=field.exact, lenient=True)
             reading = Reading(".")
         return self._scan(family, field.format).convert(field, reading)
+
+
+def prepare_together(columns: Sequence[Column]) -> None:
+    """Do for the text columns of one block, all at once, what is slower for each to do alone."""
+    by_cells = {column.cells: column for column in columns}
+    lay_out_together(by_cells)
+    if columns and columns[0].cells.rows < FEW_ROWS:
+        for cells, plain in scan_together(list(by_cells)):
+            by_cells[cells]._plain = plain

@@ -189,7 +189,7 @@ def test_the_result_does_not_depend_on_partitions_threads_or_the_sample(values, 
 @given(st.lists(st.sampled_from(POOL), min_size=1, max_size=4))
 def test_repeating_the_values_changes_nothing(values):
     field, expected, _ = column(values)
-    assert column(values * 2100)[:2] == (field, expected * 2100)
+    assert column(values * 8200)[:2] == (field, expected * 8200)
 
 
 long_numbers = st.one_of(
