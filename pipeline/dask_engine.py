@@ -1,6 +1,7 @@
 """Run partitions on a Dask cluster."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from rowmill.schema.errors import ReadError, RowmillError, listing, require, wit
 
 T = TypeVar("T")
 R = TypeVar("R")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _missing(paths: list[str]) -> list[str]:
@@ -26,8 +28,25 @@ class _Call:
         return self.function(self.item)
 
 
+def _set_trim_threshold(size: int) -> None:
+    import ctypes
+
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    if mallopt:
+        mallopt(_M_TRIM_THRESHOLD, size)
+        mallopt(_M_MMAP_THRESHOLD, min(size, 32 * 2**20))
+
+
 def _partition(call: _Call) -> Any:
-    return call()
+    """Dask has glibc hand back memory at once, so each of NumPy's temporary arrays would cost fresh pages."""
+    usual = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not usual.isdecimal():
+        return call()
+    _set_trim_threshold(256 * 2**20)
+    try:
+        return call()
+    finally:
+        _set_trim_threshold(int(usual))
 
 
 class DaskEngine:

@@ -123,10 +123,9 @@ class _Journey:
         self._align(delivery.entity)
         if pending.limit is not None:
             self.rows = Rows(self.rows.table.slice(0, pending.limit), self.rows.origin[: pending.limit])
-        table, places = (
-            self.rows.table,
-            (pending.ordinal << ROW_BITS) + np.maximum(self.rows.origin, 0).astype(np.int64),
-        )
+        table, origin = self.rows.table, self.rows.origin
+        needs_places = delivery.summarizers or delivery.bans
+        places = np.maximum(origin, 0, dtype=np.int64) + (pending.ordinal << ROW_BITS) if needs_places else origin[:0]
         refuse(broken_rules(table, delivery.entity))
         tables = [_align(self.rows, entity, self.entity).table for entity, _ in delivery.outputs]
         for fitted, (entity, _) in zip(tables, delivery.outputs, strict=True):
@@ -154,14 +153,15 @@ def _banned(ban: Ban, table: pa.Table, places: Numbers) -> list[Misfit]:
 def deliver(delivery: Delivery, pending: Pending) -> Delivered:
     """A row that fails anywhere is set aside whole, with all that the steps made of it, and the rest go again."""
     faults = Faults(pending.source, pending.rows, pending.malformed, pending.find)
-    faults.add(pending.misfits, np.arange(pending.rows), of_type=True)
+    every_row = np.arange(pending.rows, dtype=np.int32)
+    faults.add(pending.misfits, every_row, of_type=True)
     table = pa.Table.from_arrays(pending.columns, [field.name for field in pending.fields])
     if not pending.columns:
         table = pa.table({"": pa.nulls(pending.rows)}).select([])
     while True:
         if faults.count and not delivery.route.sets_aside:
             raise faults.first_error()
-        origin = np.flatnonzero(faults.sound) if faults.count else np.arange(pending.rows)
+        origin = np.flatnonzero(faults.sound) if faults.count else every_row
         rows = Rows(arrays.take(table, faults.sound) if len(origin) < pending.rows else table, origin)
         journey = _Journey(delivery, pending, rows)
         try:

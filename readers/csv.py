@@ -100,7 +100,8 @@ class CsvReader(FileReader, Layout):
         most = PARTITION_BYTES * (3 if len(found.head.names) < _WIDE else 8) // 2
         # As many as keep every core busy to the end.
         total, cores = found.end - found.start, min(os.cpu_count() or 1, 16)
-        return max(total // (cores * (total // (cores * most) + 1)) + 1, _LEAST_BYTES)
+        rounds = max(int(total / (cores * most) + 0.75), 1)
+        return max(total // (cores * rounds) + 1, _LEAST_BYTES)
 
     def _content(self, file: File) -> Content:
         return Content(file, self.encoding, in_lines=True)

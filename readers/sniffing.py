@@ -13,7 +13,7 @@ from rowmill.schema.families import NULL, TEXT, family_of_text
 _COMMON = ("\t", ";", "|", ",")
 """In order of preference: the earlier a mark, the less likely it is to be part of a value."""
 _RARE = ("\x1f", "\x01", "¦", "§", "^", "~", ":")
-_RECORDS = 120
+_RECORDS = 100
 _JUDGED_ROWS = 12
 
 
@@ -26,7 +26,11 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(cls, text: str, dialect: Dialect) -> "Trial":
-        records = list(islice((r for r in split_records(text, dialect) if not is_blank(r.cells)), _RECORDS))
+        remaining = (record for record in split_records(text, dialect) if not is_blank(record.cells))
+        records = list(islice(remaining, 2 * _JUDGED_ROWS))
+        widths = {len(record.cells) for record in records}
+        if len(widths) > 1 or widths == {1} or (dialect.quote and dialect.quote in text):
+            records += islice(remaining, _RECORDS)
         counts = Counter(len(record.cells) for record in records if len(record.cells) > 1)
         return cls(dialect, records, max(counts, key=lambda width: (counts[width], width), default=1))
 

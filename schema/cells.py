@@ -58,6 +58,10 @@ class Cells:
 
     @cached_property
     def _layout(self) -> tuple[Bytes, Numbers | None]:
+        if WORD < self.longest <= LONGEST and 2 * self.empties > self.rows >= _WORTH_CONDENSING:
+            filled = self.spans.lengths != 0
+            kept = self.spans.take(np.append(filled.argmin(), np.flatnonzero(filled)))
+            return grids.long_grid(kept, self.longest), np.cumsum(filled) * filled
         grid = self.every_cell
         if len(grid) < _WORTH_CONDENSING or self.longest > 2 * WORD:
             return grid, None
