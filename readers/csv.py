@@ -19,6 +19,7 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.options import about
 
 _WIDE = 100
+_MOST_CELLS = 2_800_000
 _LEAST_BYTES = 2**21
 _NAMED_MARKS = {"\\t": "\t", "tab": "\t", "space": " ", "none": ""}
 
@@ -97,7 +98,10 @@ class CsvReader(FileReader, Layout):
         """Each column of a partition has a fixed cost, so partitions are large, and larger for a wide table."""
         if self.partition_bytes != PARTITION_BYTES:
             return self.partition_bytes
-        most = PARTITION_BYTES * (3 if len(found.head.names) < _WIDE else 8) // 2
+        width = len(found.head.names)
+        # Memory goes with the number of cells, and a row costs about as much as two.
+        most = min(PARTITION_BYTES * 3 // 2, _MOST_CELLS * max(found.row_length, width) // (width + 2))
+        most *= 1 if width < _WIDE else 3
         # As many as keep every core busy to the end.
         total, cores = found.end - found.start, min(os.cpu_count() or 1, 16)
         rounds = max(int(total / (cores * most) + 0.75), 1)

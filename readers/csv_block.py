@@ -23,6 +23,7 @@ from rowmill.schema.evidence import stray
 from rowmill.schema.families import TEXT, scan_as
 from rowmill.schema.spans import Spans, padded
 
+_NO_ROWS = np.zeros(0, np.intp)
 _WIDTH_ADVICE = "Mend the row, or check `delimiter`, `quote`, `names` and `skip_footer`."
 
 
@@ -187,27 +188,28 @@ class _Block:
         rows: Numbers = np.arange(len(records))
         for column in columns:
             starts, lengths, data = column if len(rows) == len(records) else column.take(rows)
-            if not len(rows := rows[(lengths == 0) | (data.take(starts) <= ord(" "))]):
-                return rows
-        return rows[self.records.are_blank(records[rows])]
+            rows = rows[(lengths == 0) | (data.take(starts) <= ord(" "))]
+            if not len(rows):
+                return _NO_ROWS
+        return np.compress(self.records.are_blank(records[rows]), rows)
 
     def _repeated_headers(self, columns: list[Spans]) -> Numbers:
         """Files joined end to end repeat their header. In a table with a typed column, that cannot be a record."""
         header, families = self.head.header, self.head.families
         typed = [place for place, label in enumerate(header) if label and families[place] != TEXT]
         if not typed:
-            return np.zeros(0, np.intp)
+            return _NO_ROWS
         (starts, lengths, data), label = columns[typed[-1]], header[typed[-1]].encode()
         rows: Numbers = np.flatnonzero(lengths == len(label))
         rows = rows[data.take(starts[rows]) == label[0]]
         for column, name in zip(columns, header, strict=False):
             if not len(rows):
-                return rows
+                return _NO_ROWS
             cells = pc.utf8_trim(column.take(rows).strings(), " \t\ufeff")
             rows = rows[arrays.to_numpy(pc.equal(cells, arrays.scalar(name)))]
         if len(rows):
             self.tallies["rows that repeat the header were skipped: {}."] += len(rows)
-        return rows
+        return np.asarray(rows)
 
     @cached_property
     def _first_line(self) -> int:

@@ -24,6 +24,8 @@ class Outline(NamedTuple):
     start: int
     end: int
     notices: list[str]
+    row_length: int = 0
+    """About how long the first rows are."""
 
 
 class Punctuation(NamedTuple):
@@ -95,8 +97,11 @@ def outline(content: Content, given: Punctuation, layout: Layout, size: int = _W
     while len(head.names) == 1 and first < len(records) and _is_empty_line(sample, records[first]):
         first += 1
     start = len(text[: position(first)].encode())
+    row_length = (position(len(records)) - position(first)) // max(len(records) - first, 1)
     end, notices = _end_of_rows(content, start, dialect, head, layout)
-    return Outline(dialect, head, _count_lines(text[: position(head.titles)]), start, end, head.notices + notices)
+    return Outline(
+        dialect, head, _count_lines(text[: position(head.titles)]), start, end, head.notices + notices, row_length
+    )
 
 
 def _has_row_names(text: str, records: list[Record], dialect: Dialect) -> bool:
@@ -142,20 +147,36 @@ def _first_records(sample: str, dialect: Dialect) -> list[Record]:
     return records
 
 
+def _end_of_text(content: Content, start: int, dialect: Dialect) -> int:
+    """The end of the last line with anything in it. A spreadsheet may save empty rows by the million after that."""
+    end, filling, last_line_end = content.size, b" \t\r\n\x1a" + dialect.delimiter.encode(), content.size
+    while end > start:
+        begin = max(start, end - _WINDOW // 8)
+        # One byte more, so that a CRLF is never split.
+        block = content.read(begin, end + 1).to_pybytes()
+        filled = len(block.rstrip(filling))
+        if line_end := _LINE_END.search(block, filled):
+            last_line_end = begin + line_end.end()
+        if filled:
+            return last_line_end
+        end = begin
+    return start
+
+
 def _end_of_rows(content: Content, start: int, dialect: Dialect, head: Head, layout: Layout) -> tuple[int, list[str]]:
     """The offset past the last row, before any footer and blank lines."""
-    size, wanted = _WINDOW // 8, 20 + (layout.skip_footer or 0)
+    size, wanted, end = _WINDOW // 8, 20 + (layout.skip_footer or 0), _end_of_text(content, start, dialect)
     while True:
-        begin = max(start, content.size - size)
-        lines = content.read(begin, content.size).to_pybytes().removesuffix(b"\x1a").splitlines(keepends=True)
+        begin = max(start, end - size)
+        lines = content.read(begin, end).to_pybytes().removesuffix(b"\x1a").splitlines(keepends=True)
         if begin > start:
             begin += len(lines.pop(0))
         texts = [line.decode(errors="replace") for line in lines]
         filled = [index for index, text in enumerate(texts) if text.strip(f" \t\r\n{dialect.delimiter}")]
-        if content.size - size <= start or len(filled) > wanted or size > MAX_RECORD_BYTES:
+        if end - size <= start or len(filled) > wanted or len(lines) > 1000 * wanted or size > MAX_RECORD_BYTES:
             break
         size *= 8
-    skipped = filled[-wanted - 1] if len(filled) > wanted else 0
+    skipped = filled[-wanted - 1] if len(filled) > wanted else max(len(lines) - 100 * wanted, 0)
     rows = []
     for text in texts[skipped:]:
         (record,) = split_records(text, dialect)

@@ -85,8 +85,26 @@ class Records:
         in_pairs = np.count_nonzero(opens) == np.count_nonzero(closes)
         if in_pairs and not (opens & ~touches_next).any() and not (closes[:-1] & ~touches_next[1:]).any():
             return is_quote
-        if not (is_quote[1:] & touches_next & ~is_quote[:-1]).any():
-            return np.zeros_like(is_quote)
+        structural = self._quotes_beside_inch_marks(is_quote, touches_next)
+        return self._quotes_beside_broken_ones(is_quote) if structural is None else structural
+
+    def _quotes_beside_inch_marks(self, is_quote: Mask, touches_next: Mask) -> Mask | None:
+        """Follow runs of quotes. None if a cell that opens with one does not close properly."""
+        joins_previous = np.append(False, touches_next & is_quote[:-1] & is_quote[1:])
+        firsts = np.flatnonzero(is_quote & ~joins_previous)
+        lasts = np.flatnonzero(is_quote & ~np.append(joins_previous[1:], False))
+        is_odd, starts_cell = (lasts - firsts) % 2 == 0, touches_next[firsts - 1]
+        # An odd run at the start of a cell changes sides. Anywhere else it leaves us outside, whichever we were.
+        changes = np.cumsum(is_odd & starts_cell)
+        inside = (changes - np.maximum.accumulate(changes * (is_odd & ~starts_cell))) % 2 == 1
+        counts = np.append(False, inside[:-1]) | starts_cell
+        if inside[-1] or not touches_next[lasts[counts & ~inside]].all():
+            return None
+        structural = is_quote.copy()
+        structural[is_quote] = np.repeat(counts, lasts - firsts + 1)
+        return structural
+
+    def _quotes_beside_broken_ones(self, is_quote: Mask) -> Mask:
         quote, edge = re.escape(self.dialect.quote), re.escape(self.dialect.delimiter) + "\r\n"
         inner = f"(?:[^{quote}]++|{quote}{quote})*+"
         cells = re.finditer(f"{quote}(?<![^{edge}]{quote})(?:{inner}{quote}(?![^{edge}]))?".encode(), self.buffer)

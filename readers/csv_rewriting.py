@@ -38,14 +38,23 @@ def simplify(buffer: pa.Buffer, dialect: Dialect) -> pa.Buffer:
         quoted = f"({quote}(?<![^%s\r\n]{quote})(?:[^{quote}]++|{quote}{quote})*+{quote})".encode() % before
         parts = re.split(quoted, raw) if quote else [raw]
         outside = b"\xfb".join(parts[::2])
-        if dialect.aligned:
-            outside = re.sub(rb"(?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n])", b"", outside)
-        separator = (
-            re.escape(dialect.delimiter.encode()) if not dialect.delimiter.isascii() else dialect.separator.encode()
-        )
-        parts[::2] = re.sub(separator, UNIT_SEPARATOR.encode(), outside).split(b"\xfb")
+        parts[::2] = _with_simple_separators(outside, dialect).split(b"\xfb")
         raw = b"".join(parts)
     return pa.py_buffer(raw)
+
+
+def _with_simple_separators(text: bytes, dialect: Dialect) -> bytes:
+    mark = dialect.delimiter.encode()
+    if dialect.aligned or (mark.endswith(b" ") and mark.strip()):
+        text = text.replace(b"\t", b" ") if dialect.aligned else text
+        mark = mark.rstrip(b" ") or b" "
+        while mark + b" " in text:
+            text = text.replace(mark + b" ", mark)
+    if dialect.aligned:
+        for end in (b"\n", b"\r"):
+            text = text.replace(b" " + end, end).replace(end + b" ", end)
+        text = text.strip(b" ")
+    return text.replace(mark, UNIT_SEPARATOR.encode())
 
 
 def restore(data: Bytes, dialect: Dialect) -> Bytes:

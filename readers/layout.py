@@ -121,14 +121,21 @@ def _table_rows(rows: Sequence[Row]) -> list[Row]:
 def _counts_up(row: Row, below: Sequence[Row]) -> bool:
     """Whether numbers in a row are labels: years, or 0, 1, 2…, over columns of other numbers."""
     places = [place for place, cell in enumerate(row) if family_of_text(cell) not in (TEXT, NULL)]
-    if len(places) < 2 or not all(re.fullmatch(r"[0-9]{1,4}", row[place].strip()) for place in places):
+    if not places or not all(re.fullmatch(r"[0-9]{1,4}", row[place].strip()) for place in places):
         return False
     numbers = [int(row[place]) for place in places]
     steps = {later - earlier for earlier, later in pairwise(numbers)}
-    under = [other[place].strip() for other in below for place in places if place < len(other)]
+    under = [cell for other in below for place in places if place < len(other) and (cell := other[place].strip())]
+    if not steps:
+        return (
+            len(row) > 1 < len(under)
+            and 1990 <= numbers[0] <= 2100
+            and not any(re.fullmatch(r"\d{4}", c) for c in under)
+        )
     if all(1800 <= number <= 2200 for number in numbers) and (min(steps) > 0 or max(steps) < 0):
         return sum(bool(re.fullmatch(r"(18|19|20|21)\d\d", cell)) for cell in under) <= len(under) / 2
-    return steps == {1} and numbers[0] == 0 and any(not cell.lstrip("-").isdigit() for cell in under if cell)
+    fractions = sum(not cell.lstrip("-").isdigit() for cell in under)
+    return steps == {1} and numbers[0] <= (len(numbers) > 2) and 2 * fractions > len(under)
 
 
 def _first_row(rows: Sequence[Row], table: Sequence[Row], families: Sequence[str]) -> int:
@@ -149,7 +156,8 @@ def _first_row(rows: Sequence[Row], table: Sequence[Row], families: Sequence[str
     for later in range(position + 1, min(position + 30, len(present) - 1)):
         index, before = present[later], [rows[i] for i in present[position:later]]
         records = sum(_is_data(row, families) and is_full(row) for row in before)
-        if records > (0 if fullest > 3 else 2) or sum(_filled(row) > 2 for row in before) > 3:
+        is_table = len(before) > 1 and _filled(before[0]) >= fullest and _is_data(before[1], families)
+        if is_table or records > (0 if fullest > 3 else 2) or sum(_filled(row) > 2 for row in before) > 3:
             break
         set_off = present[later - 1] < index - 1 or all(len(row) != len(rows[index]) for row in before)
         heads_data = _is_labels(rows[index], families) and _is_data(rows[present[later + 1]], families)
@@ -160,7 +168,7 @@ def _first_row(rows: Sequence[Row], table: Sequence[Row], families: Sequence[str
     while position and _is_data(rows[present[position]], families):
         above = rows[present[position - 1]]
         if not _is_data(above, families):
-            labels = _filled(above) > 1 and (len(above) >= needed or 2 * len(above) > needed)
+            labels = (_filled(above) > 1 or not above[0].strip()) and 2 * len(above) > needed
             return present[position - 1] if labels else present[position]
         if present[position - 1] < present[position] - 1 and len(above) < needed:
             break
@@ -178,7 +186,8 @@ def _has_header(first: Row, below: Sequence[Row], names: Sequence[str]) -> bool:
         fitting, clashing = _tally(first, column_families(below))
     if names and not clashing:
         return bool({cell.strip().casefold() for cell in first} & {name.casefold() for name in names})
-    return clashing > 0 or not fitting
+    has_marker = any(cell.strip() and family_of_text(cell) == NULL for cell in first)
+    return clashing > 0 or not (fitting or (has_marker and set(column_families(below)) != {TEXT}))
 
 
 def _joined(rows: Sequence[Row], width: int) -> list[str]:
@@ -223,6 +232,8 @@ def find_head(rows: Sequence[Row], layout: Layout) -> Head:
         else:
             first, start = _header_span(rows, first, families, layout.skip_rows is None)
         header = _joined(rows[first:start], max(map(len, rows[first:start])))
+        if has_header is None and _counts_up(rows[first], below):
+            notices.append("the numbers in the first row were taken as names. Set `header` to false if they are data.")
         if start > first + 1 and not layout.header_rows:
             notices.append("two rows were joined into the column names. Set `header_rows` to 1 to use one.")
     elif has_header is None and not layout.names:
@@ -265,8 +276,10 @@ def find_footer(rows: Sequence[Row], head: Head, layout: Layout) -> tuple[int, l
         return len(rows) - (kept[-1] + 1 if kept else 0), []
     footer: list[Row] = []
     keep = len(present)
+    # Where blank lines lie between the records too, one sets nothing off.
+    is_spaced = any(later > earlier + 1 and _used(rows[later]) >= head.required for earlier, later in pairwise(present))
     for position in range(len(present) - 1, max(len(present) - 1 - _LONGEST_FOOTER, 0), -1):
-        if not _is_note(rows[present[position]], head):
+        if not _is_note(rows[present[position]], head, is_spaced):
             break
         if present[position - 1] < present[position] - 1:
             keep, footer = position, [rows[index] for index in present[position:]]
@@ -282,7 +295,7 @@ def find_footer(rows: Sequence[Row], head: Head, layout: Layout) -> tuple[int, l
     return len(rows) - (present[keep - 1] + 1 if keep else 0), notices
 
 
-def _is_note(row: Row, head: Head) -> bool:
+def _is_note(row: Row, head: Head, is_spaced: bool) -> bool:
     """Whether a row is short, and reads as a remark and not as a record with its last cells missing."""
     used = _used(row)
     if used >= head.required:
@@ -291,8 +304,8 @@ def _is_note(row: Row, head: Head) -> bool:
     text = " ".join(row).strip()
     if clashing:
         return len(row) < head.required or 2 * used <= head.required + 1
-    is_prose = bool(re.search(r":|^[*#(\[©]|\S+ \S+ \S+", text)) and family_of_text(row[0]) == TEXT
-    return (is_prose and used <= 2) or (not fitting and len(row) < head.required and used == 1)
+    is_prose = bool(re.search(r":|^[*#(\[©]|(\S+ ){4}", text)) and family_of_text(row[0]) == TEXT
+    return (is_prose and used <= 2) or (not fitting and not is_spaced and len(row) < head.required and used == 1)
 
 
 def _is_totals(row: Row, head: Head) -> bool:

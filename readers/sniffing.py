@@ -125,7 +125,8 @@ def _is_table(trial: Trial, text: str) -> bool:
         return True
     is_prose = all(row[1].startswith(" ") for row in trial.rows)
     set_off = records[first - 1].end < records[first].start
-    return set_off or (not is_prose and len(trial.rows) >= 0.9 * len(rest))
+    is_one_name = first == 1 and " " not in records[0].cells[0].strip()
+    return set_off or (not is_prose and not is_one_name and len(trial.rows) >= 0.9 * len(rest))
 
 
 def _refined(trial: Trial, text: str) -> Trial:

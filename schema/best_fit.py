@@ -40,7 +40,7 @@ def refuse_doubtful(family: str | None, witness: Witness) -> None:
                 f"{evidence.example(n.ENDS_IN_ZERO)}, so these may be versions, where 3.1 is not 3.10", _DECLARE
             )
         if n.UNLIKE_PHONE not in has and n.FINITE in has:
-            raise doubt("every value is groups of three digits, as phone numbers are", _DECLARE)
+            raise doubt("every value is groups of three digits, as phone numbers and IP addresses can be", _DECLARE)
         if len(evidence.kinds(n.UNIT)) > 1:
             units = " and ".join(repr(unit) if unit else "none" for unit in evidence.kinds(n.UNIT))
             raise doubt(f"its signs differ ({units})", "If they mean the same, give the column a type with `types`.")

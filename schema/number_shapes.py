@@ -91,7 +91,7 @@ def number_shape(shape: str) -> NumberShape | None:
         DECORATED: padded or not re.fullmatch("-?[09.]+(?:[eE][-+]?[09]+)?", shape) or grouping,
         UNLIKE_VERSION: not re.fullmatch(r"[09]9?\.(?:99?|0)", shape),
         ONE_PLACE: scale == 1,
-        UNLIKE_PHONE: not re.fullmatch("999(?: [09]99){2,}", shape),
+        UNLIKE_PHONE: not re.fullmatch(r"999(?: [09]99){2,}|9{1,3}(?:\.[09]99){3}", shape),
     }
     traits.update(trait for trait, holds in conditions.items() if holds)
     return NumberShape(frozenset(traits), digits, scale)

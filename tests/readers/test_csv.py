@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rowmill
@@ -75,6 +75,18 @@ def test_a_table_reads_the_same_however_it_was_saved(name, partition_bytes):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        pytest.param("a,b\n1,2\n\nc,d\n3,4\n", {"a": ["1", "c", "3"], "b": ["2", "d", "4"]}, id="two-small-tables"),
+        pytest.param("n,c\nA,x\n\nB,y\n\nC\n", {"n": ["A", "B", "C"], "c": ["x", "y", None]}, id="spaced-rows"),
+        pytest.param(
+            "n,q\nnut,1\n\nbig red nut,\n", {"n": ["nut", "big red nut"], "q": [1, None]}, id="words-are-no-footer"
+        ),
+        pytest.param("NA,x\n34,y\n", {"column_1": [None, 34], "column_2": ["x", "y"]}, id="marker-in-first-row"),
+        pytest.param("n,2023\na,1\nb,3\n", {"n": ["a", "b"], "2023": [1, 3]}, id="one-year"),
+        pytest.param("n,1,2,3\na,.5,.25,.75\n", {"n": ["a"], "1": [0.5], "2": [0.25], "3": [0.75]}, id="counted-names"),
+        pytest.param("tags\na;b\nc;d\n", {"tags": ["a;b", "c;d"]}, id="one-column-of-lists"),
+        pytest.param(
+            ",,sum\na,1,2\nb,3,4\n", {"column_1": ["a", "b"], "column_2": [1, 3], "sum": [2, 4]}, id="thin-header"
+        ),
         pytest.param("a,b\n", {"a": [], "b": []}, id="header-alone"),
         pytest.param("1,2\n3,4\n", {"column_1": [1, 3], "column_2": [2, 4]}, id="no-header"),
         pytest.param("a,b\nc,d\n", {"a": ["c"], "b": ["d"]}, id="text-over-text"),
@@ -237,3 +249,34 @@ def test_any_cut_gives_the_rows_that_were_written(rows, partition_bytes, threads
     csv.writer(text, quoting=quoting, delimiter=delimiter).writerows([("n", "x", "y"), *rows])
     table = read(text.getvalue(), partition_bytes=partition_bytes, threads=threads)
     assert list(zip(*table.values(), strict=True)) == rows
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(['9" x', '27"', 'a""b', "plain"]), cells), min_size=1, max_size=12),
+    st.integers(1, 99),
+)
+def test_inch_marks_beside_quoted_cells(rows, partition_bytes):
+    lines = [f'{n},{bare},"{quoted.replace(chr(34), chr(34) * 2)}"\n' for n, (bare, quoted) in enumerate(rows)]
+    table = read("n,x,y\n" + "".join(lines), partition_bytes=partition_bytes, delimiter=",", escape="")
+    assert list(zip(table["x"], table["y"], strict=True)) == rows
+
+
+@pytest.mark.parametrize("blank", ["\n", ",,\r\n"])
+def test_a_footer_is_found_above_a_great_many_empty_rows(blank):
+    assert read(SAME_TABLE["footer"] + blank * 300_000) == CLEAN
+
+
+PIECES = [*'a1,,;\t| ""\'\\\n\n\r\0\x1f\x1a\ufeffé:§', "\r\n", "NA", "1,5", "2024-01-02", "sep=;\n"]
+ODD_OPTIONS = [{}, {"escape": "\\"}, {"delimiter": ", "}, {"skip_footer": 1}, {"header_rows": 2}, {"names": ["x", "y"]}]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=25), st.sampled_from(ODD_OPTIONS), st.integers(1, 12))
+def test_any_text_gives_one_result_or_a_rowmill_error(pieces, options, partition_bytes):
+    def outcome(**more):
+        try:
+            return read("".join(pieces), rejects="r.jsonl", **options, **more), Path("r.jsonl").read_bytes()
+        except rowmill.RowmillError:
+            return None
+
+    assert outcome() == outcome(partition_bytes=partition_bytes)

@@ -1,12 +1,13 @@
 import csv
 import datetime as dt
+import re
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rowmill
@@ -78,7 +79,7 @@ def test_ordinary_columns_are_typed(written, type_name, expected, partition_byte
     ("written", "option"),
     [
         ("00501|10001", "types"), ("08.11|9.5", "types"), ("+4420|+4421", "types"), ("12E3|7", "types"),
-        ("3.9|3.10", "types"), ("612 345 678|698 765 432", "types"), ("$5|€5", "types"), ("$5|5", "types"),
+        ("3.9|3.10", "types"), ("612 345 678|698 765 432", "types"), ("10.100.200.250", "types"), ("$5|€5", "types"), ("$5|5", "types"),
         ("1,250|870", "decimal"), ("1.5|1,5", "decimal"), ("1" * 39, "types"), ("1e400|1.5", "types"),
         ("NaN|inf", "types"), ("true|no", "types"), ("03/04/2024", "date_order"),
         ("13/04/2024|04/13/2024", "date_order"), ("14-03-21", "formats"), ("2024-01-02|13/01/2024", "types"),
@@ -236,3 +237,33 @@ def test_a_table_written_as_csv_reads_back_equal_under_its_entity(data, types, r
     table = pa.table(columns, schema=entity.schema)
     rowmill.load(table, "out.csv", mode="replace")
     assert rowmill.read("out.csv", entity=entity).equals(table)
+
+
+PIECES = [*"0019.,-+eE '$%€−/:TZ", "999999999", "e308", "e-330", "nan", "Jan ", "PM", " CST", "2024", "-01", "+05:30"]
+DIRECTIVES = ["%Y", "%y", "%m", "%d", "%b", "%H", "%I", "%M", "%f", "%p", "%z", "-", "%", "(", "1.234,5"]
+declarations = st.one_of(
+    st.just({}),
+    st.sampled_from([*VALUES, "BYTE", "HALF", "DECIMAL(5,2)", "TIME(s)"]).map(lambda name: {"types": {"v": name}}),
+    st.lists(st.sampled_from(DIRECTIVES), min_size=1, max_size=4).map(lambda parts: {"formats": {"v": "".join(parts)}}),
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join), min_size=1, max_size=3),
+    declarations,
+)
+def test_any_value_is_kept_exactly_or_refused(written, options):
+    try:
+        field, values, _ = column(written, delimiter="\t", skip_rows=0, skip_footer=0, **options)
+    except rowmill.RowmillError:
+        return
+    for text, value in zip(written, values, strict=True):
+        if field.type == "STRING":
+            assert value == text
+        elif (
+            field.type.startswith(("INT", "LONG", "DECIMAL"))
+            and not field.format
+            and re.fullmatch(r"-?\d+(\.\d{1,2})?", text)
+        ):
+            assert Decimal(value) == Decimal(text)
