@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from rowmill.readers.content import MAX_RECORD_BYTES, Content, Span, decode_utf8, record_too_long
 from rowmill.readers.dialect import LINE, Dialect, Record, split_records
-from rowmill.readers.layout import Head, Layout, find_footer, find_head, is_blank
+from rowmill.readers.footer import find_footer
+from rowmill.readers.layout import Head, Layout, find_head
+from rowmill.readers.row_traits import is_blank
 from rowmill.readers.sniffing import find_dialect
 from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.errors import ReadError

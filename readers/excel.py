@@ -11,7 +11,8 @@ import pyarrow as pa
 from rowmill.readers.content import Content
 from rowmill.readers.excel_columns import ColumnBuilder, cell_text, text_notices
 from rowmill.readers.files import File, reading, require_for
-from rowmill.readers.layout import Head, Layout, find_footer, find_head
+from rowmill.readers.footer import find_footer
+from rowmill.readers.layout import Head, Layout, find_head
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import FileReader
 from rowmill.schema.column import Kind

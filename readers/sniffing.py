@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rowmill.readers.dialect import SINGLE_COLUMN, Dialect, Record, split_records
-from rowmill.readers.layout import column_families, is_blank
+from rowmill.readers.row_traits import column_families, is_blank
 from rowmill.schema.evidence import NUMBER
 from rowmill.schema.families import NULL, TEXT, family_of_text
 

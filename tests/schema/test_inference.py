@@ -79,7 +79,8 @@ def test_ordinary_columns_are_typed(written, type_name, expected, partition_byte
     ("written", "option"),
     [
         ("00501|10001", "types"), ("08.11|9.5", "types"), ("+4420|+4421", "types"), ("12E3|7", "types"),
-        ("3.9|3.10", "types"), ("612 345 678|698 765 432", "types"), ("10.100.200.250", "types"), ("$5|€5", "types"), ("$5|5", "types"),
+        ("3.9|3.10", "types"), ("612 345 678|698 765 432", "types"), ("10.100.200.250", "types"),
+        ("$5|€5", "types"), ("$5|5", "types"),
         ("1,250|870", "decimal"), ("1.5|1,5", "decimal"), ("1" * 39, "types"), ("1e400|1.5", "types"),
         ("NaN|inf", "types"), ("true|no", "types"), ("03/04/2024", "date_order"),
         ("13/04/2024|04/13/2024", "date_order"), ("14-03-21", "formats"), ("2024-01-02|13/01/2024", "types"),

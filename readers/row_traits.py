@@ -1,0 +1,60 @@
+"""What a row of text looks like, alone and beside the columns of a table."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from rowmill.schema.errors import listing
+from rowmill.schema.families import NULL, TEXT, families_of_texts, family_of_text
+
+Row = Sequence[str]
+_TYPING_CELLS = 1500
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def filled_cells(row: Row) -> int:
+    return len(row) - list(map(str.strip, row)).count("")
+
+
+def used_width(row: Row) -> int:
+    """The width, less empty cells at the end."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
+
+
+def quote_rows(rows: Sequence[Row]) -> str:
+    return listing((" ".join(cell.strip() for cell in row if cell.strip()) for row in rows), 3)
+
+
+def column_families(rows: Sequence[Row], share: float = 0.6) -> list[str]:
+    families = []
+    rows = rows[: max(_TYPING_CELLS // len(rows[0]), 5)] if rows and rows[0] else rows
+    for column in zip_longest(*rows, fillvalue=""):
+        found = [family for family in families_of_texts(column) if family != NULL]
+        likeliest = max(set(found), key=found.count, default=TEXT)
+        families.append(likeliest if found.count(likeliest) >= share * len(found) else TEXT)
+    return families
+
+
+def tally(row: Row, families: Sequence[str]) -> tuple[int, int]:
+    """How many of a row's cells in typed columns fit, and how many do not."""
+    fits = [
+        found == family
+        for cell, family in zip(row, families, strict=False)
+        if family != TEXT and (found := family_of_text(cell)) != NULL
+    ]
+    return fits.count(True), fits.count(False)
+
+
+def is_data(row: Row, families: Sequence[str]) -> bool:
+    fitting, clashing = tally(row, families)
+    return fitting > 0 and not clashing
+
+
+def is_labels(row: Row, families: Sequence[str]) -> bool:
+    fitting, clashing = tally(row, families)
+    return clashing > fitting
