@@ -66,7 +66,7 @@ def _table_rows(rows: Sequence[Row]) -> list[Row]:
     """Rows of the table's usual width. A run of typed rows is a table, however many other rows follow it."""
     for width, group in groupby(rows, key=len):
         run = list(group)
-        used = max(map(_filled, run[:_TYPING_ROWS]))
+        used = max(map(filled_cells, run[:_TYPING_ROWS]))
         if len(run) == len(rows) or (
             width > 1 and len(run) > (3 if used > 2 else 8) and set(column_families(run[1:_TYPING_ROWS], 1)) - {TEXT}
         ):
@@ -99,8 +99,8 @@ def _counts_up(row: Row, below: Sequence[Row]) -> bool:
 def _first_row(rows: Sequence[Row], table: Sequence[Row], families: Sequence[str]) -> int:
     """The index of the header, or of the first row of data, after any titles."""
     present = [index for index, row in enumerate(rows) if not is_blank(row)]
-    width, fullest = min(map(len, table)), max(map(_filled, table))
-    needed = min(width, max(map(_used, table)))
+    width, fullest = min(map(len, table)), max(map(filled_cells, table))
+    needed = min(width, max(map(used_width, table)))
 
     def is_full(row: Row) -> bool:
         unnamed_index = len(row) == 2 and not row[0].strip()
