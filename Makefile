@@ -3,7 +3,7 @@ BIN := .venv/bin
 # pip compiles what it installs, but not an editable package, which would then start slowly where Python may not write.
 COMPILE := $(BIN)/python -m compileall -q schema readers writers pipeline rowmill
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest lint benchmark
 
 demo: .venv/.core
 	$(BIN)/rowmill infer examples/mixed_types/mixed.csv
@@ -12,6 +12,11 @@ demo: .venv/.core
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	build/lowest/bin/pip install -q -c .ci/lowest.txt -e '.[dev]'
+	build/lowest/bin/pytest -q
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
