@@ -1,14 +1,12 @@
 """The stores that the conformance suite runs over, each behind a small adapter that uses the store's own client.
 
-To add one, subclass `Store` and list it in `STORES`, here or in `stores_files.py`.
+To add one, subclass `Store` and list it in `SQL_STORES`, or in `STORES` of `stores_files.py`.
 """
 
 import os
 import sqlite3
 import uuid
 from contextlib import closing, contextmanager
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -217,8 +215,9 @@ SQL_STORES = [DuckDB, SQLite, PostgreSQL]
 
 
 def all_stores():
-    files = import_module("stores_files").STORES if find_spec("stores_files") else []
-    return [*SQL_STORES, *files, *([Vertica] if os.environ.get("ROWMILL_TEST_VERTICA") else [])]
+    from stores_files import STORES
+
+    return [*SQL_STORES, *STORES, *([Vertica] if os.environ.get("ROWMILL_TEST_VERTICA") else [])]
 
 
 def store_fixture(kinds):

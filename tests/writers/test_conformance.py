@@ -20,9 +20,10 @@ from rowmill import RowmillError
 store = store_fixture(all_stores())
 
 
-def needs(store, capability):
-    if not getattr(store, capability):
-        pytest.skip(f"{store.name} has no {capability}")
+def needs(capability):
+    """Run a test on just the stores that have this capability."""
+    able = [kind for kind in all_stores() if getattr(kind, capability)]
+    return pytest.mark.parametrize("store", able, ids=lambda kind: kind.name, indirect=True)
 
 
 def ids(store):
@@ -118,8 +119,8 @@ def test_a_late_value_that_disproves_the_sample_restages(store, write):
     assert sorted(store.column("toll"))[-2:] == [1.0, 6.12]
 
 
+@needs("keeps_order")
 def test_rows_keep_their_order(store, write):
-    needs(store, "keeps_order")
     order = [n * 7919 % 5000 for n in range(5000)]
     store.load(write("a.csv", "id", *map(str, order)), partition_bytes=3000)
     assert store.read()["id"].to_pylist() == order
@@ -157,16 +158,16 @@ def test_the_stored_entity_settles_what_a_later_file_cannot(store, write):
     assert rows(store) == [(1, dt.date(2020, 1, 31), "007"), (2, dt.date(2020, 4, 3), "12")]
 
 
+@needs("merges")
 def test_merge_replaces_rows_by_key_and_remembers_the_key(loaded, write):
-    needs(loaded, "merges")
     loaded.load(write("c.csv", "id,toll,note", "2,9,TWO", "3,7,three"), mode="merge", key="id")
     loaded.load(write("d.csv", "id,toll,note", "1,,ONE"), mode="merge")
     assert rows(loaded) == [(1, None, "ONE"), (2, 9, "TWO"), (3, 7, "three")]
     assert len(loaded.history()) == 3
 
 
+@needs("merges")
 def test_merge_on_a_key_of_several_types(store, write):
-    needs(store, "merges")
     header, key = "id,day,site,price,n", ["day", "site", "price"]
     store.load(write("a.csv", header, "1,2020-01-01,a,1.5,1", "2,2020-01-01,b,1.5,1"), types={"price": "DECIMAL(5,2)"})
     store.load(write("b.csv", header, "3,2020-01-01,b,1.50,2", "4,2020-01-02,b,1.5,2"), mode="merge", key=key)
@@ -174,15 +175,15 @@ def test_merge_on_a_key_of_several_types(store, write):
 
 
 @pytest.mark.parametrize("lines", [("3,1,x", "3,2,y"), (",1,x",)], ids=["repeated", "null"])
+@needs("merges")
 def test_merge_refuses_a_bad_key(loaded, write, lines):
-    needs(loaded, "merges")
     with pytest.raises(RowmillError, match="id"):
         loaded.load(write("c.csv", "id,toll,note", *lines), mode="merge", key="id")
     assert ids(loaded) == [1, 2]
 
 
+@needs("evolves")
 def test_evolve_adds_widens_and_types(store, write):
-    needs(store, "evolves")
     store.load(write("a.csv", "id,toll,later,seen", "1,5,,2020-01-01"))
     write("b.csv", "id,toll,later,seen,extra", "2,6.12,2021-02-03,2020-01-02 10:30:00,x")
     store.load("b.csv", mode="append", evolve=True)
@@ -195,8 +196,8 @@ def test_evolve_adds_widens_and_types(store, write):
     assert len(store.history()) == 2
 
 
+@needs("evolves")
 def test_a_failed_evolve_changes_no_column(loaded, write):
-    needs(loaded, "evolves")
     before = loaded.read()
     write("c.csv", "id,toll,note,extra", *(f"{n},6.12,x,y" for n in range(3000)), "1,2,3,4,5,6")
     with pytest.raises(RowmillError):
@@ -205,8 +206,8 @@ def test_a_failed_evolve_changes_no_column(loaded, write):
     assert loaded.names() == ["id", "toll", "note"]
 
 
+@needs("evolves")
 def test_evolve_never_rounds_a_stored_value(store, write):
-    needs(store, "evolves")
     store.load(write("a.csv", "id,n", f"1,{2**60 + 1}"))
     try:
         store.load(write("b.csv", "id,n", "2,0.5"), mode="append", evolve=True)
@@ -244,8 +245,8 @@ def test_reading_what_is_not_there_creates_nothing(store):
     assert store.is_untouched()
 
 
+@needs("transactions")
 def test_a_transaction_commits_its_loads_together(store, write):
-    needs(store, "transactions")
     with rowmill.transaction(store.address) as block:
         block.load(write("a.csv", "id", "1"), **store.options)
         block.load(write("b.csv", "id", "2"), **store.options, mode="append")
@@ -253,24 +254,24 @@ def test_a_transaction_commits_its_loads_together(store, write):
     assert (ids(store), len(store.history())) == ([1, 2], 2)
 
 
+@needs("transactions")
 def test_an_exception_undoes_a_transaction(loaded):
-    needs(loaded, "transactions")
     with pytest.raises(KeyError), rowmill.transaction(loaded.address) as block:
         block.load("b.csv", **loaded.options, mode="append")
         raise KeyError
     assert (ids(loaded), len(loaded.history())) == ([1, 2], 1)
 
 
+@needs("transactions")
 def test_an_exception_leaves_no_new_table(store, write):
-    needs(store, "transactions")
     with pytest.raises(KeyError), rowmill.transaction(store.address) as block:
         block.load(write("a.csv", "id", "1"), **store.options)
         raise KeyError
     assert store.is_untouched()
 
 
+@needs("transactions")
 def test_a_failed_load_that_is_caught_leaves_nothing_of_itself(loaded, write):
-    needs(loaded, "transactions")
     write("bad.csv", "id,toll,note", *(f"{n},1,x" for n in range(10, 3000)), "4,6.12,y")
     with rowmill.transaction(loaded.address) as block:
         with pytest.raises(RowmillError, match=r"6\.12"):
@@ -418,8 +419,8 @@ def test_two_loads_at_once_both_land_or_one_fails_clearly(store, write):
     assert ids(store) == sorted([*range(10), *(n for name in landed for n in range(*spans[name]))])
 
 
+@needs("on_disk")
 def test_a_full_disk_changes_nothing(store, write):
-    needs(store, "on_disk")
     store.load(numbered(write, "first.csv", 0, 10))
     numbered(write, "big.csv", 10, 60_000)
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
