@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import attrs
 import pyarrow as pa
 
+from rowmill.readers.files import detail_of
 from rowmill.readers.store_record import Record
 from rowmill.readers.table_parts import Part
 from rowmill.schema import arrays
@@ -61,8 +62,7 @@ def delta_errors(name: str) -> Iterator[Any]:
     try:
         yield deltalake
     except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
-        detail = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:300].rstrip(".")
-        raise ReadError(f"{name}: cannot read as a Delta table: {detail}.") from error
+        raise ReadError(f"{name}: cannot read as a Delta table: {detail_of(error)}.") from error
 
 
 class Snapshot:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import struct
 import sys
 from collections.abc import Iterator
@@ -50,13 +51,19 @@ def require_for(name: str, module: str, extra: str) -> Any:
         raise OptionError(f"{name}: {error}") from error
 
 
+def detail_of(error: BaseException) -> str:
+    """What a library said, as one short line without colours, to go inside a sentence of ours."""
+    said = re.sub(r"\x1b\[\d+m", "", str(getattr(error, "strerror", None) or error))
+    return " ".join(said.split())[:300].rstrip(".") or type(error).__name__
+
+
 @contextmanager
 def reading(name: str, what: str = "", *also: type[BaseException]) -> Iterator[None]:
     """Turn a library's failure to read a file into a ReadError that names it."""
     try:
         yield
     except (OSError, EOFError, pa.ArrowException, *also) as error:
-        detail = " ".join(str(getattr(error, "strerror", None) or error).split())[:300].rstrip(".")
+        detail = detail_of(error)
         if name.startswith(s3.SCHEME) and "AWS" in detail:
             advice = s3.ADVICE
         elif not what or isinstance(error, PermissionError | FileNotFoundError):

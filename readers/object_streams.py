@@ -2,8 +2,7 @@
 
 import dataclasses
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -13,29 +12,11 @@ from rowmill.readers.json_columns import Plan
 from rowmill.readers.partitions import Chunk
 from rowmill.readers.python_values import PythonValues, explaining
 from rowmill.readers.reader import PARTITION_BYTES
-from rowmill.readers.spool import Spool
+from rowmill.readers.spool import table_block
 from rowmill.schema.errors import ReadError
 
 # Python values take many times the room of their pickles.
 _RECORD_BLOCK_BYTES = PARTITION_BYTES // 8
-
-
-class Blocks:
-    """Byte strings kept on disk, so that what can be read only once can be read again."""
-
-    def __init__(self, blocks: Iterable[bytes], name: str) -> None:
-        sizes: list[int] = []
-        self._spool = Spool.of(_noting(blocks, sizes.append), name)
-        self._places = list(zip(accumulate(sizes, initial=0), sizes, strict=False))
-
-    def __iter__(self) -> Iterator[bytes]:
-        return (self._spool.read(start, size) for start, size in self._places)
-
-
-def _noting(blocks: Iterable[bytes], note: Callable[[int], None]) -> Iterator[bytes]:
-    for block in blocks:
-        note(len(block))
-        yield block
 
 
 def as_record(item: Any, source: str, number: int) -> dict[Any, Any]:
@@ -92,20 +73,8 @@ def table_blocks(tables: Iterable[pa.Table]) -> Iterator[bytes]:
     gathered, size = list[pa.Table](), 0
     for table in tables:
         if gathered and (size >= PARTITION_BYTES or table.schema != gathered[0].schema):
-            yield _serialized(gathered)
+            yield table_block(gathered)
             gathered, size = [], 0
         gathered.append(table)
         size += table.get_total_buffer_size() + 2**10
-    yield _serialized(gathered or [pa.table({})])
-
-
-def _serialized(tables: list[pa.Table]) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, tables[0].schema) as writer:
-        for table in tables:
-            writer.write_table(table)
-    return bytes(sink.getvalue())
-
-
-def block_table(block: bytes) -> pa.Table:
-    return pa.ipc.open_stream(block).read_all()
+    yield table_block(gathered or [pa.table({})])

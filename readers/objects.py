@@ -11,9 +11,10 @@ import pyarrow as pa
 from rowmill.readers.files import reading
 from rowmill.readers.json_columns import Plan, revisable
 from rowmill.readers.object_columns import PYTHON_CELLS, Columns, arrow_table, columns_of, prepared, slices
-from rowmill.readers.object_streams import Blocks, Records, block_records, block_table, record_blocks, table_blocks
+from rowmill.readers.object_streams import Records, block_records, record_blocks, table_blocks
 from rowmill.readers.partitions import Input, Partition
 from rowmill.readers.reader import Reader
+from rowmill.readers.spool import Blocks, block_table
 from rowmill.schema.arrays import empty_table
 from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.errors import OptionError, ReadError

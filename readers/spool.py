@@ -3,8 +3,9 @@
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -77,3 +78,34 @@ class _Cursor:
 
     def close(self) -> None:
         self.closed = True
+
+
+class Blocks:
+    """Byte strings in a spool, which come back as they went in, as often as they are asked for."""
+
+    def __init__(self, blocks: Iterable[bytes], name: str) -> None:
+        sizes: list[int] = []
+
+        def measured() -> Iterator[bytes]:
+            for block in blocks:
+                sizes.append(len(block))
+                yield block
+
+        self._spool = Spool.of(measured(), name)
+        self._places = list(zip(accumulate(sizes, initial=0), sizes, strict=False))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self._spool.read(start, size) for start, size in self._places)
+
+
+def table_block(tables: Sequence[pa.Table], compression: str | None = None) -> bytes:
+    """Tables of one schema, as bytes that `block_table` reads."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, tables[0].schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
+        for table in tables:
+            writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def block_table(block: bytes) -> pa.Table:
+    return pa.ipc.open_stream(block).read_all()

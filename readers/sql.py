@@ -1,7 +1,7 @@
 """Stream a table or a query from a SQL store, with the types that went in."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import pyarrow as pa
@@ -10,7 +10,7 @@ from rowmill.readers.catalog import StoredTable
 from rowmill.readers.database import Database, DatabaseAccess, address_option
 from rowmill.readers.partitions import Chunk, Input, Loaded, Partition
 from rowmill.readers.reader import Reader
-from rowmill.readers.spool import Spool
+from rowmill.readers.spool import Blocks, block_table, table_block
 from rowmill.schema import arrays
 from rowmill.schema.casting import plain_layout
 from rowmill.schema.column import Kind
@@ -60,7 +60,7 @@ class _Result:
 
     def __init__(self, reader: SqlReader, table: TableName | None) -> None:
         self._reader, self._table = reader, table
-        self._copy: tuple[Spool, list[int]] | None = None
+        self._copy: Blocks | None = None
 
     def partitions(self) -> Iterator[Partition]:
         if self._copy is None:
@@ -72,7 +72,7 @@ class _Result:
                     return
                 # The load may need this very connection, and must not read the rows that it writes.
                 self._copy = spooled(tables, database.name)
-        yield from self._chunks(replayed(*self._copy))
+        yield from self._chunks(map(block_table, self._copy))
 
     def _plan(self, database: Database) -> str:
         reader = self._reader
@@ -114,23 +114,6 @@ class _Result:
         return Loaded(Chunk(table=table, kinds=kinds, fields=fields, first_row=first_row))
 
 
-def spooled(tables: Iterable[pa.Table], name: str) -> tuple[Spool, list[int]]:
-    """Each table is a stream of its own, since their types may differ."""
-    sizes = []
-
-    def blocks() -> Iterator[Any]:
-        for table in tables:
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
-                stream.write_table(table)
-            sizes.append(sink.tell())
-            yield sink.getvalue()
-
-    return Spool.of(blocks(), name), sizes
-
-
-def replayed(spool: Spool, sizes: Sequence[int]) -> Iterator[pa.Table]:
-    start = 0
-    for size in sizes:
-        yield pa.ipc.open_stream(spool.read(start, size)).read_all()
-        start += size
+def spooled(tables: Iterable[pa.Table], name: str) -> Blocks:
+    """Each table is a block of its own, since their types may differ."""
+    return Blocks((table_block([table], "lz4") for table in tables), name)

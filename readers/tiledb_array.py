@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from rowmill.readers.store_record import Record
 from rowmill.readers.tiledb_columns import ROWS, Column, columns_of, native
+from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import ReadError, RowmillError, require, without_passwords
 from rowmill.schema.options import about

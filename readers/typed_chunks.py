@@ -21,13 +21,13 @@ from rowmill.schema.errors import ReadError
 from rowmill.schema.names import unique_names
 from rowmill.schema.types import type_name
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def folder_values(file: File) -> dict[str, str | None]:
-    """What folders called `key=value` say about every row of a file that was found inside them."""
-    pairs = [folder.partition("=") for folder in file.below.split("/")[:-1]]
-    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, sign, value in pairs if key and sign}
+def folder_values(path: str) -> dict[str, str | None]:
+    """What folders called `key=value` say about every row of the file at this path."""
+    pairs = [folder.partition("=") for folder in path.split("/")[:-1]]
+    return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, sign, value in pairs if key and sign}
 
 
 @attrs.frozen(eq=False)
@@ -48,7 +48,7 @@ class Selection:
             raise ReadError(f"{file.name}: has {len(schema):,} columns, and the limit is {MAX_COLUMNS:,}.")
         stored = schema.names
         taken = {name.casefold() for name in stored}
-        given = {key: value for key, value in folder_values(file).items() if key.casefold() not in taken}
+        given = {key: value for key, value in folder_values(file.below).items() if key.casefold() not in taken}
         written, values = [*stored, *given], list(given.values())
         names = unique_names(written)
         picked = reader.picked(names, file.name)

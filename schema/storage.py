@@ -30,11 +30,6 @@ def physical_type(dtype: pa.DataType, native: Native) -> pa.DataType:
     return pa.string() if found is None else found
 
 
-def physical_entity(entity: Entity, native: Native) -> Entity:
-    """The columns as the store has them: names and types, and no rules."""
-    return Entity((Field(field.name, physical_type(field.arrow, native), exact=True) for field in entity), entity.key)
-
-
 def to_physical(table: pa.Table, physical: Entity) -> pa.Table:
     """Rows in the store's types. Raises MisfitError for a value that would change or not read back."""
     as_text = {field.name for field in physical if field.type == "STRING"}
@@ -120,10 +115,6 @@ class Change(NamedTuple):
     old: Field | None
     """None for a new column. If it is `untyped`, the column holds only nulls."""
     new: Field
-
-    def alters_table(self, native: Native) -> bool:
-        """False where only the entity changes, as when INT grows to LONG."""
-        return self.old is None or physical_type(self.old.arrow, native) != physical_type(self.new.arrow, native)
 
     def __str__(self) -> str:
         if self.old is None:

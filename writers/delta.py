@@ -16,11 +16,12 @@ from rowmill.readers.store_record import Record
 from rowmill.schema.errors import RowmillError, WriteError, require
 from rowmill.schema.storage import refuse_case_clashes
 from rowmill.writers.delta_actions import Action, file_actions, refuse_unsupported, statistics, table_actions
+from rowmill.writers.disk import is_vacant, sync_folder, write_durably
 from rowmill.writers.folder_store import Draft, Load
 from rowmill.writers.part_files import PartFormat
 from rowmill.writers.part_store import PartDraft, PartWriter
-from rowmill.writers.staging import sync_folder, writing
-from rowmill.writers.workspace import Workspace, is_vacant, write_durably
+from rowmill.writers.staging import writing
+from rowmill.writers.workspace import Workspace
 from rowmill.writers.writer import Job
 
 _JOURNAL = "journal"

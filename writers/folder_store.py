@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cached_property
 from typing import Any
 
 import attrs
 import pyarrow as pa
 
 from rowmill.readers.store_record import local_folder
+from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, ReadError, WriteError, listing

@@ -5,12 +5,11 @@ import shutil
 import sys
 import time
 import zlib
-from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 from rowmill.schema.errors import WriteError
-from rowmill.writers.staging import sync_folder, writing
+from rowmill.writers import disk
+from rowmill.writers.staging import writing
 
 _SIDE_FILES = (".wal", "-wal", "-shm", "-journal")
 
@@ -34,7 +33,7 @@ class NewDatabase:
                 raise WriteError(f"{self._name} is a folder, and is never replaced. Choose another name.")
             if self._target.exists() and not self._folder.exists():
                 return False
-            self._new_folders = list(takewhile(lambda folder: not folder.exists(), self._target.parents))
+            self._new_folders = disk.missing_folders(self._target)
             deadline = time.monotonic() + wait
             while not self._try_lock():
                 if time.monotonic() > deadline:
@@ -51,11 +50,9 @@ class NewDatabase:
         self._folder.mkdir(parents=True, exist_ok=True)
         # Windows needs no lock: it refuses to remove a database that is open.
         if sys.platform != "win32":
-            import fcntl
-
             try:
                 self._lock = os.open(self._folder, os.O_RDONLY)
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                disk.lock(self._lock)
                 # The last holder removes the folder before it lets go.
                 if not os.path.samestat(os.fstat(self._lock), self._folder.stat()):
                     raise FileNotFoundError
@@ -77,14 +74,10 @@ class NewDatabase:
             for suffix in _SIDE_FILES:
                 # The log of a database that was deleted would be played into this one.
                 Path(f"{self._target}{suffix}").unlink(missing_ok=True)
-            try:
-                # Unlike a rename, a link never takes the place of a file. Not every file system has links.
-                os.link(self.path, self._target)
-            except OSError:
+            if not disk.link(self.path, self._target):
                 self._refuse_newcomer()
                 self.path.rename(self._target)
-        for folder in {self._target.parent, *(folder.parent for folder in self._new_folders)}:
-            sync_folder(folder)
+        disk.sync_name(self._target, self._new_folders)
 
     def _refuse_newcomer(self) -> None:
         if self._target.exists():
@@ -94,6 +87,4 @@ class NewDatabase:
         if self._held:
             shutil.rmtree(self._folder, ignore_errors=True)
         self._unlock()
-        for folder in self._new_folders:
-            with suppress(OSError):
-                folder.rmdir()
+        disk.remove_if_empty(self._new_folders)

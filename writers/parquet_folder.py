@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import attrs
 import pyarrow as pa
@@ -12,18 +11,20 @@ import pyarrow as pa
 from rowmill.readers.files import reading
 from rowmill.readers.store_record import Record
 from rowmill.readers.table_parts import Part
+from rowmill.readers.typed_chunks import folder_values
 from rowmill.schema import arrays
 from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError, quote
 from rowmill.schema.storage import physical_type, reconcile, refuse_case_clashes
 from rowmill.schema.types import arrow_type, type_name
+from rowmill.writers.disk import is_vacant, sync_folder, write_durably
 from rowmill.writers.folder_store import Draft, Load
 from rowmill.writers.parquet import parquet_schema
-from rowmill.writers.part_files import HIVE_NULL, PartFormat
+from rowmill.writers.part_files import PartFormat
 from rowmill.writers.part_store import PartDraft, PartWriter
-from rowmill.writers.staging import sync_folder, writing
-from rowmill.writers.workspace import Workspace, is_vacant, write_durably
+from rowmill.writers.staging import writing
+from rowmill.writers.workspace import Workspace
 from rowmill.writers.writer import Job
 
 RECORD = "_rowmill.json"
@@ -60,11 +61,6 @@ def _is_part(name: str) -> bool:
     return name.lower().endswith((".parquet", ".pq")) and not any(step[0] in "._" for step in name.split("/"))
 
 
-def _partition_texts(name: str) -> dict[str, str | None]:
-    pairs = (folder.partition("=") for folder in name.split("/")[:-1])
-    return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, sign, value in pairs if sign}
-
-
 class _FolderDraft(PartDraft):
     native = staticmethod(native)
     parts_need_every_column = True
@@ -86,10 +82,10 @@ class _FolderDraft(PartDraft):
             record = Record.load((self._folder / RECORD).read_bytes(), self.name) if is_ours else Record()
             names = list(filter(_is_part, self._names))
             in_files = self._columns_of(names[0])
-            self.partition_by = tuple(_partition_texts(names[0]))
+            self.partition_by = tuple(folder_values(names[0]))
             for name in names[1:]:
                 is_alike = is_ours or self._columns_of(name) == in_files
-                if not is_alike or tuple(_partition_texts(name)) != self.partition_by:
+                if not is_alike or tuple(folder_values(name)) != self.partition_by:
                     raise WriteError(
                         f"{self.name}: {quote(names[0])} and {quote(name)} differ in their columns, so this is not "
                         "one table. Load the folder into a new one, and append to that."
@@ -114,7 +110,7 @@ class _FolderDraft(PartDraft):
 
     def _part(self, name: str) -> Part:
         values = {}
-        for column, text in _partition_texts(name).items():
+        for column, text in folder_values(name).items():
             value, misfits = cast_column(arrays.strings([text]), self.real[column])
             if misfits:
                 raise WriteError(

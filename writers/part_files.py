@@ -1,6 +1,5 @@
 """Write rows as Parquet parts, one for each combination of values in the partition columns."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote as escape
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowmill.readers.table_parts import Part
+from rowmill.readers.typed_chunks import HIVE_NULL
 from rowmill.schema import arrays
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, quote
@@ -18,11 +18,10 @@ from rowmill.schema.misfits import Misfit, refuse
 from rowmill.schema.storage import outside_years, to_physical
 from rowmill.schema.text import to_text
 from rowmill.schema.types import is_bytes, is_calendar
+from rowmill.writers.disk import sync_file, token
 from rowmill.writers.parquet import write_parquet
 from rowmill.writers.staging import writing
-from rowmill.writers.workspace import token
 
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
 
 
@@ -93,8 +92,7 @@ class PartFormat:
         columns = Entity(field for field in self.real if field.name not in self.partition_by)
         with writing(self.name), location.open("xb") as stream:
             write_parquet(table, columns, stream, self.compression, self.recorded)
-            stream.flush()
-            os.fsync(stream.fileno())
+            sync_file(stream)
             size = stream.tell()
         return Part(
             name="".join(folder_name(name, partition_text(value)) + "/" for name, value in values.items()),

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from rowmill.readers.catalog import StoredTable
 from rowmill.readers.database import OWN_PREFIX
-from rowmill.readers.sql import replayed, restored, spooled
+from rowmill.readers.spool import block_table
+from rowmill.readers.sql import restored, spooled
 from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError, quote
@@ -125,7 +126,7 @@ class Evolution:
         spellings = spooled(restored(database, distinct, pair, entity(old)), database.name)
         scratch = scratch_table(session.scratch_schema(table))
         session.create(scratch, pair)
-        for rows in replayed(*spellings):
+        for rows in map(block_table, spellings):
             session.insert(scratch, pair, to_physical(cast_table(rows, entity(new)), entity(None)))
         if real.dtype != pa.string():
             session.retype(table, real, column, name)

@@ -7,14 +7,15 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
 from rowmill.readers import s3
+from rowmill.readers.files import detail_of
 from rowmill.schema.errors import WriteError
+from rowmill.writers import disk
 
 _UPLOAD_BYTES = 32 * 2**20
 
@@ -25,7 +26,7 @@ def writing(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException) as error:
-        detail = " ".join(str(getattr(error, "strerror", None) or error).split())[:300].rstrip(".")
+        detail = detail_of(error)
         if not isinstance(error, OSError):
             advice = "Declare another type for the column, or write another format."
         elif name.startswith(s3.SCHEME) and "AWS" in detail:
@@ -67,14 +68,14 @@ class LocalFile:
 
     def begin(self) -> None:
         folder = self._target.parent
-        self._new_folders = list(takewhile(lambda each: not each.exists(), self._target.parents))
+        self._new_folders = disk.missing_folders(self._target)
         folder.mkdir(parents=True, exist_ok=True)
         self._clear_leftovers()
         # Another run may clear the new file in the instant before it is locked.
         while self._hidden is None or not self._hidden.exists():
-            self._hidden = folder / f"{self._prefix}{os.urandom(8).hex()}.tmp"
+            self._hidden = folder / f"{self._prefix}{disk.token()}.tmp"
             self.stream = self._hidden.open("x+b")
-            _lock(self.stream, wait=True)
+            disk.lock(self.stream.fileno(), wait=True)
         # Before any row is written, so that private data is never open to more people than it was.
         with suppress(FileNotFoundError, PermissionError):
             old = self._target.stat()
@@ -88,36 +89,25 @@ class LocalFile:
         for path in self._target.parent.glob(f"{self._prefix}*.tmp"):
             with suppress(OSError):
                 with path.open("rb") as leftover:
-                    _lock(leftover, wait=False)
+                    disk.lock(leftover.fileno())
                     if sys.platform != "win32":
                         path.unlink()
                 path.unlink(missing_ok=True)
 
     def seal(self) -> None:
-        self.stream.flush()
-        os.fsync(self.stream.fileno())
+        disk.sync_file(self.stream)
         self.refuse_obstacle()
 
     def publish(self) -> None:
         assert self._hidden is not None
         if sys.platform == "win32":
             self.stream.close()
-        if self._replace or not self._link():
+        if self._replace or not disk.link(self._hidden, self._target):
             self.refuse_obstacle()
             self._hidden.replace(self._target)
-        changed = [self._target.parent, *(folder.parent for folder in self._new_folders)]
-        self._new_folders = []
+        new_folders, self._new_folders = self._new_folders, []
         self.discard()
-        for folder in changed:
-            sync_folder(folder)
-
-    def _link(self) -> bool:
-        """Unlike a rename, a link never takes the place of a file. Not every file system has links."""
-        try:
-            os.link(str(self._hidden), self._target)
-        except OSError:
-            return False
-        return True
+        disk.sync_name(self._target, new_folders)
 
     def discard(self) -> None:
         with suppress(OSError, AttributeError):
@@ -125,27 +115,7 @@ class LocalFile:
         with suppress(OSError):
             if self._hidden is not None:
                 self._hidden.unlink(missing_ok=True)
-        for folder in self._new_folders:
-            with suppress(OSError):
-                folder.rmdir()
-
-
-def _lock(stream: IO[bytes], wait: bool) -> None:
-    # Windows needs no lock: it refuses to remove a file that is open.
-    if sys.platform != "win32":
-        import fcntl
-
-        fcntl.flock(stream, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a rename outlast a power cut, where the system allows it."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        disk.remove_if_empty(self._new_folders)
 
 
 class S3Object:

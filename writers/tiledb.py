@@ -10,12 +10,13 @@ from rowmill.readers.tiledb import TileDBReader
 from rowmill.readers.tiledb_array import Client, config_option, is_address, uri_of
 from rowmill.schema.errors import WriteError
 from rowmill.schema.options import about
+from rowmill.writers.disk import is_vacant
 from rowmill.writers.folder_store import Draft, FolderWriter
 from rowmill.writers.tiledb_commit import clear_leftovers
 from rowmill.writers.tiledb_draft import ArrayDraft
 from rowmill.writers.tiledb_remote import RemoteDraft
 from rowmill.writers.tiledb_schema import Layout
-from rowmill.writers.workspace import Workspace, is_vacant
+from rowmill.writers.workspace import Workspace
 
 
 @attrs.frozen(slots=False)

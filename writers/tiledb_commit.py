@@ -12,8 +12,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rowmill.readers.tiledb_array import PENDING_PREFIX, Client
-from rowmill.writers.staging import sync_folder
-from rowmill.writers.workspace import Workspace, write_durably
+from rowmill.writers.disk import sync_folder, write_durably
+from rowmill.writers.workspace import Workspace
 
 FRAGMENTS, COMMITS, METADATA, SCHEMA = "__fragments", "__commits", "__meta", "__schema"
 

@@ -16,11 +16,12 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError, listing, quote
 from rowmill.schema.storage import restore
 from rowmill.writers import tiledb_commit as commit
+from rowmill.writers.disk import token
 from rowmill.writers.folder_store import Draft, DraftStage, Load
 from rowmill.writers.tiledb_cells import CellFormat, sort_order
 from rowmill.writers.tiledb_schema import SchemaBuilder, described
 from rowmill.writers.tiledb_stage import ArrayStage
-from rowmill.writers.workspace import Workspace, token
+from rowmill.writers.workspace import Workspace
 from rowmill.writers.writer import Job
 
 if TYPE_CHECKING:

@@ -15,11 +15,11 @@ import pyarrow as pa
 from rowmill.readers.tiledb_array import StoredArray
 from rowmill.schema.errors import WriteError
 from rowmill.schema.storage import restore
+from rowmill.writers.disk import token
 from rowmill.writers.folder_store import DraftStage, Load
 from rowmill.writers.replaced_rows import gathered, replaced_rows, without_replaced
 from rowmill.writers.tiledb_cells import CellFormat
 from rowmill.writers.tiledb_commit import empty_like, move_fragments
-from rowmill.writers.workspace import token
 from rowmill.writers.writer import Job
 
 if TYPE_CHECKING:

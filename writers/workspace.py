@@ -8,32 +8,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
 from rowmill.schema.errors import WriteError
-from rowmill.writers.staging import sync_folder, writing
+from rowmill.writers import disk
+from rowmill.writers.staging import writing
 
 _LOCK, _DISPLACED = "lock", "displaced"
 _HELD: set[tuple[int, Path]] = set()
 """Threads and the stores that they have locked. A thread that waited for its own lock would wait in vain."""
-
-
-def token() -> str:
-    return os.urandom(8).hex()
-
-
-def write_durably(path: Path, text: str) -> None:
-    with path.open("w", encoding="utf-8", newline="") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(stream.fileno())
-
-
-def is_vacant(path: Path) -> bool:
-    """Whether there is nothing, or an empty folder."""
-    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
 
 
 class Workspace:
@@ -49,7 +33,7 @@ class Workspace:
         holder = threading.get_ident(), self.target
         if holder in _HELD:
             raise WriteError(f"{self.name} is held by an open transaction block, or by another output of this run.")
-        new_folders = list(takewhile(lambda each: not each.exists(), self.target.parents))
+        new_folders = disk.missing_folders(self.target)
         with writing(self.name):
             lock = self._lock(time.monotonic() + wait)
         _HELD.add(holder)
@@ -62,8 +46,7 @@ class Workspace:
             with lock, suppress(OSError):
                 self._clear()
                 (self.folder / _LOCK).unlink()
-                for folder in (self.folder, *new_folders):
-                    folder.rmdir()
+                disk.remove_if_empty([self.folder, *new_folders])
 
     def _lock(self, deadline: float) -> IO[bytes]:
         import fcntl
@@ -93,7 +76,7 @@ class Workspace:
                 shutil.rmtree(entry, ignore_errors=True)
 
     def new_folder(self) -> Path:
-        folder = self.folder / token()
+        folder = self.folder / disk.token()
         folder.mkdir()
         return folder
 
@@ -107,17 +90,17 @@ class Workspace:
 
     def install(self, staged: Path) -> None:
         """Put a folder in the store's place. What was there ends up in the workspace."""
-        sync_folder(staged)
+        disk.sync_folder(staged)
         if self.target.exists():
             shutil.copymode(self.target, staged)
             with suppress(PermissionError):
                 os.chown(staged, -1, self.target.stat().st_gid)
-        if is_vacant(self.target):
+        if disk.is_vacant(self.target):
             staged.rename(self.target)
         elif not exchange(staged, self.target):
             self.target.rename(self.folder / _DISPLACED)
             staged.rename(self.target)
-        sync_folder(self.target.parent)
+        disk.sync_folder(self.target.parent)
 
 
 def exchange(first: Path, second: Path) -> bool:

@@ -3,17 +3,21 @@ import pytest
 
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.misfits import MisfitError
-from rowmill.schema.storage import changes, merged, physical_entity, reconcile, restore, to_physical
+from rowmill.schema.storage import changes, merged, physical_type, reconcile, restore, to_physical
 
 
 def numbers_only(dtype):
     return dtype if dtype in (pa.int64(), pa.float64()) else None
 
 
+def physical(fields):
+    return Entity(Field(field.name, physical_type(field.arrow, numbers_only), exact=True) for field in fields)
+
+
 def test_text_is_restored_whatever_format_the_files_had():
     entity = Entity([Field("day", "DATE", format="%d/%m/%y"), Field("n", "INT")])
     table = pa.table([[0], [7]], schema=entity.schema)
-    stored = to_physical(table, physical_entity(entity, numbers_only))
+    stored = to_physical(table, physical(entity))
     assert stored.to_pylist() == [{"day": "1970-01-01", "n": 7}]
     assert restore(stored, entity).equals(table)
 
@@ -21,7 +25,7 @@ def test_text_is_restored_whatever_format_the_files_had():
 def test_a_date_that_text_cannot_hold_is_refused():
     entity = Entity([Field("day", "DATE")])
     with pytest.raises(MisfitError, match="years 1 to 9999"):
-        to_physical(pa.table([[3_000_000]], schema=entity.schema), physical_entity(entity, numbers_only))
+        to_physical(pa.table([[3_000_000]], schema=entity.schema), physical(entity))
 
 
 def test_the_real_columns_overrule_a_stale_entity():
@@ -36,4 +40,5 @@ def test_a_load_keeps_the_columns_that_it_lacks():
     stored = Entity([Field("a", "INT"), Field("b"), Field("c", untyped=True)], key="a")
     loaded = Entity([Field("d"), Field("c", "DATE"), Field("a", "LONG")])
     assert merged(stored, loaded) == Entity([loaded["a"], stored["b"], loaded["c"], loaded["d"]], key="a")
-    assert [change.alters_table(numbers_only) for change in changes(stored, loaded)] == [True, False, False]
+    alters_table = [old is None or physical([old]) != physical([new]) for old, new in changes(stored, loaded)]
+    assert alters_table == [True, False, False]

@@ -1,0 +1,75 @@
+"""The steps on a local disk that every all-or-nothing write is made of: lock, flush, and give a name."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import IO, Any
+
+
+def token() -> str:
+    """A name that nothing else has."""
+    return os.urandom(8).hex()
+
+
+def lock(descriptor: int, wait: bool = False) -> None:
+    """Held until the file is closed or its process dies. Raises BlockingIOError if another has it."""
+    # Windows has no such lock, but refuses to remove a file that is open.
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
+def sync_file(stream: IO[Any]) -> None:
+    stream.flush()
+    os.fsync(stream.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename outlast a power cut, where the system allows it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_durably(path: Path, text: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        stream.write(text)
+        sync_file(stream)
+
+
+def link(source: Path, target: Path) -> bool:
+    """Unlike a rename, a link never takes the place of a file. False if there is one, or the disk has no links."""
+    try:
+        os.link(source, target)
+    except OSError:
+        return False
+    return True
+
+
+def is_vacant(path: Path) -> bool:
+    """Whether there is nothing, or an empty folder."""
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
+def missing_folders(target: Path) -> list[Path]:
+    """Those that writing the target would create, innermost first."""
+    return list(takewhile(lambda folder: not folder.exists(), target.parents))
+
+
+def sync_name(target: Path, new_folders: Sequence[Path]) -> None:
+    """Make a new name, and the folders that were made for it, outlast a power cut."""
+    for path in (target, *new_folders):
+        sync_folder(path.parent)
+
+
+def remove_if_empty(folders: Sequence[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
