@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from rowmill.schema.errors import WriteError
+from rowmill.pipeline.survey import SAME_NOTICES
+from rowmill.schema.errors import WriteError, plural
 from rowmill.schema.ledger import Entry
 
 
@@ -13,6 +14,7 @@ class Admission:
     def __init__(self, ledger: Iterable[Entry], destination: str, merges: bool, reused_names: bool) -> None:
         self._destination, self._takes_changed = destination, merges or reused_names
         self._merges = merges
+        self._skipped: list[tuple[str, str]] = []
         self._by_content: dict[tuple[str, str, str], Entry] = {}
         self._by_path: dict[tuple[str, str], Entry] = {}
         for entry in ledger:
@@ -22,7 +24,7 @@ class Admission:
         self._by_content[PurePath(entry.path).name, entry.part, entry.digest] = entry
         self._by_path[entry.path, entry.part] = entry
 
-    def admits(self, entry: Entry, name: str, notices: list[str]) -> bool:
+    def admits(self, entry: Entry, name: str) -> bool:
         if not entry.digest:
             return True
         same = self._by_content.get((PurePath(entry.path).name, entry.part, entry.digest))
@@ -34,7 +36,7 @@ class Admission:
                     f"{name} is already in {self._destination}, loaded with other options or steps ({same.recipe}). "
                     "Use mode replace to start afresh, or --again to add its rows a second time."
                 )
-            notices.append(f"{name}: skipped, as it was loaded into {self._destination} at {same.loaded_at}.")
+            self._skipped.append((name, same.loaded_at))
             return False
         if latest and not self._takes_changed:
             raise WriteError(
@@ -43,3 +45,9 @@ class Admission:
             )
         self._note(entry)
         return True
+
+    def notices(self) -> list[str]:
+        if len(self._skipped) > SAME_NOTICES:
+            names = f"{self._skipped[0][0]} and {plural(len(self._skipped) - 1, 'other file')}"
+            return [f"{names}: skipped, as they are already in {self._destination}."]
+        return [f"{name}: skipped, as it was loaded into {self._destination} at {at}." for name, at in self._skipped]

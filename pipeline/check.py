@@ -8,6 +8,7 @@ import pyarrow as pa
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import CheckError
+from rowmill.schema.structuring import Located
 
 
 class Surroundings(NamedTuple):
@@ -49,6 +50,9 @@ class Running:
 
 class Check:
     """A frozen attrs object, whose fields are its options."""
+
+    written: Located | None = None
+    """Where a definition has it, for messages."""
 
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         """Check names and types, raising OptionError, before anything is written."""

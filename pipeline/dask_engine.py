@@ -65,7 +65,7 @@ class DaskEngine:
         if not isinstance(cluster, distributed.Client):
             try:
                 cluster = self._owned.enter_context(distributed.Client(cluster, set_as_default=False, timeout=15))
-            except (OSError, ValueError) as error:
+            except (OSError, ValueError, TypeError) as error:
                 raise RowmillError(f"{without_passwords(str(cluster))}: no Dask scheduler answers there.") from error
         self._client = cluster
         self.workers = sum(cluster.nthreads().values()) or workers

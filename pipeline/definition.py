@@ -86,7 +86,10 @@ def _named(content: Located, key: str, make: Callable[[str, Any], T]) -> tuple[T
         with at(item):
             if not isinstance(item, Located) or len(item) != 1:
                 raise OptionError(f"each of the {key} is a dash and one name with its settings. Check the indentation.")
-            return make(*next(iter(item.items())))
+            made = make(*next(iter(item.items())))
+        # Names and types are checked only once the input is read. The place is no option, so it is no attrs field.
+        object.__setattr__(made, "written", item)
+        return made
 
     return _each(content, key, one)
 
@@ -100,7 +103,10 @@ class _Folder:
 
     def anchor(self, path: Any, is_pattern: bool = False) -> str:
         if not isinstance(path, str) or not path or "\0" in path:
-            raise OptionError(f"expected a path, not {path!r:.60}.")
+            # A list or mapping is not shown, as an address in it may hold a password.
+            raise OptionError(
+                f"expected a path, not {'a list or mapping' if isinstance(path, list | dict) else repr(path)}."
+            )
         if "://" in path or path in ("-", "console") or self.path == Path():
             return path
         joined = os.path.join(self.path, as_path(path))  # noqa: PTH118 - keeps a folder's last slash

@@ -1,6 +1,6 @@
 """Take one partition's converted columns through the steps, rules and checks to each output's encoder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.plan import Shape, merge_entities
-from rowmill.pipeline.rejects import Fault, Faults, Whereabouts
+from rowmill.pipeline.rejects import Fault, Faults, Rejected, Whereabouts
 from rowmill.pipeline.route import Route
 from rowmill.pipeline.step import Rows, Step
 from rowmill.readers.partitions import Malformed
@@ -42,7 +42,6 @@ class Ban(NamedTuple):
 class Pending(NamedTuple):
     source: str
     group: int
-    stamp: Mapping[str, Any]
     ordinal: int
     fields: list[Field]
     columns: list[Any]
@@ -56,7 +55,7 @@ class Pending(NamedTuple):
 class Delivered(NamedTuple):
     encoded: list[Any]
     summaries: list[Any]
-    rejects: bytes
+    rejects: Rejected | None
     faults: dict[str | None, Fault]
     read: int
     written: int
@@ -175,5 +174,5 @@ def deliver(delivery: Delivery, pending: Pending) -> Delivered:
     else:
         survivors = int(np.count_nonzero(np.diff(final))) + bool(len(final))
     read = pending.rows + len(pending.malformed)
-    rejects = b"" if delivery.dry_run else faults.as_json_lines(pending.stamp)
+    rejects = faults.rejected() if faults.count and not delivery.dry_run else None
     return Delivered(encoded, summaries, rejects, faults.by_column, read, len(final), faults.count, entered - survivors)

@@ -1,6 +1,5 @@
 """The inputs of a run, each with its place in the pipeline and its entry for the ledger."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -30,21 +29,10 @@ class Feed:
     steps: Sequence[Step]
     """Its own and the shared ones."""
     digest: str = ""
-    content: str = ""
-    """Identifies the rows' origin in rejects, so that a replay can tell which have landed."""
 
     def origin(self) -> Origin:
         hints = Hints(**{name: getattr(self.reader, name) for name in option_names(Hints)})
-        options = chosen_options(hints) | {
-            k: v for k, v in chosen_options(self.reader).items() if k in ("columns", "add_source")
-        }
-        stamp = {"content": self.content, "options": options} | ({"group": self.group} if self.steps else {})
-        return Origin(self.number, self.input.name, self.group, hints, self.reader.add_source, stamp)
-
-    def identify(self, digest: str, load: str) -> None:
-        self.digest = digest
-        origin = f"{digest or load + str(self.number)}/{self.input.table_name}/{self.input.part}"
-        self.content = self.content or hashlib.sha256(origin.encode(errors="replace")).hexdigest()[:16]
+        return Origin(self.number, self.input.name, self.group, hints, self.reader.add_source)
 
     def entry(self, load: str, loaded_at: str, rows: int = 0) -> Entry:
         options = {k: v for k, v in chosen_options(self.reader).items() if k not in _NO_EFFECT_ON_ROWS}

@@ -1,6 +1,6 @@
 """Fit what comes out of the steps to a given entity, and to what a destination has stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -16,6 +16,16 @@ _REMEMBERED = ("date_order", "decimal", "grouping", "zone")
 def _refuse_units(field: Field, target: Field) -> None:
     if field.unit and field.unit != target.unit and target.type != "STRING" and not target.untyped:
         raise RowError(f"column {target.name!r}: values in {field.unit} cannot join it, as units never mix.")
+
+
+def _note_respelling(matched: Mapping[str, Field], target: Entity, notices: list[str]) -> None:
+    """Text that reaches its target unchanged is kept as written. Text that a step computed with was typed first."""
+    for name, field in matched.items():
+        if name in target and target[name].type == "STRING" != field.type and not target[name].untyped:
+            notices.append(
+                f"column {name!r} is {field.type} on its way to a STRING, so its values are spelled afresh. "
+                "To keep them as written, declare the columns that it is made from as STRING."
+            )
 
 
 def fit_to_contract(output: Entity, contract: Entity, notices: list[str]) -> Entity:
@@ -37,6 +47,7 @@ def fit_to_contract(output: Entity, contract: Entity, notices: list[str]) -> Ent
         )
     for name, field in matched.items():
         _refuse_units(field, contract[name])
+    _note_respelling(matched, contract, notices)
     still_null = {name for name in contract.names if name not in matched or matched[name].untyped}
     fields = (attrs.evolve(f, untyped=False) if f.untyped and f.name not in still_null else f for f in contract)
     return Entity(fields, contract.key)
@@ -53,6 +64,7 @@ def fit_to_store(entity: Entity, stored: Entity, latitude: Latitude, name: str, 
         )
     if missing := [column for column in stored.names if column not in matched]:
         notices.append(f"the input lacks the column {listing(missing)} of {name}, which gets its default or null.")
+    _note_respelling(matched, stored, notices)
     kept = [_fitted(matched[field.name], field, latitude) for field in stored if field.name in matched]
     changed = [f"{field.name!r} becomes {field.type}" for field in kept if field.type != stored[field.name].type]
     if changes := changed + [f"{field.name!r} is added as {field.type}" for field in extra]:

@@ -9,10 +9,11 @@ from rowmill.pipeline.fitting import fit_to_contract, fit_to_store, with_key
 from rowmill.pipeline.plan import Shape, Typing, shape_of
 from rowmill.pipeline.route import Route
 from rowmill.schema.declared import Latitude
-from rowmill.schema.entity import Entity
+from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, listing
 from rowmill.schema.names import match_names
 from rowmill.schema.rules import check_rules
+from rowmill.schema.widening import widen
 from rowmill.writers.writer import Destination, StoreWriter, Writer
 
 
@@ -26,6 +27,10 @@ class Output:
     @property
     def store(self) -> StoreWriter | None:
         return self.writer if isinstance(self.writer, StoreWriter) else None
+
+    @property
+    def adds(self) -> bool:
+        return bool(self.store and self.store.adds)
 
     @property
     def merges(self) -> bool:
@@ -47,6 +52,27 @@ class Output:
         entity = with_key(entity, key)
         self.destination.check(entity)
         return entity
+
+
+def stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Latitude]:
+    """What text is read as, so that it reaches every table that exists unchanged, in whichever order they come."""
+    stored = [(output, entity) for output in outputs if (entity := output.destination.stored) is not None]
+    if len(stored) < 2:
+        return (stored[0][1], stored[0][0].latitude) if stored else (None, Latitude())
+    fields: dict[str, Field] = {}
+    for output, entity in stored:
+        for name, field in zip(match_names(entity.names, fields), entity, strict=True):
+            first = fields.setdefault(name, field.renamed(name))
+            if first.type != field.type:
+                wider = None if "FLOAT" in (first.type, field.type) else widen(first.arrow, field.arrow)
+                if wider is None:
+                    raise OptionError(
+                        f"column {name!r} is {field.type} in {output.destination.name} and {first.type} in an earlier "
+                        "output, and a run reads each value one way. Load them in separate runs."
+                    )
+                fields[name] = attrs.evolve(first, type=wider)
+    latitudes = [output.latitude for output, _ in stored]
+    return Entity(fields.values()), Latitude(*map(any, zip(*latitudes, strict=True)))
 
 
 class Targets(NamedTuple):
@@ -73,4 +99,10 @@ def targets_for(route: Route, typing: Typing, contract: Entity | None, outputs: 
     shape, notices = shape_of(route, typing.groups), list[str]()
     entity = shape.output if contract is None else fit_to_contract(shape.output, contract, notices)
     check_rules(entity)
-    return Targets(shape, entity, [output.entity_for(entity, notices) for output in outputs], notices)
+    by_output = []
+    for output in outputs:
+        # What an option let pass in this load must not pass in every later one. A contract's word stands.
+        strict = output.store and contract is None and any(field.lenient for field in entity)
+        given = Entity((attrs.evolve(field, lenient=False) for field in entity), entity.key) if strict else entity
+        by_output.append(output.entity_for(given, notices))
+    return Targets(shape, entity, by_output, notices)

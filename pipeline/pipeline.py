@@ -10,15 +10,17 @@ import pyarrow as pa
 from rowmill.pipeline.check import Check
 from rowmill.pipeline.passes import Progress
 from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.replay import Replay
 from rowmill.pipeline.route import Source
 from rowmill.pipeline.run import Run
 from rowmill.pipeline.settings import Settings
+from rowmill.pipeline.stamps import checks_on_rows
 from rowmill.pipeline.step import Step
 from rowmill.readers.formats import is_path, readers_for
 from rowmill.readers.reader import Reader
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
-from rowmill.schema.options import as_path, chosen_options
+from rowmill.schema.options import Validator, as_path, chosen_options
 from rowmill.schema.scan import Depth
 from rowmill.schema.structuring import build
 from rowmill.writers.formats import writer_for
@@ -39,14 +41,23 @@ def _sources(source: Any) -> tuple[Source, ...]:
     return tuple(map(Source, [source] if isinstance(source, Reader) else readers_for(source, {})))
 
 
+def _all_of(kind: type) -> Validator:
+    def check(_: Any, attribute: Any, values: tuple[Any, ...]) -> None:
+        for value in values:
+            if not isinstance(value, kind):
+                raise OptionError(f"each of the {attribute.name} must be a {kind.__name__}, not {value!r:.60}.")
+
+    return check
+
+
 @attrs.frozen
 class Pipeline:
     """Immutable: each method gives a new pipeline. The source is a reader, a path, an object, or a list of them."""
 
     sources: tuple[Source, ...] = attrs.field(converter=_sources)
-    steps: tuple[Step, ...] = attrs.field(default=(), kw_only=True)
+    steps: tuple[Step, ...] = attrs.field(default=(), kw_only=True, validator=_all_of(Step))
     entity: Entity | None = attrs.field(default=None, kw_only=True)
-    checks: tuple[Check, ...] = attrs.field(default=(), kw_only=True)
+    checks: tuple[Check, ...] = attrs.field(default=(), kw_only=True, validator=_all_of(Check))
     writers: tuple[Writer, ...] = attrs.field(default=(), kw_only=True)
     settings: Settings = attrs.field(factory=Settings, kw_only=True)
 
@@ -152,9 +163,6 @@ class Pipeline:
         self, rejects: "str | os.PathLike[str]", *, progress: Progress | None = None, **settings: Any
     ) -> Receipt:
         """Append the mended rows of a rejects file through these steps. The file keeps those that still fail."""
-        from rowmill.pipeline.checks import Unique
-        from rowmill.pipeline.replay import Replay
-
         stores = [writer for writer in self.writers if isinstance(writer, StoreWriter)]
         if not stores or len(stores) < len(self.writers):
             raise OptionError(
@@ -166,7 +174,6 @@ class Pipeline:
         pipeline = attrs.evolve(
             self.using(**settings | {"rejects": rejects, "max_rejects": None, "tolerance": None}),
             writers=tuple(writer if writer.adds else attrs.evolve(writer, mode="append") for writer in stores),
-            # Counts and series are about a whole load, which a few mended rows are not.
-            checks=tuple(check for check in self.checks if isinstance(check, Unique)),
+            checks=checks_on_rows(self.checks),
         )
         return Run(pipeline, pipeline.settings, progress=progress, replay=replay).execute()

@@ -16,6 +16,7 @@ from rowmill.schema.evidence import Evidence, total
 from rowmill.schema.inference import infer_field
 from rowmill.schema.names import match_names
 from rowmill.schema.scan import Reading
+from rowmill.schema.structuring import at
 from rowmill.schema.widening import widen
 
 
@@ -98,7 +99,8 @@ def type_sources(
 
 def through(steps: Iterable[Step], entity: Entity) -> Entity:
     for step in steps:
-        entity = step.bind(entity).entity
+        with at(step.written):
+            entity = step.bind(entity).entity
     return entity
 
 

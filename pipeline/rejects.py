@@ -15,7 +15,6 @@ from rowmill.schema.errors import RowError, quote
 from rowmill.schema.misfits import Misfit, MisfitError
 from rowmill.schema.text import json_objects, to_json, to_text
 
-FORMAT_VERSION = 1
 _NO_ROWS = np.zeros(0, np.intp)
 _SET_ASIDE = "To load the other rows, use --rejects FILE."
 
@@ -34,6 +33,15 @@ class Fault(NamedTuple):
     reason: str
     of_type: bool = False
     """It did not convert, as opposed to failing a step, rule or check."""
+
+
+class Rejected(NamedTuple):
+    """One partition's rejects, in the order of their lines."""
+
+    lines: list[int]
+    starts: list[bytes]
+    """Each as a JSON object that is still open."""
+    layout: Mapping[str, Any]
 
 
 class Whereabouts(NamedTuple):
@@ -56,7 +64,7 @@ class Whereabouts(NamedTuple):
             if chunk.originals
             else _as_json(arrays.take(chunk.table, rows))
         )
-        layout = chunk.layout or {"format": "json", "flatten": False}
+        layout = chunk.layout or {"format": "json", "root": ".", "flatten": False}
         return cls(
             lines, chunk.lines is not None, dict(zip(rows.tolist(), texts, strict=True)), chunk.malformed, layout
         )
@@ -111,14 +119,14 @@ class Faults:
         sentences = [f"{place}: {_fault(value, misfit.reason)}.", misfit.advice, _SET_ASIDE]
         return RowError(" ".join(filter(None, sentences)), self._source, line, misfit.column, value)
 
-    def as_json_lines(self, stamp: Mapping[str, Any]) -> bytes:
-        if not self.count:
-            return b""
+    def rejected(self) -> Rejected:
         where = self._find(np.flatnonzero(~self.sound))
         found: list[tuple[int, str | None, str, str]] = [
             (r.line, None, f"the row {r.reason}", r.text) for r in self._malformed
         ]
+        rows = [-1] * len(found)
         for misfit in self._misfits:
+            rows += misfit.rows.tolist()
             reasons = (_fault(value, misfit.reason) for value in misfit.values.to_pylist())
             texts = map(where.texts.__getitem__, misfit.rows.tolist())
             lines = where.lines[misfit.rows].tolist()
@@ -126,13 +134,15 @@ class Faults:
                 (line, misfit.column, reason, text) for line, reason, text in zip(lines, reasons, texts, strict=True)
             ]
         encode = json.JSONEncoder(ensure_ascii=False).encode
-        start = f'{{"source": {encode(self._source)}, "line": '
-        replay = {"version": FORMAT_VERSION, **stamp, "options": {**where.layout, **stamp["options"]}}
-        end = f', "replay": {encode(replay)}}}\n'
-        return "".join(
-            f'{start}{line}, "column": {encode(column)}, "reason": {encode(reason)}, "text": {encode(text)}{end}'
-            for line, column, reason, text in sorted(found, key=lambda reject: reject[0])
-        ).encode(errors="backslashreplace")
+        source = f'{{"source": {encode(self._source)}, "line": '
+        found = [found[i] for i in np.lexsort((rows, [reject[0] for reject in found]))]
+        starts = (
+            f'{source}{line}, "column": {encode(column)}, "reason": {encode(reason)}, "text": {encode(text)}'
+            for line, column, reason, text in found
+        )
+        return Rejected(
+            [reject[0] for reject in found], [start.encode(errors="backslashreplace") for start in starts], where.layout
+        )
 
 
 def _fault(value: str | None, reason: str) -> str:

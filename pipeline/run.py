@@ -3,23 +3,27 @@
 import datetime as dt
 import os
 import time
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 import attrs
 
 from rowmill.pipeline.admission import Admission
+from rowmill.pipeline.digests import digest_of, hashing
 from rowmill.pipeline.engine import Engine
 from rowmill.pipeline.feeds import Feed, feeds_of, groups_of
-from rowmill.pipeline.outputs import Output
+from rowmill.pipeline.outputs import Output, stored_target
+from rowmill.pipeline.overlap import refuse_shared_paths, without_own_output
 from rowmill.pipeline.passes import Passes, Progress
+from rowmill.pipeline.plan import Conversion
 from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.rejects_file import RejectsFile, in_order_of_arrival
+from rowmill.pipeline.replay import Replay, content_of
 from rowmill.pipeline.route import Route
 from rowmill.pipeline.settings import Settings
 from rowmill.pipeline.staging import Setup
-from rowmill.readers.files import File
+from rowmill.pipeline.stamps import conventions_of, held_to, stamp_of
 from rowmill.readers.s3 import SCHEME
 from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity
@@ -31,11 +35,6 @@ from rowmill.writers.writer import Job
 
 if TYPE_CHECKING:
     from rowmill.pipeline.pipeline import Pipeline
-    from rowmill.pipeline.replay import Replay
-
-
-def _digest(file: File | None) -> str:
-    return file.digest() if file else ""
 
 
 @attrs.define(eq=False)
@@ -46,7 +45,7 @@ class Run:
     types_only: bool = False
     """Stop once the entity is known."""
     progress: Progress | None = None
-    replay: "Replay | None" = None
+    replay: Replay | None = None
     _load: str = attrs.field(init=False, factory=lambda: os.urandom(8).hex())
     _loaded_at: str = attrs.field(init=False, factory=lambda: dt.datetime.now(dt.UTC).isoformat(timespec="seconds"))
 
@@ -60,33 +59,37 @@ class Run:
 
     def _execute(self, stack: ExitStack) -> Receipt:
         pipeline, settings = self.pipeline, self.settings
-        feeds = self.replay.feeds() if self.replay else feeds_of(pipeline.sources, pipeline.steps)
-        if not feeds:
+        notices: list[str] = []
+        refuse_shared_paths(pipeline.writers, settings.rejects)
+        feeds = [] if self.replay else feeds_of(pipeline.sources, pipeline.steps)
+        feeds = without_own_output(feeds, pipeline.writers, settings.rejects, notices)
+        if not feeds and not self.replay:
             raise OptionError("there is nothing to read. Give the pipeline a source.")
         job = Job(
-            table_name=feeds[0].input.table_name,
+            table_name=(self.replay or feeds[0].input).table_name,
             dry_run=settings.dry_run,
             memory=settings.holding_memory,
             threads=settings.workers,
+            notices=notices,
         )
         stack.enter_context(job.resources)
         outputs = [Output(writer, stack.enter_context(writer.open(job)), set()) for writer in pipeline.writers]
         if self.replay:
-            feeds = self.replay.not_yet_landed(outputs, job.notices)
+            given = ["entity"] * (pipeline.entity is not None) + ["checks"] * bool(pipeline.checks)
+            feeds = self.replay.feeds(outputs, given, notices)
         engine = job.resources.enter_context(closing(settings.start_engine()))
         job.spread = engine.map
         files = [feed.input.file for feed in feeds if feed.input.file]
         engine.require_visible({file.location for file in files if not file.location.startswith(SCHEME)})
 
-        hasher = stack.enter_context(ThreadPoolExecutor(1))
-        hashing = self._identify(feeds, outputs, engine, hasher)
-        stack.callback(hasher.shutdown, cancel_futures=True)
-        wanted = self._admit(feeds, outputs, job.notices)
-        skipped = tuple(feed.input.name for feed in feeds if feed not in wanted)
-        names = tuple(output.destination.name for output in outputs)
+        await_digests = self._start_hashing(feeds, outputs, engine, stack)
+        wanted = feeds if self.replay else self._admit(feeds, outputs, notices)
+        taken = set(wanted)
+        skipped = tuple(feed.input.name for feed in feeds if feed not in taken)
         if not wanted:
             entity = outputs[0].destination.stored or Entity(())
-            return Receipt(entity=entity, skipped=skipped, outputs=names, notices=tuple(job.notices), passes=0)
+            names = tuple(output.destination.name for output in outputs)
+            return Receipt(entity=entity, skipped=skipped, outputs=names, notices=tuple(notices), passes=0)
 
         outputs = [output for output in outputs if output.takes]
         setup = Setup(self._route(outputs), wanted, outputs, pipeline.checks, settings, self.replay is not None)
@@ -103,12 +106,13 @@ class Run:
         if not self.types_only:
             staging = passes.settle(survey, typing, targets)
             counts = staging.counts
-            for feed, digest in hashing:
-                feed.digest = digest.result()
+            await_digests()
+            if staging.rejects:
+                self._seal(staging.rejects, setup, survey.conversions(typing))
 
             def entry_of(feed: Feed) -> Entry:
                 entry = feed.entry(self._load, self._loaded_at, staging.rows_by_feed[feed.number])
-                return self.replay.entry(entry, feed, staging.rejected_lines) if self.replay else entry
+                return self.replay.entry(entry, feed) if self.replay else entry
 
             staging.commit(targets, entry_of, lambda: self._verify(wanted))
         return Receipt(
@@ -120,26 +124,52 @@ class Run:
             inputs=tuple(feed.input.name for feed in wanted),
             skipped=skipped,
             table_name=job.table_name,
-            outputs=names,
+            outputs=tuple(output.destination.name for output in outputs),
             rejects=settings.rejects,
             faults=passes.staging.faults if passes.staging else {},
-            notices=tuple(dict.fromkeys([*survey.notices(typing), *targets.notices, *job.notices])),
+            notices=tuple(dict.fromkeys([*survey.notices(typing), *targets.notices, *notices])),
             passes=passes.count,
             source_entity=survey.source_entity(typing),
             findings=typing.findings,
         )
 
-    def _identify(
-        self, feeds: Sequence[Feed], outputs: Sequence[Output], engine: Engine, hasher: ThreadPoolExecutor
-    ) -> list[tuple[Feed, Future[str]]]:
-        """Hash the files for the ledger: now if anything depends on it, and otherwise alongside the load."""
+    def _start_hashing(
+        self, feeds: Sequence[Feed], outputs: Sequence[Output], engine: Engine, stack: ExitStack
+    ) -> Callable[[], None]:
+        """Hash the files now if the ledger is consulted, and otherwise alongside the load. Gives what waits for it."""
         if not any(output.destination.keeps_ledger for output in outputs):
-            return []
-        if engine.shares_memory and not self.settings.rejects and not any(o.store and o.store.adds for o in outputs):
-            return [(feed, hasher.submit(_digest, feed.input.file)) for feed in feeds]
-        for feed, digest in zip(feeds, engine.map(_digest, [feed.input.file for feed in feeds]), strict=True):
-            feed.identify(digest, self._load)
-        return []
+            return lambda: None
+        files = [feed.input.file for feed in feeds]
+        at_once = not engine.shares_memory or any(output.adds for output in outputs)
+        digests = (
+            stack.enter_context(hashing(files, engine.workers if at_once else 1))
+            if engine.shares_memory
+            else engine.map(digest_of, files)
+        )
+        remaining = zip(feeds, digests, strict=True)
+
+        def wait() -> None:
+            for feed, digest in remaining:
+                feed.digest = digest
+
+        if at_once:
+            wait()
+        return wait
+
+    def _seal(self, rejects: RejectsFile, setup: Setup, conversions: Mapping[int, Mapping[str, Conversion]]) -> None:
+        replay, held = self.replay, held_to(self.pipeline.entity, setup.checks, setup.outputs)
+        stamps = {}
+        for feed in setup.feeds:
+            if replay:
+                stamps[feed.number] = stamp_of(feed, replay.content(feed), {}, held)
+            else:
+                content = content_of(feed.entry(self._load, self._loaded_at), feed.number)
+                stamps[feed.number] = stamp_of(feed, content, conventions_of(conversions[feed.number].values()), held)
+        if replay:
+            rejects.seal(stamps, replay.failed_again, replay.contents)
+        else:
+            reloaded = {stamp["content"] for stamp in stamps.values()}
+            rejects.seal(stamps, in_order_of_arrival(), reloaded if any(o.adds for o in setup.outputs) else None)
 
     def _admit(self, feeds: Sequence[Feed], outputs: Sequence[Output], notices: list[str]) -> list[Feed]:
         """The feeds that any output still needs."""
@@ -149,17 +179,13 @@ class Run:
             if store and store.adds and not store.again:
                 admission = Admission(destination.ledger, destination.name, output.merges, store.reused_names)
                 entries = ((feed, feed.entry(self._load, self._loaded_at)) for feed in feeds)
-                output.takes = {
-                    feed.number for feed, entry in entries if admission.admits(entry, feed.input.name, notices)
-                }
+                output.takes = {feed.number for feed, entry in entries if admission.admits(entry, feed.input.name)}
+                notices += admission.notices()
         return [feed for feed in feeds if not outputs or any(feed.number in output.takes for output in outputs)]
 
     def _route(self, outputs: Sequence[Output]) -> Route:
         pipeline = self.pipeline
-        target, latitude = pipeline.entity, Latitude()
-        first = next((output for output in outputs if output.destination.stored is not None), None)
-        if target is None and first:
-            target, latitude = first.destination.stored, first.latitude
+        target, latitude = (pipeline.entity, Latitude()) if pipeline.entity is not None else stored_target(outputs)
         tolerance = share_of(self.settings.tolerance) if self.settings.tolerance else 0
         return Route(
             tuple(groups_of(pipeline.sources)),

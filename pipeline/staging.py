@@ -1,6 +1,6 @@
 """One attempt to put rows into every output: staged together, checked together, then committed."""
 
-import json
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -17,6 +17,7 @@ from rowmill.pipeline.settings import Settings
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import CheckError, RowmillError, WriteError, plural
 from rowmill.schema.ledger import Entry
+from rowmill.schema.structuring import at
 from rowmill.writers.writer import Stage
 
 
@@ -44,10 +45,10 @@ class Staging:
         self._uncommitted: list[Stage | RejectsFile] = []
         self.faults: dict[str | None, Fault] = {}
         self._stages: list[Stage] = []
-        self._rejects: RejectsFile | None = None
+        self.rejects: RejectsFile | None = None
+        """To be sealed before the commit."""
         self.counts: Counter[str] = Counter()
         self.rows_by_feed: Counter[int] = Counter()
-        self.rejected_lines: dict[int, set[int]] = {}
         try:
             self._begin(bans)
         except BaseException:
@@ -58,6 +59,8 @@ class Staging:
         setup, targets, settings = self._setup, self.targets, self._setup.settings
         self._watches = self._start_checks()
         pairs = list(zip(setup.outputs, targets.by_output, strict=True))
+        only_counting = settings.dry_run and settings.rejects == os.devnull
+        rejects = RejectsFile(settings.rejects) if settings.rejects and not only_counting else None
         if settings.dry_run:
             encoders = [output.destination.vet(entity) for output, entity in pairs]
         else:
@@ -65,11 +68,10 @@ class Staging:
                 self._stages.append(output.destination.stage(entity))
                 self._uncommitted.append(self._stages[-1])
             encoders = [stage.encode for stage in self._stages]
-            if settings.rejects:
-                self._rejects = RejectsFile(settings.rejects)
-                self._uncommitted.append(self._rejects)
-                adds = any(output.destination.stored is not None for output in setup.outputs)
-                self._rejects.begin(adds and not setup.replaying, {feed.content for feed in setup.feeds})
+            if rejects:
+                self.rejects = rejects
+                self._uncommitted.append(rejects)
+                rejects.begin()
         self.delivery = Delivery(
             route=setup.route,
             shape=targets.shape,
@@ -98,9 +100,10 @@ class Staging:
             checks = [*setup.checks, *_uniqueness(unique, entity, self.targets.entity)]
             for check in checks:
                 memory = setup.settings.holding_memory // len(checks)
-                running = check.start(
-                    entity, Surroundings(memory, stored, entity.key if output and output.merges else ())
-                )
+                with at(check.written):
+                    running = check.start(
+                        entity, Surroundings(memory, stored, entity.key if output and output.merges else ())
+                    )
                 self._checking.callback(running.close)
                 watches.append(_Watch(running, index))
         return watches
@@ -113,12 +116,8 @@ class Staging:
         for output, stage, encoded in zip(outputs, self._stages, delivered.encoded, strict=False):
             if number in output.takes:
                 stage.write(encoded)
-        if self._rejects:
-            self._rejects.write(delivered.rejects)
-        if self._setup.replaying:
-            self.rejected_lines.setdefault(number, set()).update(
-                json.loads(line)["line"] for line in delivered.rejects.splitlines()
-            )
+        if self.rejects and delivered.rejects:
+            self.rejects.add(number, delivered.rejects)
         self.rows_by_feed[number] += delivered.written
         self.counts.update(
             read=delivered.read, written=delivered.written, rejected=delivered.rejected, filtered=delivered.filtered
@@ -152,10 +151,9 @@ class Staging:
             stage.finish(entity, [entry_of(feed) for feed in feeds])
         names = [output.destination.name for output in setup.outputs]
         order: list[tuple[str, Stage | RejectsFile]] = list(zip(names, self._stages, strict=False))
-        if self._rejects:
-            self._rejects.seal()
+        if self.rejects:
             # After a crash between the two, loading again mends early rejects, and replaying again mends late ones.
-            order.insert(len(order) if setup.replaying else 0, (self._rejects.path, self._rejects))
+            order.insert(len(order) if setup.replaying else 0, (self.rejects.path, self.rejects))
         before()
         landed: list[str] = []
         for name, staged in order:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity, Field
+from rowmill.schema.structuring import Located
 
 
 class Rows(NamedTuple):
@@ -28,6 +29,9 @@ class Bound(NamedTuple):
 
 class Step:
     """A frozen, picklable description of a change to the rows."""
+
+    written: Located | None = None
+    """Where a definition has it, for messages."""
 
     def bind(self, entity: Entity) -> Bound:
         """Check names and types, raising OptionError. Called for each partition, so it should be quick."""

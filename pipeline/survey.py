@@ -1,20 +1,22 @@
 """What the first pass has learned about every input."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from rowmill.pipeline.feeds import Feed
+from rowmill.pipeline.kept import stands
 from rowmill.pipeline.plan import Conversion, Typing, differences, refuse_unused_hints, type_sources
 from rowmill.pipeline.rejects import malformed_error
 from rowmill.pipeline.route import Route
-from rowmill.pipeline.task import Outcome, stands
+from rowmill.pipeline.task import Outcome
 from rowmill.schema.conventions import FileEvidence
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import plural
 
-_SAME_NOTICES = 5
+SAME_NOTICES = 5
+"""More files than this share one notice."""
 
 
 class Survey:
@@ -91,13 +93,17 @@ class Survey:
                 fields.setdefault(field.name, Field(field.name) if file.all_text else field)
         return Entity(fields.values())
 
+    def _names(self, numbers: Iterable[int]) -> list[str]:
+        names = [self._feeds[number].input.name for number in numbers]
+        return names if len(names) <= SAME_NOTICES else [f"{names[0]} and {plural(len(names) - 1, 'other file')}"]
+
     def notices(self, typing: Typing) -> list[str]:
-        found = []
-        for notice, numbers in self._notices.items():
-            names = [self._feeds[number].input.name for number in numbers]
-            if len(names) > _SAME_NOTICES:
-                names = [f"{names[0]} and {plural(len(names) - 1, 'other file')}"]
-            found += [f"{name}: {notice}" for name in names]
+        found = [f"{name}: {notice}" for notice, numbers in self._notices.items() for name in self._names(numbers)]
+        by_template: dict[str, dict[int, int]] = {}
         for (number, template), count in self._tallies.items():
-            found.append(f"{self._feeds[number].input.name}: {template.replace('{}', f'{count:,}')}")
+            by_template.setdefault(template, {})[number] = count
+        for template, counts in by_template.items():
+            totals = counts.values() if len(counts) <= SAME_NOTICES else [sum(counts.values())]
+            for name, count in zip(self._names(counts), totals, strict=True):
+                found.append(f"{name}: {template.replace('{}', f'{count:,}')}")
         return found + typing.notices + differences(self._route, self._by_group, typing)

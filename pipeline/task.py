@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.delivery import Delivered, Delivery, Pending, deliver
+from rowmill.pipeline.kept import Converted, Kept, reuse
 from rowmill.pipeline.plan import Conversion, type_sources
 from rowmill.pipeline.rejects import Whereabouts
 from rowmill.pipeline.route import Route
@@ -15,14 +16,11 @@ from rowmill.readers.partitions import Chunk, CutInsideRecord, Malformed, Partit
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.caching import cached_property
-from rowmill.schema.casting import cast_column
 from rowmill.schema.column import Column, Kind, prepare_together
 from rowmill.schema.conventions import FileEvidence
-from rowmill.schema.entity import Field
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.families import TEXT, family_of_type
 from rowmill.schema.hints import Hints
-from rowmill.schema.misfits import Misfit
 from rowmill.schema.names import unique_names
 from rowmill.schema.scan import Depth
 
@@ -38,24 +36,6 @@ class Origin(NamedTuple):
     group: int
     hints: Hints
     add_source: bool
-    stamp: Mapping[str, Any]
-    """What each of its rejects records, so that it can be replayed."""
-
-
-class Converted(NamedTuple):
-    values: Any
-    conversion: Conversion
-    misfits: list[Misfit]
-    kind: Kind
-
-
-class Kept(NamedTuple):
-    """A partition converted by what it alone showed, to be used again if the final types allow."""
-
-    columns: dict[str, Converted]
-    rows: int
-    whereabouts: Whereabouts | None
-    """Of its failed rows, if it has any."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -202,7 +182,7 @@ class Work:
         columns = {}
         for name in kept.columns if kept else self._raw:
             wanted = conversions[name]
-            converted = _reuse(kept.columns[name], wanted) if kept else None
+            converted = reuse(kept.columns[name], wanted) if kept else None
             if converted is None:
                 values, misfits = self._column(name).convert(*wanted)
                 converted = Converted(values, wanted, misfits, self._kind(name))
@@ -233,7 +213,6 @@ class Work:
         return Pending(
             source=self.origin.name,
             group=self.origin.group,
-            stamp=self.origin.stamp,
             ordinal=self.task.ordinal,
             fields=[column.conversion.field for column in columns.values()],
             columns=[column.values for column in columns.values()],
@@ -245,29 +224,3 @@ class Work:
             find=lambda rows: self._whereabouts(kept, rows),
             limit=self.task.limit,
         )
-
-
-def _how_read(field: Field) -> tuple[Any, ...]:
-    return field.type, field.unit, field.format, field.lenient, field.exact, field.json
-
-
-def stands(used: Conversion, final: Conversion) -> bool:
-    """Whether a conversion made on part of the evidence gave what the final one would."""
-    return _how_read(used.field) == _how_read(final.field) and used.reading.agrees_with(final.reading)
-
-
-def _reuse(kept: Converted, final: Conversion) -> Converted | None:
-    """The kept column under the final conversion, if that can be had without reading the partition again."""
-    used, field = kept.conversion, final.field
-    if kept.misfits:
-        return kept if used == final else None
-    if stands(used, final):
-        return kept._replace(conversion=final)
-    if used.field.type == "STRING" and not used.field.json and kept.kind in (Kind.TEXT, Kind.QUOTED):
-        values, misfits = Column(kept.values, kept.kind).convert(*final)
-        return Converted(values, final, misfits, kept.kind)
-    widens = used.field.type in ("INT", "LONG") and field.type in ("LONG", "DOUBLE") and not field.format
-    if widens and stands(used._replace(field=attrs.evolve(used.field, type=field.type)), final):
-        values, misfits = cast_column(kept.values, field)
-        return None if misfits else Converted(values, final, [], kept.kind)
-    return None

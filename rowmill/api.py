@@ -85,13 +85,16 @@ def history(destination: Path, **options: Any) -> list[Entry]:
 
 
 def replay_pipeline(target: Path, options: dict[str, Any]) -> Pipeline:
-    settings = with_keys(options, option_names(Settings))
+    options = dict(options)
+    entity, settings = options.pop("entity", None), with_keys(options, option_names(Settings))
     if str(target).lower().endswith((".yaml", ".yml")):
         from rowmill.pipeline.definition import load_definition
 
-        return load_definition(target, find_inputs=False).using(**options)
-    writer = store_at(target, **with_keys(options, options.keys() - settings.keys()))
-    return Pipeline(()).write(writer).using(**settings)
+        pipeline = load_definition(target, find_inputs=False).using(**options)
+    else:
+        writer = store_at(target, **with_keys(options, options.keys() - settings.keys()))
+        pipeline = Pipeline(()).write(writer).using(**settings)
+    return pipeline if entity is None else pipeline.convert(entity)
 
 
 def replay(rejects: Path, target: Path, **options: Any) -> Receipt:

@@ -224,9 +224,12 @@ def run(definition: str, **settings: Any) -> None:
 @click.option("--table", metavar="NAME", help="The table that the rows were rejected from.")
 @click.option("--mode", type=click.Choice(["append", "merge"]), help="How to add them.")
 @click.option("--evolve", is_flag=True, default=None, help="Let the rows widen the stored types.")
+@_entity
 def replay(rejects_file: str, target: str, **options: Any) -> None:
     """Load the rows that you have mended in a rejects file, once each. The rest stay in the file."""
-    _report(api.replay(rejects_file, target, **_given(options)))
+    with progress_bar() as progress:
+        receipt = api.replay_pipeline(target, _given(options)).replay(rejects_file, progress=progress)
+    _report(receipt)
 
 
 @_command(WRITING)

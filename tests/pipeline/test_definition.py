@@ -85,3 +85,16 @@ def test_any_definition_runs_or_gives_a_rowmill_error(section, content, with_pat
         assert rowmill.run("p.yaml", dry_run=True).rows_read <= 2
     except rowmill.RowmillError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize("section", [("steps:", "- drop: m", "- filter: nn > 1"), ("checks:", "", "- unique: nn")])
+def test_a_wrong_column_is_reported_with_its_line(write, section):
+    write("a.csv", "n,m", "1,2")
+    with pytest.raises(rowmill.OptionError, match=r"p\.yaml, line 4: .*'nn'"):
+        rowmill.run(write("p.yaml", "input: a.csv", *section, "output: o.csv"))
+
+
+def test_a_misplaced_address_is_not_echoed(write):
+    write("a.csv", "n", "1")
+    with pytest.raises(rowmill.OptionError, match="line 2: expected a path, not a list or mapping"):
+        rowmill.run(write("p.yaml", "input: a.csv", "output: [['postgresql://u:hunter2@127.0.0.1:1/d']]"))

@@ -132,3 +132,85 @@ def test_rejects_of_a_definition_replay_through_its_steps(write, cli):
     assert "same definition" in cli("replay", "r.jsonl", "db.sqlite").err
     assert cli("replay", "r.jsonl", "p.yaml").code == 0
     assert stored("select a, b from t") == [(1, 10), (2, 20)]
+
+
+def test_rejects_that_share_a_line_each_land_once(write):
+    write("t.json", '[{"i":1,"n":1},{"i":2,"n":"x"},{"i":3,"n":"y"},{"i":4,"n":"z"}]')
+    rowmill.load("t.json", "db.sqlite", types={"n": "INT"}, rejects="r.jsonl")
+    mend('"y"', "3")
+    shutil.copy("r.jsonl", "copy.jsonl")
+    rowmill.replay("r.jsonl", "db.sqlite")
+    mend('"z"', "4")
+    mend('"z"', "4", "copy.jsonl")
+    assert [rowmill.replay(name, "db.sqlite").rows_written for name in ("r.jsonl", "copy.jsonl")] == [1, 0]
+    assert stored("select i, n from t") == [(1, 1), (3, 3), (4, 4)]
+
+
+@pytest.mark.parametrize("partition_bytes", [20, 1000])
+def test_a_mended_row_is_read_by_the_conventions_of_its_own_file(write, partition_bytes):
+    rowmill.load(write("t.csv", "i;day;price", "1;31/01/2020;1,5"), "db.sqlite")
+    write("b.csv", "i;day;price", "x;03/04/2020;1.250", *["2;01/22/2020;1.5"] * 9)
+    rowmill.load("b.csv", "db.sqlite", table="t", mode="append", rejects="r.jsonl", partition_bytes=partition_bytes)
+    rowmill.replay("r.jsonl", "db.sqlite", table="t")
+    mend("x;", "3;")
+    rowmill.replay("r.jsonl", "db.sqlite", table="t")
+    assert stored("select day, price from t where i = 3") == [("2020-03-04", 1.25)]
+
+
+def test_a_replay_cannot_skip_the_rules_that_rejected_a_row(write, cli):
+    rowmill.load(write("t.csv", "n", "1"), "db.sqlite")
+    rowmill.Entity([rowmill.Field("n", "INT", min=0)]).save("e.yaml")
+    append = "db.sqlite", "--table", "t", "--mode", "append"
+    cli("load", write("b.csv", "n", "-1", "-2"), *append, "--entity", "e.yaml", "--rejects", "r.jsonl")
+    mend("-2", "2")
+    assert "Give the same --entity" in cli("replay", "r.jsonl", *append).err
+    assert cli("replay", "r.jsonl", *append, "--entity", "e.yaml").code == 0
+    assert stored("select n from t") == [(1,), (2,)]
+
+    write("p.yaml", "input: u.csv", "checks: [{unique: n}]", "rejects: u.jsonl", "output: db.sqlite")
+    write("u.csv", "n", "1", "1")
+    cli("run", "p.yaml")
+    assert "same definition" in cli("replay", "u.jsonl", "db.sqlite").err
+    assert (cli("replay", "u.jsonl", "p.yaml").code, stored("select n from u")) == (0, [(1,)])
+
+
+def test_rejects_land_only_in_the_table_that_they_came_from(write):
+    for name, bad in (("a", "x"), ("b", "xx")):
+        source = write(f"{name}.csv", "n", "1", bad)
+        rowmill.load(source, "db.sqlite", table=name, mode="append", types={"n": "INT"}, rejects="r.jsonl")
+    mend("x", "7")
+    assert "left 1 row that came from other loads" in rowmill.replay("r.jsonl", "db.sqlite", table="b").notices[0]
+    assert (stored("select n from b"), [r["source"] for r in rejects()]) == ([(1,), (77,)], ["a.csv"])
+    rowmill.load(write("a.csv", "n", "1", "7"), "db.sqlite", mode="replace")
+    with pytest.raises(rowmill.OptionError, match="out of date"):
+        rowmill.replay("r.jsonl", "db.sqlite")
+
+
+def test_a_replay_gives_each_output_what_it_lacks(write):
+    pipeline = rowmill.Pipeline(rowmill.CsvReader(write("t.csv", "n", "1", "x", "y"), types={"n": "INT"}))
+    pipeline = pipeline.write("first.sqlite").write("db.sqlite")
+    pipeline.run(rejects="r.jsonl")
+    mend("x", "2")
+    shutil.copy("r.jsonl", "copy.jsonl")
+    rowmill.replay("copy.jsonl", "first.sqlite")
+    mend("y", "3")
+    pipeline.replay("r.jsonl")
+    for name in ("first.sqlite", "db.sqlite"):
+        assert rowmill.read(name)["n"].to_pylist() == [1, 2, 3]
+
+
+def test_a_blanked_reject_is_given_up_with_a_notice(write):
+    rowmill.load(write("t.csv", "n", "1", "x", "y"), "db.sqlite", types={"n": "INT"}, rejects="r.jsonl")
+    mend("x", "")
+    mend("y", "3")
+    assert rowmill.replay("r.jsonl", "db.sqlite").notices == ("r.jsonl: gave up 1 row with no text.",)
+    assert (rejects(), stored("select n from t")) == ([], [(1,), (3,)])
+
+
+@pytest.mark.parametrize("change", [{"group": 7}, {"group": "a"}, {"options": 3}, {"options": {"format": []}}])
+def test_a_damaged_replay_key_is_refused(write, change):
+    rowmill.load(write("t.csv", "n", "1", "x"), "db.sqlite", types={"n": "INT"}, rejects="r.jsonl")
+    (reject,) = rejects()
+    write("r.jsonl", json.dumps(reject | {"replay": reject["replay"] | change}))
+    with pytest.raises(rowmill.RowmillError, match=r"r\.jsonl"):
+        rowmill.replay("r.jsonl", "db.sqlite")
