@@ -11,7 +11,10 @@ from rowmill.writers.writer import StoreWriter, Writer
 
 
 def _location(path: str) -> PurePath:
-    return PurePath(path if "://" in path else os.path.realpath(path))
+    try:
+        return PurePath(path if "://" in path else os.path.realpath(path))
+    except ValueError as error:
+        raise OptionError(f"{path!r} has a character that no path can have. Choose another name.") from error
 
 
 def _paths(writers: Sequence[Writer]) -> list[str]:

@@ -158,12 +158,12 @@ class Run:
 
     def _seal(self, rejects: RejectsFile, setup: Setup, conversions: Mapping[int, Mapping[str, Conversion]]) -> None:
         replay, held = self.replay, held_to(self.pipeline.entity, setup.checks, setup.outputs)
-        stamps = {}
+        stamps, has_ledger = {}, any(output.destination.keeps_ledger for output in setup.outputs)
         for feed in setup.feeds:
             if replay:
                 stamps[feed.number] = stamp_of(feed, replay.content(feed), {}, held)
             else:
-                content = content_of(feed.entry(self._load, self._loaded_at), feed.number)
+                content = content_of(feed.entry(self._load, self._loaded_at), feed.number) if has_ledger else ""
                 stamps[feed.number] = stamp_of(feed, content, conventions_of(conversions[feed.number].values()), held)
         if replay:
             rejects.seal(stamps, replay.failed_again, replay.contents)

@@ -147,3 +147,9 @@ def test_common_commands_import_nothing_heavy(write, words):
 
 def test_every_public_name_can_be_imported():
     assert all(getattr(rowmill, name).__name__ == name for name in rowmill.__all__)
+
+
+def test_a_load_needs_no_standard_output(write):
+    command = ["sh", "-c", '"$0" -m rowmill load "$1" o.csv >&-', sys.executable, write("a.csv", "n", "1")]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert (finished.returncode, finished.stderr[:11]) == (0, "Wrote 1 row")

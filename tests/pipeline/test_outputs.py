@@ -79,3 +79,9 @@ def test_many_skipped_files_share_one_notice(write):
     for _ in range(2):
         receipt = rowmill.load("in", "db.sqlite", table="t", mode="append")
     assert receipt.notices == ("in/0.csv and 39 other files: skipped, as they are already in db.sqlite, table t.",)
+
+
+@pytest.mark.parametrize("name", ["\ud800", "a\0"])
+def test_an_impossible_path_is_refused(write, name):
+    with pytest.raises(rowmill.OptionError, match="no path can have"):
+        rowmill.read(write("a.csv", "n", "1"), rejects=name)

@@ -208,3 +208,9 @@ def test_a_dry_run_checks_everything_and_writes_nothing(write):
     )
     assert (receipt.rows_written, receipt.rows_rejected) == (300, 1)
     assert [path.name for path in Path().iterdir()] == ["a.csv"]
+
+
+@pytest.mark.parametrize("method", ["step", "check"])
+def test_only_steps_and_checks_can_be_added(write, method):
+    with pytest.raises(rowmill.OptionError, match=f"must be a {method.title()}, not 'n'"):
+        getattr(rowmill.Pipeline(write("a.csv", "n", "1")), method)("n")
