@@ -39,7 +39,9 @@ class SQLite(Database):
 
         # A connection that is truly read-only cannot roll back the journal that a killed writer left.
         uri = address if address == IN_MEMORY else f"{Path(address).absolute().as_uri()}?mode=rw{'c' * (not read_only)}"
-        self.connection = sqlite3.connect(uri, self.wait, isolation_level=None, check_same_thread=False, uri=True)
+        self.connection = sqlite3.connect(
+            uri, timeout=self.wait, isolation_level=None, check_same_thread=False, uri=True
+        )
 
     def begin_reading(self) -> None:
         self.run("PRAGMA query_only = ON")
