@@ -4,8 +4,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -29,23 +28,34 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
-def in_order(submit: Callable[[T], Any], items: Iterable[T], in_flight: int) -> Iterator[Any]:
-    """The results of the futures that `submit` makes. Closing the iterator cancels those not yet begun."""
+def in_order(
+    submit: Callable[[T], Any], items: Iterable[T], in_flight: int, give_up: Callable[[list[Any]], None]
+) -> Iterator[Any]:
+    """The results of the futures that `submit` makes. If it ends early, those that are left go to `give_up`.
+
+    That must wait for any that are running, since they may be writing to a stage that is about to be removed.
+    """
     pending: deque[Any] = deque()
+
+    def oldest() -> Any:
+        result = pending[0].result()
+        pending.popleft()
+        return result
+
     try:
         for item in items:
             pending.append(submit(item))
             if len(pending) >= in_flight:
-                yield pending.popleft().result()
+                yield oldest()
         while pending:
-            yield pending.popleft().result()
+            yield oldest()
     finally:
-        for future in pending:
-            future.cancel()
-        # A task that is still running may be writing to a stage that is about to be removed.
-        for future in pending:
-            with suppress(BaseException):
-                future.result()
+        if pending:
+            give_up(list(pending))
+
+
+def _give_up(futures: list[Any]) -> None:
+    wait([future for future in futures if not future.cancel()])
 
 
 class ThreadEngine:
@@ -64,7 +74,7 @@ class ThreadEngine:
             yield from map(function, first)
         else:
             yield from in_order(
-                lambda item: self._pool.submit(function, item), chain(first, remaining), self.workers + 2
+                lambda item: self._pool.submit(function, item), chain(first, remaining), self.workers + 2, _give_up
             )
 
     def require_visible(self, paths: Iterable[str]) -> None:

@@ -1,6 +1,9 @@
 import gzip
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import duckdb
@@ -9,6 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import rowmill
+from rowmill.pipeline.dask_engine import DaskEngine
 
 ROWS = 3000
 
@@ -73,3 +77,33 @@ def test_a_path_that_workers_cannot_see_is_reported_before_any_work(client, sour
 def test_a_scheduler_is_reached_by_its_address(client, source, cli):
     assert cli("load", source, "o.parquet", "--engine", client.scheduler.address).code == 0
     assert pq.read_table("o.parquet").num_rows == ROWS
+
+
+def test_ctrl_c_stops_a_local_cluster_without_a_traceback(write):
+    write("a.csv", "n", *["1"] * 20_000)
+    words = ["load", "a.csv", "lake/", "--engine", "dask", "--threads", "1", "--partition-bytes", "4"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "rowmill", *words], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        while process.poll() is None and sum(len(files) for _, _, files in os.walk(".")) < 6:
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.communicate()[1] == "Stopped. Whatever had not been committed was discarded.\n"
+    assert [path.name for path in Path().iterdir()] == ["a.csv"]
+
+
+def test_a_failed_map_waits_for_the_tasks_that_are_running(client, tmp_path):
+    started, finished = tmp_path / "started", tmp_path / "finished"
+
+    def work(fails):
+        if fails:
+            while not started.exists():
+                time.sleep(0.01)
+            raise rowmill.RowmillError("failed")
+        started.touch()
+        time.sleep(0.3)
+        finished.touch()
+
+    with pytest.raises(rowmill.RowmillError, match="failed"):
+        list(DaskEngine(client, 2).map(work, [True, False]))
+    assert finished.exists()
