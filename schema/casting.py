@@ -64,6 +64,8 @@ def cast_column(column: pa.Array | pa.ChunkedArray, field: Field) -> tuple[pa.Ar
     if pa.types.is_string(array.type) and (family := family_of_type(field.arrow)):
         texts = spell_out_booleans(array) if family == BOOLEAN and field.lenient else array
         return scan_as(family, Cells(texts), True, field.format).convert(field, Reading())
+    if _differ_in_zone(array.type, field.arrow):
+        return cast_column(to_text(array), field)
     result, refused = _cast(array, field)
     refused = refused & validity(array)
     reason = (
@@ -72,6 +74,12 @@ def cast_column(column: pa.Array | pa.ChunkedArray, field: Field) -> tuple[pa.Ar
         else f"is not {field.type}"
     )
     return arrays.null_where(result, refused), Misfit.where(refused, field.name, array, reason, WIDER_ADVICE)
+
+
+def _differ_in_zone(source: pa.DataType, target: pa.DataType) -> bool:
+    """Only the rules for text know how to place a local time in a zone, or to refuse to."""
+    has_zone = [bool(getattr(dtype, "tz", None)) for dtype in (source, target)]
+    return is_calendar(source) and is_calendar(target) and has_zone[0] != has_zone[1]
 
 
 def spell_out_booleans(texts: pa.Array) -> pa.Array:
@@ -105,9 +113,7 @@ def _cast(array: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
     if field.lenient and kinds.is_boolean(source) and is_number(target):
         return _via(array.cast(pa.int8()), field)
     if any(same(source) and same(target) for same in (is_calendar, kinds.is_time, kinds.is_duration)):
-        if bool(getattr(source, "tz", None)) == bool(getattr(target, "tz", None)):
-            return _rescale(array, target)
-        return _via(to_text(array), field)
+        return _rescale(array, target)
     if is_bytes(source) and is_bytes(target):
         refused = to_numpy(pc.binary_length(array)) != target.byte_width if target != pa.binary() else nothing
         return arrays.null_where(array, refused).cast(target), refused

@@ -16,6 +16,8 @@ from rowmill.schema.zones import zone_info
 
 
 def _spellings(types: Mapping[str, Any]) -> dict[str, str]:
+    if not isinstance(types, Mapping):
+        raise OptionError("types takes names with their types, such as {'zip': 'STRING'}.")
     return {name: type_spelling(dtype) for name, dtype in types.items()}
 
 

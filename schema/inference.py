@@ -111,6 +111,9 @@ def _not_one_family(evidence: Evidence, witnesses: Sequence[Witness]) -> Doubt:
         return Doubt("", "")
     culprit = next(witness for witness in witnesses if witness.evidence.times(family) < witness.evidence.values)
     share = f"{int(10_000 * fitting / evidence.values) / 100:g}%"
+    if fitting + evidence.times(stray(family)) < evidence.values:
+        # A partition that looked like plain text was not counted through.
+        share = f"at least {share}"
     advice = "List such values under `nulls`, declare a type with `types`, or set them aside with `tolerance`."
     if culprit.evidence.values - culprit.evidence.times(family) <= 3:
         advice += " For a row of units or totals, use `header_rows` or `skip_footer`."

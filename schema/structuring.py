@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import attrs
 
-from rowmill.schema.errors import OptionError, suggest
+from rowmill.schema.errors import OptionError, suggest, without_passwords
 
 T = TypeVar("T")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -39,6 +39,10 @@ def at(mapping: object, key: str | None = None) -> Iterator[None]:
         raise _PlacedError(f"{mapping.places.get(key or '', mapping.place)}: {error}") from error
 
 
+def _shown(value: object) -> str:
+    return without_passwords(repr(value))[:60]
+
+
 def refuse_unknown(given: Mapping[str, Any], known: list[str], owner: str) -> None:
     for key in given:
         if key not in known:
@@ -49,7 +53,7 @@ def refuse_unknown(given: Mapping[str, Any], known: list[str], owner: str) -> No
 def build(cls: type[T], given: Any, /, **fixed: Any) -> T:
     """An attrs object from a mapping of its options, plus `fixed` ones that need no checking."""
     if not isinstance(given, Mapping):
-        raise OptionError(f"{cls.__name__} takes keys with values, not {given!r:.60}.")
+        raise OptionError(f"{cls.__name__} takes keys with values, not {_shown(given)}.")
     fields = {field.alias: field for field in attrs.fields(cls) if field.init}  # type: ignore[arg-type]
     refuse_unknown(given, [name for name in fields if name not in fixed], cls.__name__)
     values = dict(fixed)
@@ -71,7 +75,7 @@ def structure(value: Any, annotation: Any, name: str) -> Any:
         return _converter().structure(value, annotation)
     except (ValueError, TypeError, AttributeError) as error:
         reason = str(error) if isinstance(error, _WrongKindError) else "it has the wrong form"
-        raise OptionError(f"{name} cannot be {value!r:.60}: {reason}.") from error
+        raise OptionError(f"{name} cannot be {_shown(value)}: {reason}.") from error
 
 
 class _WrongKindError(ValueError):

@@ -6,6 +6,7 @@ import rowmill
 
 # Dense: a cell for each row. The times need no hint, and the empty cells stay null.
 rowmill.load("trips.csv", "dense.tiledb", mode="replace")
+# TileDB's own `.df` needs pandas 2: pip install "pandas<3".
 with tiledb.open("dense.tiledb") as array:
     print(array.schema)
     print(array.df[:])

@@ -214,3 +214,17 @@ def test_a_dry_run_checks_everything_and_writes_nothing(write):
 def test_only_steps_and_checks_can_be_added(write, method):
     with pytest.raises(rowmill.OptionError, match=f"must be a {method.title()}, not 'n'"):
         getattr(rowmill.Pipeline(write("a.csv", "n", "1")), method)("n")
+
+
+def test_a_local_time_for_a_zoned_column_asks_for_timezone():
+    table, zoned = pa.table({"at": [dt.datetime(2024, 1, 2, 3)]}), Entity([Field("at", "DATETIME(us, UTC)")])
+    with pytest.raises(rowmill.RowError, match="has no zone.*`timezone`"):
+        rowmill.read(table, entity=zoned)
+    assert rowmill.read(table, entity=zoned, timezone="Asia/Tokyo")["at"][0].as_py().hour == 18
+
+
+def test_an_option_of_the_wrong_kind_is_refused_without_its_password(write):
+    with pytest.raises(rowmill.OptionError, match="types takes"):
+        CsvReader("a.csv", types=5)
+    with pytest.raises(rowmill.OptionError, match=r"skip_rows cannot be 'postgresql://me:\*\*\*@"):
+        rowmill.read(write("a.csv", "n", "1"), skip_rows=f"postgresql://me:{'x' * 70}@host/db")
