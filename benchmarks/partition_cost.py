@@ -32,7 +32,7 @@ def main(source: str) -> None:
             returned = sum(len(pickle.dumps(result)) for result in results)
             print(
                 f"{destination:15} {len(parts)} partitions; for each: {1000 * there / len(parts):.0f} ms on a worker, "
-                f"{1000 * here / len(parts):.1f} ms in the client and scheduler, {returned / len(parts):,.0f} bytes back"
+                f"{1000 * here / len(parts):.1f} ms in client and scheduler, {returned / len(parts):,.0f} bytes back"
             )
 
 

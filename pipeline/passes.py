@@ -113,29 +113,21 @@ class Passes:
         self._holds_all = following is None
         if following is None:
             return survey
-        if (
-            stage
-            and survey.rows()
-            and not setup.route.tolerance
-            and all(destination.retractable for destination in destinations)
-        ):
-            try:
-                typing = survey.typing()
-                for number, conversions in survey.conversions(typing).items():
-                    survey.note_used(number, conversions)
-                self._stage(survey, typing, self.targets(typing), self._held)
-            except RowmillError:
-                self.abort()
-        self._held = []
+        head, self._held = self._held, []
+        can_propose = (
+            stage and not setup.route.tolerance and all(destination.retractable for destination in destinations)
+        )
+        head = self._propose(survey, head) if can_propose and survey.rows() else []
 
         def under_proposal(task: Task) -> Task:
             return attrs.evolve(task, delivery=self.staging.delivery) if self.staging else task
 
         given_up = None
         try:
-            with closing(self._perform(chain([following], tasks), under_proposal)) as results:
+            with closing(self._perform(chain(_drained(head), [following], tasks), under_proposal)) as results:
                 for task, outcome in results:
-                    survey.add(task.origin.number, outcome)
+                    if task.conversions is None:
+                        survey.add(task.origin.number, outcome)
                     if self.staging and not self._accepted(task, outcome):
                         # Tasks in flight still write to the stage, so it is dropped only after them.
                         given_up, self.staging = self.staging, None
@@ -143,6 +135,24 @@ class Passes:
             if given_up:
                 given_up.abort()
         return survey
+
+    def _propose(self, survey: Survey, head: list[Task]) -> list[Task]:
+        """Begin staging under what the first partitions show, if that can be done, and give their tasks again."""
+        try:
+            typing = survey.typing()
+            self._begin_staging(self.targets(typing))
+        except RowmillError:
+            self.abort()
+            return []
+        conversions = survey.conversions(typing)
+        for number, used in conversions.items():
+            survey.note_used(number, used)
+        return [attrs.evolve(task, conversions=conversions[task.origin.number]) for task in head]
+
+    def _begin_staging(self, targets: Targets, bans: Iterable[Ban] = ()) -> Staging:
+        self.staging = Staging(self._setup, targets, list(bans))
+        self._engine.require_visible(self.staging.shared_folders)
+        return self.staging
 
     def _accepted(self, task: Task, outcome: Outcome) -> bool:
         """Any error may come from the proposal being wrong. A real one comes again under the final types."""
@@ -157,19 +167,16 @@ class Passes:
     def targets(self, typing: Typing) -> Targets:
         return targets_for(self._setup.route, typing, self._contract, self._setup.outputs)
 
-    def _stage(
-        self, survey: Survey, typing: Typing, targets: Targets, tasks: Iterable[Task], bans: Iterable[Ban] = ()
-    ) -> None:
-        self.staging = staging = Staging(self._setup, targets, list(bans))
-        self._engine.require_visible(staging.shared_folders)
-        conversions = survey.conversions(typing)
+    def _stage(self, survey: Survey, typing: Typing, targets: Targets, bans: Iterable[Ban]) -> None:
+        """Stage every row under the final types."""
+        staging, conversions = self._begin_staging(targets, bans), survey.conversions(typing)
 
         def prepare(task: Task) -> Task:
             return attrs.evolve(
                 task, delivery=staging.delivery, conversions=conversions[task.origin.number], limit=self._limit
             )
 
-        with closing(self._perform(iter(tasks), prepare)) as results:
+        with closing(self._perform(self._all_tasks(), prepare)) as results:
             for task, outcome in results:
                 if outcome.error:
                     raise outcome.error
@@ -192,7 +199,7 @@ class Passes:
         bans: list[Ban] = []
         while True:
             if self.staging is None:
-                self._stage(survey, typing, targets, self._all_tasks(), bans)
+                self._stage(survey, typing, targets, bans)
             assert self.staging
             try:
                 self.staging.finish_checks()
@@ -210,6 +217,12 @@ class Passes:
         staging, self.staging = self.staging, None
         if staging:
             staging.abort()
+
+
+def _drained(tasks: list[Task]) -> Iterator[Task]:
+    """Lets go of each task, and of the columns that it keeps, as it is taken."""
+    while tasks:
+        yield tasks.pop(0)
 
 
 def _shares(setup: Setup) -> dict[int, tuple[float, float]]:
