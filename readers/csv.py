@@ -19,7 +19,7 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.options import about
 
 _WIDE = 100
-_MOST_CELLS = 2_800_000
+_MOST_CELLS = 2_200_000
 _LEAST_BYTES = 2**21
 _NAMED_MARKS = {"\\t": "\t", "tab": "\t", "space": " ", "none": ""}
 
