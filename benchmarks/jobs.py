@@ -32,7 +32,15 @@ MEND = python("text = open('rejects.jsonl').read(); open('rejects.jsonl', 'w').w
 MENDED = "select amount from data union all select 1.5 from range(($rows + 49) // 100)"
 ON_DASK = python(p.DASK_CLIENT + "rowmill.load('$source', out, engine=client)")
 
+EVERY_ROW, SAMPLED = (p.duckdb(f"from {source}", keep=True) for source in (p.DUCKDB_CSV, "read_csv('$source')"))
+SAMPLED_FILES = p.duckdb("from read_csv('$source', union_by_name=true)", keep=True)
+
 JOBS = [
+    *(
+        read(shape, [peer], share=share)._replace(name=f"duckdb-{how}-{shape}", small_too=False, against="")
+        for shape, share in (("csv", 2), ("csv-200-columns", 0.1))
+        for how, peer in (("every-row", EVERY_ROW), ("sampled", SAMPLED))
+    ),
     read("csv", p.CSV, "scanned, pieces, amount, signed"),
     read("csv-gzip", p.CSV),
     read("csv-quoted", p.CSV, "scanned, pieces, amount"),
@@ -45,7 +53,7 @@ JOBS = [
     read("csv-mostly-nulls", p.CSV, TWO),
     read("csv-2000-columns", p.CSV, "m1992", share=0.005),
     read("csv-late-change", p.CSV),
-    read("csv-1000-files", [p.duckdb(f"from {p.DUCKDB_FILES}", keep=True)], share=0.25),
+    read("csv-1000-files", [SAMPLED_FILES], share=0.25),
     read("jsonl", p.json_readers(), TWO, share=0.5),
     read("jsonl-nested", p.json_readers(), TWO, share=0.5),
     read("json-array", p.json_readers(lines=False), TWO, share=0.5),
