@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from rowmill.schema.errors import WriteError
@@ -47,7 +48,10 @@ class NewDatabase:
             return True
 
     def _try_lock(self) -> bool:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.parent.mkdir(parents=True, exist_ok=True)
+        # Not exist_ok, which fails if the last holder removes the folder just after it was found to exist.
+        with suppress(FileExistsError):
+            self._folder.mkdir()
         # Windows needs no lock: it refuses to remove a database that is open.
         if sys.platform != "win32":
             try:

@@ -1,5 +1,6 @@
 """Kills, locks and lost servers."""
 
+import os
 import select
 import signal
 import socket
@@ -213,3 +214,18 @@ def test_no_password_reaches_a_receipt_or_a_ledger(write):
         password = urlsplit(store.address).password or pytest.skip("the test server has no password")
         receipts = [store.load(write("a.csv", "id", "1")), rowmill.load(store.address, "copy.sqlite")]
         assert f":{password}@" not in repr([*receipts, rowmill.history("copy.sqlite"), store.history()])
+
+
+def test_a_first_load_survives_the_hidden_folder_vanishing_as_it_is_made(write, monkeypatch):
+    make, clashes = os.mkdir, []
+
+    def clash_once(path, *arguments):
+        if str(path).endswith(".new") and not clashes:
+            clashes.append(path)
+            raise FileExistsError
+        make(path, *arguments)
+
+    monkeypatch.setattr(os, "mkdir", clash_once)
+    rowmill.load(write("a.csv", "n", "1"), "db.sqlite")
+    assert clashes
+    assert rowmill.read("db.sqlite")["n"].to_pylist() == [1]
