@@ -186,7 +186,7 @@ class Passes:
                     break
 
     def _all_tasks(self) -> Iterator[Task]:
-        """The partitions that are still held, with what was kept of them, and then the rest afresh."""
+        """The held partitions, with what was kept of them, if they are the whole input; otherwise a new pass."""
         if self._holds_all:
             return iter(self._held)
         self.count += 1

@@ -171,12 +171,6 @@ class Entity:
 
         return write_document(self.to_dict())
 
-    @classmethod
-    def from_yaml(cls, text: str) -> "Entity":
-        from rowmill.schema.documents import parse_document
-
-        return cls.from_dict(parse_document(text, "entity"))
-
     def save(self, path: "str | os.PathLike[str]") -> None:
         try:
             Path(path).write_text(self.to_yaml(), encoding="utf-8")
