@@ -106,13 +106,11 @@ def date_fit(evidence: Evidence, witnesses: Sequence[Witness]) -> Fit:
     if d.ZONED not in has and not timezones:
         return pa.timestamp(clock_unit(evidence)), {}
     for file, _, own in witnesses:
-        advice = "Name the zone with `timezone`, such as America/Chicago."
         if file.hints.timezone is None and d.UNCLEAR_ZONE in own.traits:
-            raise Doubt(
-                f"{own.example(d.UNCLEAR_ZONE)}, whose zone name has more than one meaning", advice, file.source
-            )
+            reason = f"{own.example(d.UNCLEAR_ZONE)}, whose zone name has more than one meaning"
+            raise Doubt(reason, d.ZONE_ADVICE, file.source)
         if file.hints.timezone is None and d.ZONELESS in own.traits:
-            raise Doubt("some values have a zone or offset and some have none", advice, file.source)
+            raise Doubt("some values have a zone or offset and some have none", d.ZONE_ADVICE, file.source)
     if timezones:
         return pa.timestamp(clock_unit(evidence), only(timezones) or "UTC"), {}
     labels = evidence.kinds(d.ZONE)

@@ -17,8 +17,6 @@ from rowmill.schema.evidence import DATE, NUMBER, Evidence
 from rowmill.schema.hints import Hints
 
 T = TypeVar("T")
-DECIMAL_ADVICE = "Say which mark is decimal with `decimal`, or for this column with `formats`."
-ORDER_ADVICE = "Set `date_order` to DMY or MDY, or give this column's spelling with `formats`."
 
 
 class Doubt(Exception):
@@ -116,7 +114,7 @@ def decimal_marks(witnesses: Sequence[Witness], known: Field | None, declared: b
                 mark = "."
             if mark is None:
                 example = evidence.example(n.UNCLEAR + unclear[0])
-                raise Doubt(f"{example}, whose mark may be decimal or group thousands", DECIMAL_ADVICE, file.source)
+                raise Doubt(f"{example}, whose mark may be decimal or group thousands", n.DECIMAL_ADVICE, file.source)
         settled.append(mark)
     expected = remembered or only(witness.file.hints.decimal for witness in witnesses)
     notices = _differences("decimal mark", witnesses, settled, expected) if any(settled) else []
@@ -131,7 +129,7 @@ def _own_mark(witness: Witness, tiebreak: str | None, declared: bool) -> str | N
     if len(proven) > 1:
         if declared and (mark := file.hints.decimal or tiebreak):
             return mark
-        raise Doubt("some values have a decimal point and some a decimal comma", DECIMAL_ADVICE, file.source)
+        raise Doubt("some values have a decimal point and some a decimal comma", n.DECIMAL_ADVICE, file.source)
     if proven or not evidence.kinds(n.UNCLEAR):
         return only(proven)
     return file.hints.decimal or only(mark for mark, grouped in file.decimal_marks if grouped)
@@ -147,7 +145,7 @@ def date_orders(witnesses: Sequence[Witness], known: Field | None, declared: boo
             order = agreed or ("DMY" if evidence.kinds(d.SPELLING) == ["year last."] else None)
             if order is None:
                 reason = f"{evidence.example(d.EITHER_FIRST)}, and no row shows whether the day or the month is first"
-                raise Doubt(reason, ORDER_ADVICE, file.source)
+                raise Doubt(reason, d.ORDER_ADVICE, file.source)
         settled.append(order)
     expected = remembered or only(witness.file.hints.date_order for witness in witnesses)
     notices = _differences("date order", witnesses, settled, expected) if any(settled) else []
@@ -161,7 +159,7 @@ def _own_order(witness: Witness, tiebreak: str | None, declared: bool) -> str | 
         if declared and (order := file.hints.date_order or tiebreak):
             return order
         both = f"{evidence.example(d.DAY_FIRST)}, day first, and {evidence.example(d.MONTH_FIRST)}, month first"
-        raise Doubt(both, ORDER_ADVICE, file.source)
+        raise Doubt(both, d.ORDER_ADVICE, file.source)
     if proven or d.EITHER_FIRST not in evidence.traits:
         return _order_name(only(proven))
     spelling = evidence.kinds(d.SPELLING)

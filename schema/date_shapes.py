@@ -20,6 +20,9 @@ UNCLEAR_ZONE = "unclear zone"
 DAY_FIRST, MONTH_FIRST, EITHER_FIRST = "day first", "month first", "either first"
 NANOSECONDS, BEYOND_NANOSECONDS = "nanoseconds", "beyond the years of nanoseconds"
 
+ORDER_ADVICE = "Set `date_order` to DMY or MDY, or give this column's spelling with `formats`."
+ZONE_ADVICE = "Name the zone with `timezone`, such as America/Chicago."
+
 MONTHS = (
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
