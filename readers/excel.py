@@ -16,7 +16,11 @@ from rowmill.readers.layout import Head, Layout, find_head
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import FileReader
 from rowmill.schema.column import Kind
+from rowmill.schema.entity import Field
 from rowmill.schema.errors import OptionError, ReadError, listing, suggest
+from rowmill.schema.evidence import NUMBER
+from rowmill.schema.hints import family_of_format
+from rowmill.schema.number_shapes import format_decimal_mark
 from rowmill.schema.options import about
 
 _HEAD_ROWS = 300
@@ -89,7 +93,7 @@ class _Sheet:
                 f"{self.content.name}: `names` has {len(reader.names)} names for {len(top[0][1])} columns. Give fewer."
             )
         picked = reader.picked(head.names, self.content.name)
-        builders = {position: ColumnBuilder() for position in picked}
+        builders = {position: ColumnBuilder(self._decimal_mark(head.names[position])) for position in picked}
         numbers: list[int] = []
         body = _without_footer(chain(top[head.start :], rows), head, reader, notices)
         while part := list(islice(body, max(_SLICE_CELLS // max(len(head.names), 1), 1))):
@@ -98,14 +102,31 @@ class _Sheet:
                 builder.add([cells[position] for _, cells in part])
         columns: dict[str, pa.Array] = {}
         kinds: dict[str, Kind] = {}
+        fields: dict[str, Field] = {}
+        # A title may start further left than its table.
+        margin = 0 if reader.names else next((place for place, label in enumerate(head.header) if label), 0)
         for position, builder in builders.items():
-            values, kind = builder.finish()
-            if reader.columns or position < head.required or values.null_count < len(values):
-                columns[head.names[position]], kinds[head.names[position]] = values, kind
-            if kind is Kind.QUOTED and head.names[position] not in reader.types:
-                notices += text_notices(head.names[position], values)
-        table = pa.Table.from_arrays(list(columns.values()), list(columns))
-        return Chunk(table=table, kinds=kinds, notices=head.notices + notices, lines=np.array(numbers, np.int64).copy)
+            name, (values, kind) = head.names[position], builder.finish()
+            if reader.columns or margin <= position < head.required or values.null_count < len(values):
+                columns[name], kinds[name] = values, kind
+            if builder.spelled_with:
+                fields[name] = Field(name, decimal=builder.spelled_with)
+            if kind is Kind.QUOTED and name not in reader.types:
+                notices += text_notices(name, values)
+        return Chunk(
+            table=pa.Table.from_arrays(list(columns.values()), list(columns)),
+            kinds=kinds,
+            fields=fields,
+            notices=head.notices + notices,
+            lines=np.array(numbers, np.int64).copy,
+        )
+
+    def _decimal_mark(self, name: str) -> str:
+        """Numbers among text cells are spelled as the user says that those are."""
+        spelling = self.reader.formats.get(name)
+        if spelling and family_of_format(spelling) == NUMBER:
+            return format_decimal_mark(spelling)
+        return self.reader.decimal or "."
 
 
 def _is_blank(cells: Sequence[Any]) -> bool:

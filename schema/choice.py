@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rowmill.schema import number_shapes as n
 from rowmill.schema.best_fit import plus_is_a_sign
-from rowmill.schema.conventions import Doubt, Settled, Witness, date_orders, decimal_marks
+from rowmill.schema.conventions import Doubt, Witness, date_orders, decimal_marks
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import plural
 from rowmill.schema.evidence import DATE, MARKER, NUMBER, Evidence
@@ -35,10 +35,7 @@ def settle(
     """How each file spells the column. Raises Doubt if one cannot be told."""
     timezones = [witness.file.hints.timezone for witness in witnesses]
     if family == NUMBER:
-        if known and known.format:
-            settled = Settled([n.format_decimal_mark(known.format)] * len(witnesses), None, [])
-        else:
-            settled = decimal_marks(witnesses, known, declared)
+        settled = decimal_marks(witnesses, known, declared)
         signs = [plus_is_a_sign(w.evidence) if n.PLUS in w.evidence.traits else None for w in witnesses]
         readings = [Reading(mark, plus=sign) for mark, sign in zip(settled.by_witness, signs, strict=True)]
         # A point is the default everywhere, so it is worth remembering only beside thousands commas.

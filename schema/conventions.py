@@ -101,20 +101,22 @@ def _differences(what: str, witnesses: Sequence[Witness], settled: list[str | No
 
 
 def decimal_marks(witnesses: Sequence[Witness], known: Field | None, declared: bool) -> Settled:
+    if known and known.format:
+        by_format = n.format_decimal_mark(known.format)
+        return Settled([_mark_spelled_by_reader(witness) or by_format for witness in witnesses], None, [])
     remembered = known.decimal if known else None
     own = [_own_mark(witness, remembered if declared else None, declared) for witness in witnesses]
     agreed = only([*own, remembered])
+    points_group = (known and known.grouping == ".") or any(n.GROUPING + "." in w.evidence.traits for w in witnesses)
     settled = []
-    for (file, _, evidence), mark in zip(witnesses, own, strict=True):
-        if mark is None and (unclear := evidence.kinds(n.UNCLEAR)):
-            in_file = {mark for mark, _ in file.decimal_marks}
-            continental = file.semicolons or "," in in_file
-            mark = agreed
-            if unclear == ["."] and not continental and (mark is None or "." in in_file):
-                mark = "."
+    for witness, mark in zip(witnesses, own, strict=True):
+        if mark is None and (unclear := witness.evidence.kinds(n.UNCLEAR)):
+            in_file = {mark for mark, _ in witness.file.decimal_marks}
+            is_plain = unclear == ["."] and not witness.file.semicolons and "," not in in_file
+            # Another file's 3,5 is too little to turn this one's 1.250 into a thousand; its 1.480,50 is enough.
+            mark = "." if is_plain and ("." in in_file or not (agreed and points_group)) else agreed
             if mark is None:
-                example = evidence.example(n.UNCLEAR + unclear[0])
-                raise Doubt(f"{example}, whose mark may be decimal or group thousands", n.DECIMAL_ADVICE, file.source)
+                raise _unclear_mark(witness, unclear[0])
         settled.append(mark)
     expected = remembered or only(witness.file.hints.decimal for witness in witnesses)
     notices = _differences("decimal mark", witnesses, settled, expected) if any(settled) else []
@@ -125,14 +127,32 @@ def _own_mark(witness: Witness, tiebreak: str | None, declared: bool) -> str | N
     file, name, evidence = witness
     if name in file.hints.formats:
         return n.format_decimal_mark(file.hints.formats[name])
-    proven = [mark for mark in ".," if n.PROVES + mark in evidence.traits]
+    proven = {mark for mark in ".," if n.PROVES + mark in evidence.traits}
+    if spelled := _mark_spelled_by_reader(witness):
+        proven.add(spelled)
+        # Such numbers say nothing of how the text cells beside them were typed in.
+        if n.UNCLEAR + n.OTHER_MARK[spelled] in evidence.traits and not (
+            file.hints.decimal or evidence.kinds(n.GROUPING)
+        ):
+            raise _unclear_mark(witness, n.OTHER_MARK[spelled])
     if len(proven) > 1:
-        if declared and (mark := file.hints.decimal or tiebreak):
+        if declared and (mark := spelled or file.hints.decimal or tiebreak):
             return mark
         raise Doubt("some values have a decimal point and some a decimal comma", n.DECIMAL_ADVICE, file.source)
     if proven or not evidence.kinds(n.UNCLEAR):
         return only(proven)
     return file.hints.decimal or only(mark for mark, grouped in file.decimal_marks if grouped)
+
+
+def _mark_spelled_by_reader(witness: Witness) -> str | None:
+    """The mark with which a reader wrote out true numbers, where a sheet's column mixes them with text."""
+    recorded = witness.file.fields.get(witness.name)
+    return recorded.decimal if recorded and not witness.evidence.types else None
+
+
+def _unclear_mark(witness: Witness, mark: str) -> Doubt:
+    reason = f"{witness.evidence.example(n.UNCLEAR + mark)}, whose mark may be decimal or group thousands"
+    return Doubt(reason, n.DECIMAL_ADVICE, witness.file.source)
 
 
 def date_orders(witnesses: Sequence[Witness], known: Field | None, declared: bool) -> Settled:

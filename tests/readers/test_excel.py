@@ -42,6 +42,11 @@ DAY, MOMENT = dt.date(2020, 1, 31), dt.datetime(2020, 1, 31, 10, 30)
         ([DAY, None], pa.array([DAY, None])),
         ([DAY, MOMENT], pa.array([dt.datetime(2020, 1, 31), MOMENT])),
         ([DAY, "N/A", "1850-01-01"], pa.array([DAY, None, dt.date(1850, 1, 1)])),
+        (["2020-01-31", "N/A"], pa.array([DAY, None])),
+        ([1.234, "2,5"], pa.array(["1.234", "2,5"])),
+        ([1.25, "1,250"], pa.array(["1.25", "1,250"])),
+        ([1.234, "1,204.50"], pa.array([1.234, 1204.5])),
+        ([3, "2,5"], pa.array([3, 2.5])),
         ([DAY, 7], pa.array(["2020-01-31", "7"])),
         ([dt.time(0), dt.time(13, 41, 57)], pa.array([dt.time(0), dt.time(13, 41, 57)])),
         ([dt.timedelta(hours=30)], pa.array([dt.timedelta(hours=30)])),
@@ -60,6 +65,21 @@ def test_numbers_stored_as_text_get_a_notice_and_can_be_declared():
     assert table["total"].to_pylist() == ["1,204.50", "3"]
     assert "column 'total' is text" in notices
     assert rowmill.read("a.xlsx", types={"total": "DOUBLE"})["total"].to_pylist() == [1204.5, 3]
+
+
+def test_another_column_cannot_make_thousands_of_a_true_number():
+    table = rowmill.read(saved([["kg", "price"], [1.234, "1.480,50"], ["NA", 3]]))
+    assert table.to_pydict() == {"kg": [1.234, None], "price": [1480.5, 3]}
+
+
+@pytest.mark.parametrize("options", [{"decimal": ","}, {"formats": {"kg": "1.234,5"}}])
+def test_true_numbers_keep_their_value_beside_decimal_commas(options):
+    name = saved([["id", "kg"], [1, 1.234], [2, "2,5"], [3, "1.480,50"]])
+    assert rowmill.read(name, **options)["kg"].to_pylist() == [1.234, 2.5, 1480.5]
+
+
+def test_an_empty_margin_under_a_title_is_no_column():
+    assert rowmill.read(saved([["Stock"], [], [None, "a", "b"], [None, 1, 2]])).to_pydict() == {"a": [1], "b": [2]}
 
 
 def test_errors_can_be_named_as_nulls():

@@ -116,6 +116,20 @@ def test_other_columns_settle_conventions():
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("n;v\n1;2,5\n", "n,v\n2,1.250\n", [2.5, 1.25]),
+        ("n;v\n1;2,5\n", "n;v\n2;1.250\n", [2.5, 1250]),
+        ("n\tv\n1\t1.480,5\n", "n\tv\n2\t1.250\n", [1480.5, 1250]),
+    ],
+)
+def test_a_point_groups_thousands_only_where_something_shows_it(first, second, expected):
+    Path("a.csv").write_text(first)
+    Path("b.csv").write_text(second)
+    assert rowmill.read(["a.csv", "b.csv"])["v"].to_pylist() == expected
+
+
+@pytest.mark.parametrize(
     ("written", "options", "type_name", "expected"),
     [
         ("007|8", {"types": {"v": "INT"}}, "INT", "7|8"),
