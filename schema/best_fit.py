@@ -35,6 +35,8 @@ def refuse_doubtful(family: str | None, witness: Witness) -> None:
             raise doubt(f"{evidence.example(n.BARE_EXPONENT)}, which may be a code and not a power of ten", _DECLARE)
         if not plus_is_a_sign(evidence):
             raise doubt(f"{evidence.example(n.PLUS)}, and a number would lose the plus sign", _DECLARE)
+        if has >= {n.BRACKETED, n.MINUS}:
+            raise doubt("it has both minus signs and brackets, so the brackets may mean something else", _DECLARE)
         if n.UNLIKE_VERSION not in has and has >= {n.ONE_PLACE, n.ENDS_IN_ZERO}:
             raise doubt(
                 f"{evidence.example(n.ENDS_IN_ZERO)}, so these may be versions, where 3.1 is not 3.10", _DECLARE

@@ -14,6 +14,9 @@ EXPONENT = "exponent"
 BARE_EXPONENT = "bare exponent"
 LEADING_ZERO = "leading zero"
 PLUS, MINUS = "plus", "minus"
+ACCOUNTING = "accounting"
+"""Below zero as (12.50) or 12,50-, or zero as $ -. Such a value lacks MINUS, which is a sign in front."""
+BRACKETED = "bracketed"
 DECORATED = "decorated"
 """Arrow cannot parse the value as it stands."""
 PROVES = "decimal mark:"
@@ -29,15 +32,18 @@ BEYOND_INT, BEYOND_LONG, BEYOND_DOUBLE = "beyond INT", "beyond LONG", "beyond DO
 DECIMAL_ADVICE = "Say which mark is decimal with `decimal`, or for this column with `formats`."
 
 OTHER_MARK = {".": ",", ",": "."}
-_CURRENCY = "[$¢£¤¥฿₠-⃀]"
-_GAP = "[ \u00a0\u202f]?"
+_CURRENCY = r"(?:[$¢£¤¥฿₠-⃀]|R\$|kr|zł|Kč)"
+_GAP = "[ \u00a0\u202f]*"
 _SPELLING = (
     f"(?P<sign>[-+−]?)(?:(?P<before>{_CURRENCY}){_GAP}(?P<late_sign>[-+−]?))?"
     "(?P<body>[09](?:[09.,'’ \u00a0\u202f]*[09])?\\.?|[.,][09]+)(?P<exponent>[eE][-+]?[09]+)?"
     f"(?:{_GAP}(?P<after>{_CURRENCY}|%))?"
 )
 _NOT_FINITE = "[-+]?(?:nan|inf|infinity)"
-PATTERNS = (_SPELLING, _NOT_FINITE)
+_BRACKETED = rf"((?:{_CURRENCY}{_GAP})?)\(([^()+−-]+)\)((?:{_GAP}{_CURRENCY})?)"
+_MINUS_LAST = f"([^()+−-]*[09](?:{_GAP}{_CURRENCY})?)-((?:{_GAP}{_CURRENCY})?)"
+_DASH_FOR_ZERO = f"{_CURRENCY}{_GAP}-|-{_GAP}{_CURRENCY}"
+PATTERNS = (_SPELLING, _NOT_FINITE, _BRACKETED, _MINUS_LAST, _DASH_FOR_ZERO)
 _ONE_GROUPING = str.maketrans("’\u00a0\u202f", "'  ")
 
 
@@ -55,6 +61,9 @@ def _split(body: str, decimal: str) -> tuple[int, int, str] | None:
     if not whole.strip("09"):
         return len(whole), len(fraction), ""
     grouped = re.fullmatch(r"9[09]{0,2}([^09])[09]{3}(?:\1[09]{3})*", whole)
+    if fraction and not grouped:
+        # Lakhs and crores. Without its fraction, 1,23,456 might be a list.
+        grouped = re.fullmatch(r"9[09]?(?:(,)[09]{2})+,[09]{3}", whole)
     return (len(whole) - whole.count(grouped[1]), len(fraction), grouped[1]) if grouped else None
 
 
@@ -62,11 +71,13 @@ def _split(body: str, decimal: str) -> tuple[int, int, str] | None:
 def number_shape(shape: str) -> NumberShape | None:
     """Read a shape in which a run of digits keeps a first zero."""
     padded, shape = shape != shape.strip(SPACES), shape.strip(SPACES)
+    if re.match(r"kr\S", shape):  # kr12 and kr-12 may be codes.
+        return None
     match = re.fullmatch(_SPELLING, shape)
     if not match:
         if re.fullmatch(_NOT_FINITE, shape, re.IGNORECASE | re.ASCII):
             return NumberShape(frozenset([FRACTION, NOT_FINITE, UNLIKE_VERSION, DECORATED]))
-        return None
+        return _accounting_shape(shape)
     sign, body, exponent = match["sign"] + (match["late_sign"] or ""), match["body"], match["exponent"]
     body = body.translate(_ONE_GROUPING)
     readings = {mark: split for mark in ".," if (split := _split(body, mark))}
@@ -97,6 +108,23 @@ def number_shape(shape: str) -> NumberShape | None:
     }
     traits.update(trait for trait, holds in conditions.items() if holds)
     return NumberShape(frozenset(traits), digits, scale)
+
+
+def _accounting_shape(shape: str) -> NumberShape | None:
+    """Only what is plainly an amount: (1) may be a footnote, (12.5) an uncertain figure, and 65- an age band."""
+    signed = re.fullmatch(_BRACKETED, shape) or re.fullmatch(_MINUS_LAST, shape)
+    if signed:
+        amount = number_shape("".join(signed.groups()))
+    else:
+        amount = number_shape(shape.replace("-", "0")) if re.fullmatch(_DASH_FOR_ZERO, shape) else None
+    if amount is None or amount.traits & {EXPONENT, NOT_FINITE}:
+        return None
+    is_bracketed = "(" in shape
+    has_decimals = amount.scale == 2 if is_bracketed else re.search("[.,][09]", shape)
+    if not has_decimals and not re.search(_CURRENCY, shape):
+        return None
+    traits = {ACCOUNTING, DECORATED, UNLIKE_VERSION, UNLIKE_PHONE, *([BRACKETED] if is_bracketed else [])}
+    return amount._replace(traits=amount.traits | traits)
 
 
 def format_decimal_mark(example: str) -> str:

@@ -27,8 +27,8 @@ _TRUE_MINUS_LAST_BYTE = "−".encode()[-1:]
 @cache
 def _cleaning(decimal: str) -> tuple[bytes, bytes]:
     """Arguments for `bytes.translate` that leave plain notation."""
-    kept = b"0123456789-eEnNaAiIfFtTyY" + decimal.encode() + _TRUE_MINUS_LAST_BYTE
-    return bytes.maketrans(b"," + _TRUE_MINUS_LAST_BYTE, b".-"), bytes(set(range(256)).difference(kept))
+    kept = b"0123456789-(eEnNaAiIfFtTyY" + decimal.encode() + _TRUE_MINUS_LAST_BYTE
+    return bytes.maketrans(b",(" + _TRUE_MINUS_LAST_BYTE, b".--"), bytes(set(range(256)).difference(kept))
 
 
 def narrow_floats(doubles: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
@@ -67,6 +67,9 @@ class NumberScan(Scan):
                 grid = np.where(skipped[:, None], np.uint8(0), grid)
             lengths = self.shapes.each([len(raw.translate(*cleaning)) for raw in self.shapes.raw], np.int32)
             items = arrays.from_text_buffers(arrays.offsets_of(lengths * ~skipped), grid.tobytes().translate(*cleaning))
+        if n.ACCOUNTING in self.marks:
+            # A minus at the end goes to the front, and one that stands alone is zero.
+            items = pc.replace_substring_regex(pc.replace_substring_regex(items, "^-$", "0"), "^(.+)-$", r"-\1")
         return arrays.null_where(items, skipped)
 
     def look_closer(self) -> None:
@@ -175,6 +178,7 @@ class NumberScan(Scan):
         fits = dtype == pa.float64() or (not has_fractions and dtype in (pa.int32(), pa.int64()))
         is_plain = not marks.keys() & {
             n.EXPONENT,
+            n.ACCOUNTING,
             n.NOT_FINITE,
             n.UNCLEAR + other,
             *(n.GROUPING + mark for mark in ".,' "),
