@@ -38,19 +38,26 @@ _MONTH = f"(?P<month_name>{_words(MONTHS, 'Sept')})"
 _WEEKDAY = f"(?P<weekday>{_words(WEEKDAYS, 'Tues', 'Thurs')})"
 _HALF = r"(?P<half>[ap])\.?m\.?"
 _FRACTION = "(?:[.,](?P<fraction>9{1,9}))?"
-_CLOCK = f"(?P<hour>99?)(?::(?P<minute>99)(?::(?P<second>99){_FRACTION})?)?(?:[ \u202f]?{_HALF})?"
-_OFFSET = "(?P<sign>[-+])(?P<zone_hour>99)(?::?(?P<zone_minute>99))?"
+_CLOCK = (
+    f"(?P<hour>99?)(?:(?P<tick>[:.])(?P<minute>99)(?:(?P<tick2>[:.])(?P<second>99){_FRACTION})?)?(?:[ \u202f]?{_HALF})?"
+)
+_OFFSET = "(?P<sign>[-+])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?"
 _ZONE_NAME = f"(?P<zone>{'|'.join([*NAMED_OFFSETS, *UNCLEAR_NAMES])})"
-_ZONE = rf"(?: ?(?:(?:UTC|GMT)?{_OFFSET}(?: \(?[a-z]{{3,5}}\)?)?|{_ZONE_NAME}))?"
-_AT = f"(?:(?:T|,? +|:| at ){_CLOCK}{_ZONE})?"
+_ZONE_REMARK = r"(?: [a-z]{3,5}| \([a-z ]+\)|\[[a-z_/]+\])"
+"""What Go, JavaScript and Java put after an offset, which says enough alone."""
+_ZONE = f"(?: ?(?:(?P<base>UTC|GMT)?{_OFFSET}{_ZONE_REMARK}?|{_ZONE_NAME}))?"
+_AT = f"(?:(?P<joint>T|,? +|[-:]| (?:at|@|-) ){_CLOCK}{_ZONE})?"
 _ON = rf"(?:{_WEEKDAY}\.?,? +)?"
 _DAY = "(?P<day>99?)(?:st|nd|rd|th)?"
 _YEAR = "(?P<year>9999|99)"
+_MARK, _MARK2 = r"(?P<mark>[-/]|\. ?)", r"(?P<mark2>[-/]|\. ?)"
+_STOP = r"(?P<stop>\.)?"
 _SPELLINGS = {
-    "year first": f"(?P<year>9999)(?P<mark>[-/.])(?P<month>99?)(?P<mark2>[-/.])(?P<day>99?){_AT}",
-    "year last": f"{_ON}(?P<left>99?)(?P<mark>[-/]|\\. ?)(?P<right>99?)(?P<mark2>[-/]|\\. ?){_YEAR}{_AT}",
+    "year first": f"(?P<year>9999){_MARK}(?P<month>99?){_MARK2}(?P<day>99?){_STOP}{_AT}",
+    "year last": f"{_ON}(?P<left>99?){_MARK}(?P<right>99?){_MARK2}{_YEAR}{_STOP}{_AT}",
+    "East Asian": f"(?P<year>9999)[年년] ?(?P<month>99?)[月월] ?(?P<day>99?)[日일]{_AT}",
     "compact": f"(?P<year>9999)(?P<month>99)(?P<day>99)T(?P<hour>99)(?P<minute>99)(?P<second>99)?{_FRACTION}{_ZONE}",
-    "day, month name": rf"{_ON}{_DAY}\.?[- /]?{_MONTH}\.?,?[- /]?{_YEAR}{_AT}",
+    "day, month name": rf"{_ON}{_DAY}(?:\.?[- /]?| of ){_MONTH}\.?,?[- /]?{_YEAR}{_AT}",
     "month name, day": rf"{_ON}{_MONTH}\.?(?:[-/]| +){_DAY}(?:, ?|[- /]){_YEAR}{_AT}",
     "year, month name": f"(?P<year>9999)[- /]{_MONTH}[- /]{_DAY}{_AT}",
     "Java": f"{_WEEKDAY} {_MONTH} +{_DAY} {_CLOCK}{_ZONE} (?P<year>9999)",
@@ -109,10 +116,26 @@ def _rule(spellings: dict[str, str], declared: bool = False) -> DateRule:
     return DateRule(read, tuple(spellings.values()))
 
 
+def _is_sound(parts: dict[str, str]) -> bool:
+    """What the patterns leave open, since Arrow's regular expressions run them too and cannot look back."""
+    mark, tick = parts.get("mark", ""), parts.get("tick")
+    faults = (
+        mark != parts.get("mark2", ""),
+        "stop" in parts and not mark.startswith("."),
+        "hour" in parts and not parts.keys() & {"minute", "half"},
+        tick != parts.get("tick2", tick),
+        # 10.20.14 alone may be a version, and 10.30 after a date a price.
+        tick == "." and not parts.keys() >= {"year", "second"},
+        # 2024-01-15-05:00 is a date with an offset.
+        parts.get("joint") == "-" and "second" not in parts,
+        len(parts.get("zone_hour", "")) == 1 and "base" not in parts,
+    )
+    return not any(faults)
+
+
 def _facts(match: re.Match[str], spelling: str, declared: bool) -> DateShape | None:
     parts = {name: text for name, text in match.groupdict().items() if text}
-    bare_hour = "hour" in parts and not parts.keys() & {"minute", "half"}
-    if parts.get("mark") != parts.get("mark2") or (bare_hour and not declared):
+    if not declared and not _is_sound(parts):
         return None
     zone = parts.get("zone", "").upper()
     conditions = {
