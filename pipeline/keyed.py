@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from rowmill.schema.errors import OptionError, suggest
-from rowmill.schema.options import option_names
-from rowmill.schema.structuring import build
+import attrs
+
+from rowmill.schema.errors import OptionError, listing, suggest
+from rowmill.schema.structuring import build, structure
 
 T = TypeVar("T")
 
@@ -14,5 +15,11 @@ def build_keyed(classes: Mapping[str, type[T]], kind: str, key: str, value: Any)
     """A class with a single option takes its value bare; any other takes a mapping of its options."""
     if key not in classes:
         raise OptionError(f"unknown {kind} {key!r}. {suggest(key, classes)}")
-    options = option_names(classes[key])
-    return build(classes[key], {options[0]: value} if len(options) == 1 else value)
+    fields = [field for field in attrs.fields(classes[key]) if field.init]  # type: ignore[arg-type]
+    if len(fields) > 1:
+        if not isinstance(value, Mapping):
+            raise OptionError(f"{key} takes keys with values. Its keys are {listing(field.alias for field in fields)}.")
+        return build(classes[key], value)
+    if value is None:
+        raise OptionError(f"nothing follows {key}. {fields[0].metadata['help']}")
+    return classes[key](**{fields[0].alias: structure(value, fields[0].type, key)})

@@ -41,6 +41,10 @@ def _sources(source: Any) -> tuple[Source, ...]:
     return tuple(map(Source, [source] if isinstance(source, Reader) else readers_for(source, {})))
 
 
+def _flattened(columns: tuple[str | list[str], ...]) -> list[str]:
+    return [name for each in columns for name in (each if isinstance(each, list | tuple) else [each])]
+
+
 def _all_of(kind: type) -> Validator:
     def check(_: Any, attribute: Any, values: tuple[Any, ...]) -> None:
         for value in values:
@@ -69,11 +73,11 @@ class Pipeline:
 
         return self.step(step_from(key, value))
 
-    def select(self, *columns: str) -> "Pipeline":
-        return self._step("select", columns)
+    def select(self, *columns: str | list[str]) -> "Pipeline":
+        return self._step("select", _flattened(columns))
 
-    def drop(self, *columns: str) -> "Pipeline":
-        return self._step("drop", columns)
+    def drop(self, *columns: str | list[str]) -> "Pipeline":
+        return self._step("drop", _flattened(columns))
 
     def rename(self, names: Mapping[str, str] | str) -> "Pipeline":
         """By a mapping, or to "snake_case"."""

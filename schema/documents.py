@@ -1,20 +1,26 @@
 """Read YAML without retyping it: every scalar stays the text that was written."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from rowmill.schema.errors import OptionError
+from rowmill.schema.errors import OptionError, quote
+from rowmill.schema.options import as_path
 from rowmill.schema.structuring import Located
 
 MAX_BYTES = 2**20
 _MAX_DEPTH = 50
+_SYNTAX = (
+    "Indent with spaces, and put a space after each colon and dash. "
+    "Put quotes around a whole value that starts with a sign such as ` ' * % or {, or that has : or # in it."
+)
 
 
-def read_document(path: str | Path) -> Any:
+def read_document(path: "str | os.PathLike[str]") -> Any:
     try:
-        with Path(path).open("rb") as file:
+        with Path(as_path(path)).open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise OptionError(f"{path}: {error.strerror}. Check the path.") from error
@@ -42,6 +48,11 @@ def parse_document(text: str | bytes, name: str) -> Any:
                 raise OptionError(f"{place}: a key must be plain text. Put it in quotes.")
             if key.value in mapping:
                 raise OptionError(f"{place}: {key.value!r} is given twice. Keep one.")
+            if _is_cut_off(key, value):
+                raise OptionError(
+                    f"{place}: inside {{ }} a comma ends a value, which leaves {quote(key.value)} by itself. "
+                    "Put quotes around the whole value, as in 'DECIMAL(9,2)'."
+                )
             content = plain(value, depth + 1)
             if key.value == "<<" and not key.style:
                 inherited += content if isinstance(content, list) else [content]
@@ -64,12 +75,16 @@ def parse_document(text: str | bytes, name: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise OptionError(
-            f"{name}{place}: not valid YAML: {error.problem}. Indent with spaces, and quote text that has : # * or {{."
-        ) from error
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        raise OptionError(f"{name}{place}: not valid YAML: {problem}. {_SYNTAX}") from error
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise OptionError(f"{name}: not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
     return None if root is None else plain(root, 0)
+
+
+def _is_cut_off(key: yaml.ScalarNode, value: yaml.Node) -> bool:
+    """Whether a key is really the end of the value before it, like `2)` in `{type: DECIMAL(9,2)}`."""
+    return not value.value and bool(key.value.count(")") > key.value.count("("))
 
 
 def write_document(content: Any) -> str:

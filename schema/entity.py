@@ -11,8 +11,8 @@ import attrs
 import pyarrow as pa
 
 from rowmill.schema.errors import OptionError, WriteError, listing, suggest
-from rowmill.schema.options import about, as_names, at_least, chosen_options, one_of
-from rowmill.schema.structuring import at, build
+from rowmill.schema.options import about, as_names, as_path, at_least, chosen_options, one_of, option_names
+from rowmill.schema.structuring import at, build, refuse_unknown, with_keys
 from rowmill.schema.types import arrow_type, declared_length, type_name
 
 FORMAT_VERSION = 1
@@ -95,7 +95,10 @@ class Field:
 
 
 def _as_fields(fields: Iterable[Field]) -> tuple[Field, ...]:
-    return tuple(fields)
+    found = tuple(fields)
+    if not all(isinstance(field, Field) for field in found):
+        raise OptionError("an Entity takes a list of fields, such as [Field('price', 'DOUBLE')].")
+    return found
 
 
 @attrs.frozen(repr=False)
@@ -145,6 +148,7 @@ class Entity:
 
     def with_field(self, name: str, **changes: Any) -> "Entity":
         """A copy in which one field is changed: `entity.with_field("price", type="DECIMAL(9,2)")`."""
+        refuse_unknown(changes, option_names(Field), "a field")
         if "type" in changes:
             changes = {"untyped": False, "lenient": True} | changes
         changed = attrs.evolve(self[name], **changes)
@@ -162,8 +166,9 @@ class Entity:
     def from_dict(cls, content: Any) -> "Entity":
         if isinstance(content, dict) and "version" in content:
             with at(content, "version"):
-                if str(content.pop("version")) != str(FORMAT_VERSION):
+                if str(content["version"]) != str(FORMAT_VERSION):
                     raise OptionError(f"this entity is not of format version {FORMAT_VERSION}. Upgrade rowmill.")
+            content = with_keys(content, content.keys() - {"version"})
         return build(cls, content)
 
     def to_yaml(self) -> str:
@@ -173,7 +178,9 @@ class Entity:
 
     def save(self, path: "str | os.PathLike[str]") -> None:
         try:
-            Path(path).write_text(self.to_yaml(), encoding="utf-8")
+            file = Path(as_path(path))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(self.to_yaml(), encoding="utf-8")
         except OSError as error:
             raise WriteError(f"{path}: {error.strerror}.") from error
 
@@ -181,9 +188,9 @@ class Entity:
     def load(cls, path: "str | os.PathLike[str]") -> "Entity":
         from rowmill.schema.documents import read_document
 
-        content = read_document(Path(path))
+        content = read_document(path)
         if not isinstance(content, dict):
-            raise OptionError(f"{path}: not an entity file. Make one with `rowmill infer SOURCE > {path}`.")
+            raise OptionError(f"{path}: not an entity file. Make one with `rowmill infer SOURCE > NEW.yaml`.")
         return cls.from_dict(content)
 
     def __repr__(self) -> str:

@@ -71,6 +71,12 @@ def build(cls: type[T], given: Any, /, **fixed: Any) -> T:
 def structure(value: Any, annotation: Any, name: str) -> Any:
     if type(value) is annotation or (type(value) in get_args(annotation) and isinstance(annotation, UnionType)):
         return value
+    if get_origin(annotation) is Mapping and not isinstance(value, Mapping):
+        raise OptionError(f"{name} cannot be {_shown(value)}: expected names with values, like {{name: value}}.")
+    if isinstance(value, Mapping) and Mapping[str, str] in (annotation, *get_args(annotation)):
+        for key in (key for key in value if value[key] is None):
+            with at(value, key):
+                raise OptionError(f"{key!r} has no value. Give it one, in quotes if it is the word null.")
     try:
         return _converter().structure(value, annotation)
     except (ValueError, TypeError, AttributeError) as error:

@@ -98,3 +98,21 @@ def test_a_misplaced_address_is_not_echoed(write):
     write("a.csv", "n", "1")
     with pytest.raises(rowmill.OptionError, match="line 2: expected a path, not a list or mapping"):
         rowmill.run(write("p.yaml", "input: a.csv", "output: [['postgresql://u:hunter2@127.0.0.1:1/d']]"))
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("cast: {n: DECIMAL(9,2)}", r"a comma ends a value, which leaves '2\)'"),
+        ("derive: {m: round(n, 2)}", "Put quotes around the whole value"),
+        ("filter: `n` > 1", "Put quotes around a whole value that starts with"),
+        ("rename: {n: }", "'n' has no value"),
+        ("select:", "nothing follows select"),
+        ("fill_null: 0", "fill_null cannot be '0': expected names with values"),
+        ("unpivot: n", "Its keys are 'keep', 'names_to', 'values_to'"),
+    ],
+)
+def test_common_slips_in_yaml_get_their_line_and_the_way_out(write, step, message):
+    write("p.yaml", f"input: {write('a.csv', 'n', '1')}", "output: console", "steps:", f"- {step}")
+    with pytest.raises(rowmill.OptionError, match=f"p.yaml, line 4.*{message}"):
+        rowmill.run("p.yaml")

@@ -186,3 +186,9 @@ def test_a_mistake_is_explained_and_nothing_is_written(sales, change, message):
     with pytest.raises(RowmillError, match=message):
         change(sales).write("o.parquet").run()
     assert not Path("o.parquet").exists()
+
+
+def test_select_and_drop_take_a_list_too():
+    pipeline = Pipeline({"a": [1], "b": [2], "c": [3]})
+    assert pipeline.select(["c", "a"]).to_table().column_names == ["c", "a"]
+    assert pipeline.drop(["c", "a"]).to_table().column_names == ["b"]
