@@ -1,12 +1,13 @@
 """The inputs of a run, each with its place in the pipeline and its entry for the ledger."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import attrs
 
+from rowmill.pipeline.joining import whole_records
 from rowmill.pipeline.route import Source
 from rowmill.pipeline.step import Step
 from rowmill.pipeline.task import Origin
@@ -18,6 +19,10 @@ from rowmill.schema.ledger import Entry
 from rowmill.schema.options import chosen_options, option_names
 
 _NO_EFFECT_ON_ROWS = {"path", "data", "connection", "partition_bytes", "anonymous", "region", "endpoint", "config"}
+
+
+def _row_options(reader: Reader) -> dict[str, Any]:
+    return {name: value for name, value in chosen_options(reader).items() if name not in _NO_EFFECT_ON_ROWS}
 
 
 @attrs.define(eq=False)
@@ -35,8 +40,8 @@ class Feed:
         return Origin(self.number, self.input.name, self.group, hints, self.reader.add_source)
 
     def entry(self, load: str, loaded_at: str, rows: int = 0) -> Entry:
-        options = {k: v for k, v in chosen_options(self.reader).items() if k not in _NO_EFFECT_ON_ROWS}
-        recipe: dict[str, Any] = options | ({"steps": [step.recipe() for step in self.steps]} if self.steps else {})
+        steps = {"steps": [step.recipe() for step in self.steps]} if self.steps else {}
+        recipe = _row_options(self.reader) | steps
         path = self.input.file.identity if self.input.file else self.input.name
         return Entry(
             load=load,
@@ -64,7 +69,7 @@ def feeds_of(sources: Sequence[Source], steps: Sequence[Step]) -> list[Feed]:
     groups, feeds, seen = groups_of(sources), list[Feed](), set()
     for source in sources:
         inputs = source.reader.inputs()
-        options = repr({k: v for k, v in chosen_options(source.reader).items() if k not in _NO_EFFECT_ON_ROWS})
+        options = repr(_row_options(source.reader))
         for each in inputs if source.reader.limit is None else _first_rows(inputs, source.reader.limit):
             # A file that two globs both match is still one file.
             identity = each.file and (each.file.identity, each.part, options, groups.index(source.steps))
@@ -74,15 +79,16 @@ def feeds_of(sources: Sequence[Source], steps: Sequence[Step]) -> list[Feed]:
     return feeds
 
 
-def _chunks(partitions: Iterator[Any]) -> Iterator[Chunk]:
+def _read_each(partitions: Iterable[Partition]) -> Generator[Chunk | None, None, None]:
     for partition in partitions:
-        while True:
-            try:
-                chunk = partition.read()
-                break
-            except CutInsideRecord:
-                partition = partition.joined(next(partitions))
-        yield chunk
+        try:
+            yield partition.read()
+        except CutInsideRecord:
+            yield None
+
+
+def _joined(partition: Any, following: Partition) -> Any:
+    return partition.joined(following)
 
 
 def _cut_to(chunk: Chunk, rows: int) -> Chunk:
@@ -104,7 +110,7 @@ def _first_rows(inputs: Sequence[Input], limit: int) -> Iterator[Input]:
     for each in inputs:
         while True:
             chunks, room = [], limit
-            for chunk in _chunks(each.partitions()):
+            for _, chunk in whole_records(each.partitions(), _read_each, _joined):
                 chunks.append(_cut_to(chunk, room))
                 if (room := room - chunks[-1].table.num_rows) == 0:
                     break

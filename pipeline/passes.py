@@ -1,9 +1,8 @@
 """Read the inputs once, twice at most, until the rows are staged under types that every row has confirmed."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, count, islice
+from itertools import chain, count
 from typing import Any
 
 import attrs
@@ -11,6 +10,7 @@ import attrs
 from rowmill.pipeline.check import RowsAtFault
 from rowmill.pipeline.delivery import Ban
 from rowmill.pipeline.engine import Engine
+from rowmill.pipeline.joining import whole_records
 from rowmill.pipeline.outputs import Targets, targets_for
 from rowmill.pipeline.plan import Typing
 from rowmill.pipeline.staging import Setup, Staging
@@ -61,23 +61,16 @@ class Passes:
     def _perform(
         self, tasks: Iterator[Task], prepare: Callable[[Task], Task], most: int | None = None
     ) -> Generator[tuple[Task, Outcome], None, None]:
-        """Each task with its outcome, in order. A partition that ends inside a record is read again with the next."""
-        waiting: deque[Task] = deque()
+        """Each task with its outcome, in order."""
 
-        def submitted() -> Iterator[Task]:
-            for task in islice(tasks, most):
-                waiting.append(prepare(task))
-                yield waiting[-1]
+        def outcomes(submitted: Iterable[Task]) -> Generator[Outcome | None, None, None]:
+            results: Any = self._engine.map(perform, submitted)
+            with closing(results):
+                for outcome in results:
+                    yield None if outcome.cut else outcome
 
-        outcomes: Any = self._engine.map(perform, submitted())
-        with closing(outcomes):
-            for outcome in outcomes:
-                task = waiting.popleft()
-                while outcome.cut:
-                    following = waiting.popleft() if next(outcomes, None) else next(tasks)
-                    partition: Any = task.partition
-                    task = attrs.evolve(task, partition=partition.joined(following.partition))
-                    (outcome,) = self._engine.map(perform, [task])
+        with closing(whole_records(map(prepare, tasks), outcomes, _joined, most)) as performed:
+            for task, outcome in performed:
                 self._report(task)
                 yield task, outcome
 
@@ -217,6 +210,11 @@ class Passes:
         staging, self.staging = self.staging, None
         if staging:
             staging.abort()
+
+
+def _joined(task: Task, following: Task) -> Task:
+    partition: Any = task.partition
+    return attrs.evolve(task, partition=partition.joined(following.partition))
 
 
 def _drained(tasks: list[Task]) -> Iterator[Task]:
