@@ -87,15 +87,38 @@ def _align(rows: Rows, entity: Entity, own: Entity) -> Rows:
         raise Disproved
     renamed = dict(zip(own.names, names, strict=True))
     absent = frozenset(entity.names).difference(names).union(renamed[name] for name in rows.absent if name in renamed)
-    return Rows(cast_table(rows.table.rename_columns(names), entity), rows.origin, absent)
+    table = cast_table(rows.table.rename_columns(names), entity, dict(zip(names, own, strict=True)))
+    return Rows(table, rows.origin, absent)
+
+
+class _Unconverted(Exception):
+    """Values that did not fit their type are in rows that are still wanted. They are numbered by the partition."""
+
+    def __init__(self, misfits: list[Misfit]) -> None:
+        self.misfits = misfits
 
 
 class _Journey:
     """One attempt to deliver some rows. It knows the origin of the rows in hand when a misfit turns up."""
 
-    def __init__(self, delivery: Delivery, pending: Pending, rows: Rows) -> None:
+    def __init__(self, delivery: Delivery, pending: Pending, rows: Rows, deferred: Sequence[Misfit]) -> None:
         self.delivery, self.pending, self.rows = delivery, pending, rows
         self.entity = Entity(pending.fields)
+        self._deferred = [(misfit.column, misfit) for misfit in deferred]
+        """Values that did not fit their type, by their column's present name. A filter may yet drop their rows."""
+
+    def _refuse_deferred(self, before: Step | None) -> None:
+        """Fail the remaining rows whose value did not convert, once a step needs it or there are no more steps."""
+        due, waiting = [], []
+        for column, misfit in self._deferred:
+            (name,) = match_names([column], self.entity.names)
+            if before and name in self.entity and not before.uses(name) and (after := before.destination(name)):
+                waiting.append((after, misfit))
+            elif (remain := np.isin(misfit.rows, self.rows.origin)).any():
+                due.append(attrs.evolve(misfit, rows=misfit.rows[remain], values=arrays.take(misfit.values, remain)))
+        self._deferred = waiting
+        if due:
+            raise _Unconverted(due)
 
     def _align(self, entity: Entity) -> None:
         self.rows, self.entity = _align(self.rows, entity, self.entity), entity
@@ -108,6 +131,7 @@ class _Journey:
 
     def _apply(self, steps: Sequence[Step]) -> None:
         for step in steps:
+            self._refuse_deferred(step)
             self.entity, apply = step.bind(self.entity)
             self.rows = apply(self.rows)
 
@@ -117,6 +141,7 @@ class _Journey:
         self._apply(delivery.route.own_steps[pending.group])
         self._widen_to(delivery.shape.merged)
         self._apply(delivery.route.steps)
+        self._refuse_deferred(None)
         if self.entity.schema != delivery.shape.output.schema:
             raise Disproved
         self._align(delivery.entity)
@@ -153,7 +178,10 @@ def deliver(delivery: Delivery, pending: Pending) -> Delivered:
     """A row that fails anywhere is set aside whole, with all that the steps made of it, and the rest go again."""
     faults = Faults(pending.source, pending.rows, pending.malformed, pending.find)
     every_row = np.arange(pending.rows, dtype=np.int32)
-    faults.add(pending.misfits, every_row, of_type=True)
+    steps = (*delivery.route.own_steps[pending.group], *delivery.route.steps)
+    deferred = pending.misfits if any(step.drops_rows for step in steps) else []
+    if not deferred:
+        faults.add(pending.misfits, every_row, of_type=True)
     table = pa.Table.from_arrays(pending.columns, [field.name for field in pending.fields])
     if not pending.columns:
         table = pa.table({"": pa.nulls(pending.rows)}).select([])
@@ -162,10 +190,12 @@ def deliver(delivery: Delivery, pending: Pending) -> Delivered:
             raise faults.first_error()
         origin = np.flatnonzero(faults.sound) if faults.count else every_row
         rows = Rows(arrays.take(table, faults.sound) if len(origin) < pending.rows else table, origin)
-        journey = _Journey(delivery, pending, rows)
+        journey = _Journey(delivery, pending, rows, deferred)
         try:
             encoded, summaries = journey.run()
             break
+        except _Unconverted as error:
+            faults.add(error.misfits, every_row, of_type=True)
         except MisfitError as error:
             faults.add(error.misfits, journey.rows.origin)
     final, entered = journey.rows.origin, len(origin)

@@ -21,7 +21,7 @@ from rowmill.pipeline.expression_terms import (
     mapped,
     mismatch,
 )
-from rowmill.pipeline.expression_text import refuse_huge
+from rowmill.pipeline.expression_text import as_text, refuse_huge
 from rowmill.schema import arrays, zones
 from rowmill.schema.arrays import from_numpy, scalar, to_numpy, validity
 from rowmill.schema.casting import cast_column
@@ -155,10 +155,9 @@ def _parsed(node: Node, value: Term, spelling: Term | None, dtype: pa.DataType) 
     written = None if spelling is None else fixed_text(spelling, node)
     if written and "%z" in written and pa.types.is_timestamp(dtype):
         dtype = pa.timestamp("us", "UTC")
-    text = as_type(value, pa.string()) if pa.types.is_integer(value.dtype) else value
     # A format is first looked at when there is text to read, so a bad one is given some now.
     cast_column(arrays.strings(["0"]), Field("", dtype, format=written))
-    return as_type(expect(text, pa.types.is_string, "text", node), dtype, lenient=True, format=written)
+    return as_type(as_text(value, node), dtype, lenient=True, format=written)
 
 
 def date_trunc(node: Node, period: Term, value: Term) -> Term:

@@ -28,7 +28,7 @@ _NUMPY: dict[str, Any] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "//": np.floor_divide, "%": np.mod, "**": np.power,
 }  # fmt: skip
 _DIVIDING = ("/", "//", "%")
-_GUARD = "Leave such rows out with a condition, as in: a / b if b != 0 else null"
+_GUARD = "Leave such rows out with a condition, as in: a / b if b != 0 else null."
 _WIDE = 2 * MAX_DIGITS
 # Arrow gives the quotient of two whole decimals this many places.
 _ARROW_PLACES = 4
@@ -218,6 +218,20 @@ def rounding(mode: str) -> Callable[..., Term]:
 
 
 def _round_floats(values: pa.Array, places: int, mode: str) -> pa.Array:
-    # A float this large has no digits to lose, and scaling it up could overflow.
-    large = np.abs(to_numpy(values)) >= 2.0**53 / 10.0**places
-    return pc.coalesce(pc.round(arrays.null_where(values, large), places, mode), values)
+    """Round each float as it is printed: 1.005 is a half, though its binary value lies just below."""
+    scale = 10.0 ** abs(places)
+
+    def at(steps: Numbers) -> Numbers:
+        """The float nearest to so many units of the last place kept. One operation rounds only once."""
+        return steps / scale if places >= 0 else steps * scale
+
+    given = to_numpy(values)
+    with np.errstate(all="ignore"):
+        numbers = {"down": given, "up": -given}.get(mode, np.abs(given))
+        steps = np.rint(numbers * scale if places >= 0 else numbers / scale)
+        steps -= at(steps) > numbers
+        if mode not in ("down", "up"):
+            steps += (at(steps + 0.5) <= numbers) & (at(steps) != numbers)
+        # NaN, infinity and a float with no digits to lose stay as they are.
+        rounded = np.where(np.abs(steps) < 2.0**52, np.copysign(at(steps), given), given)
+    return from_numpy(rounded + 0.0, valid=arrays.validity(values))

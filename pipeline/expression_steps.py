@@ -20,6 +20,7 @@ def _expressions(value: Mapping[str, str]) -> Mapping[str, str]:
 class Filter(Step):
     """Keep the rows for which an expression is true. Null is not true."""
 
+    drops_rows = True
     expression: str = attrs.field(metadata=about("A condition, such as: value >= 0 and site != 'test'"))
 
     def bind(self, entity: Entity) -> Bound:
@@ -69,6 +70,14 @@ class Derive(Step):
 
     def destination(self, column: str) -> str | None:
         return None if column in self.columns else column
+
+    def copies(self, column: str) -> set[str]:
+        from rowmill.pipeline.expression_syntax import parse, passed_through
+
+        holders = {column}
+        for name, expression in self.columns.items():
+            holders = holders - {name} if holders.isdisjoint(passed_through(parse(expression))) else holders | {name}
+        return holders.intersection(self.columns)
 
     def uses(self, column: str) -> bool:
         from rowmill.pipeline.expression_syntax import parse

@@ -18,6 +18,7 @@ MAX_OPERATIONS = 50_000
 _TOKEN = re.compile(
     r"""(?P<text>r?'(?:[^'\\]|\\.|'')*+'|r?"(?:[^"\\]|\\.|"")*+")
     |(?P<column>`(?:[^`]|``)*+`)
+    |(?P<date>[0-9]{4}-[0-9][0-9]-[0-9][0-9]|[0-9][0-9]?/[0-9][0-9]?/[0-9]{4}(?![0-9]))
     |(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<word>[^\W\d]\w*)
     |(?P<sign>\*\*|//|[=!<>]=|<>|\S)""",
@@ -32,10 +33,16 @@ _OPERATORS = {
     ast.And: "and", ast.Or: "or",
 }  # fmt: skip
 _SIGNS = {*_OPERATORS.values(), "(", ")", "[", "]", ","}
+_SQL_SIGNS = {"=": "==", "<>": "!="}
+_SQL_WORDS = {
+    "like": "Write contains(…), starts_with(…) or matches(…).",
+    "between": "Write a range as 1 <= x <= 9.",
+    "when": "Write a choice as: a if condition else b",
+    "if": "Write a choice as: a if condition else b",
+    "as": "Write a conversion as cast(x, 'TYPE').",
+}
 _BACKTICKS = "Put backticks around a column name that is not one plain word: `unit price`."
 _WAYS_OUT = {
-    "=": "Write == to compare.",
-    "<>": "Write != for 'is not equal to'.",
     "&": "Write `and`.",
     "|": "Write `or`, or + to join text.",
     "!": "Write `not`.",
@@ -43,6 +50,8 @@ _WAYS_OUT = {
     "^": "Write ** for a power.",
     ".": f"There are no attributes or methods: write lower(name), not name.lower(). {_BACKTICKS}",
     **dict.fromkeys("'\"`", "Close the quote."),
+    **dict.fromkeys("‘’“”", "Write straight quotes: 'text'."),
+    **dict.fromkeys("$€£", "Write a number without its unit."),
 }
 
 
@@ -80,6 +89,14 @@ def parse(expression: str) -> Node:
         raise OptionError(f"in the expression {quote(expression)}: {error}") from error
 
 
+def passed_through(node: Node) -> set[str]:
+    """The columns whose values an expression may give unchanged."""
+    if node.form == "column":
+        return {node.value}
+    results = {"if": node.parts[1:], "coalesce": node.parts, "nullif": node.parts[:1]}
+    return {name for part in results.get(node.value or node.form, ()) for name in passed_through(part)}
+
+
 @lru_cache(maxsize=1024)
 def _parse(expression: str) -> Node:
     if len(expression) > MAX_LENGTH:
@@ -102,6 +119,10 @@ def _unquoted(token: str) -> str:
 def _leaf(kind: str | None, token: str) -> Node:
     if kind == "text":
         return Node("text", token, _unquoted(token))
+    if kind == "date":
+        raise OptionError(
+            f"{token} would be arithmetic. Write a date as date('2020-01-31'), or put spaces around signs."
+        )
     if kind == "number":
         if re.match(r"0[0-9_]", token):
             raise OptionError(f"the number {quote(token)} starts with a zero. Put quotes around a code or a date.")
@@ -120,7 +141,7 @@ class _Parser:
         self.ends: dict[int | None, int] = {}
         words, at = [], 0
         for token in _TOKEN.finditer(expression):
-            word = token[0]
+            word = _SQL_SIGNS.get(token[0], token[0])
             if token.lastgroup == "sign":
                 if word not in _SIGNS:
                     raise OptionError(f"{quote(word)} is not allowed here. {_WAYS_OUT.get(word, _BACKTICKS)}")
@@ -146,7 +167,9 @@ class _Parser:
                 raise _too_deep() from error
             start = self.starts.get((error.offset or 0) - 1)
             place = "at its end" if start is None else f"at {quote(self.expression[start:], 30)}"
-            raise OptionError(f"it cannot be read {place}. Check brackets, commas and quotes. {_BACKTICKS}") from error
+            words = {token[0].lower() for token in _TOKEN.finditer(self.expression)}
+            advice = next((way for word, way in _SQL_WORDS.items() if word in words), _BACKTICKS)
+            raise OptionError(f"it cannot be read {place}. Check brackets, commas and quotes. {advice}") from error
         return self.convert(body, 0)
 
     def convert(self, tree: ast.expr, depth: int) -> Node:

@@ -53,6 +53,8 @@ class Term(NamedTuple):
     """The null type stands for any: it is that of `null`, and of a column that has held only nulls."""
     run: Callable[[Frame], pa.Array]
     constant: pa.Scalar | None = None
+    source: Field | None = None
+    """For text that is still spelled as a file has it, the field that says how that file writes numbers and dates."""
 
     def operand(self, frame: Frame) -> pa.Array | pa.Scalar:
         """For Arrow functions, which are quicker with a constant than with a column of it."""
@@ -96,11 +98,16 @@ def as_type(term: Term, dtype: pa.DataType, **options: Any) -> Term:
     advice = "Round it, cast it to a type that holds it, or leave such rows out with a condition."
 
     def run(frame: Frame) -> pa.Array:
-        values, misfits = cast_column(term.run(frame), field)
+        values, misfits = cast_column(term.run(frame), field, term.source)
         for misfit in misfits:
             rows = np.zeros(frame.size, np.bool_)
             rows[misfit.rows] = True
-            frame.fail(rows, term.node, reason, advice)
+            if pa.types.is_string(term.dtype):
+                frame.fail(
+                    rows, term.node, f"makes {quote(term.node.written)} text that {misfit.reason}", misfit.advice
+                )
+            else:
+                frame.fail(rows, term.node, reason, advice)
         return values
 
     return folded(Term(term.node, dtype, run))
@@ -146,6 +153,8 @@ def adapted(term: Term, other: pa.DataType, *, exactly: bool = False) -> Term:
         value = _written_number(node.value, other)
         if value is None and (pa.types.is_decimal(other) or (exactly and pa.types.is_integer(other))):
             value = _written_decimal(node.value)
+    elif node.form == "text" and pa.types.is_boolean(other):
+        value = try_values((node.value,), other)
     elif node.form == "text" and (pa.types.is_temporal(other) or pa.types.is_binary(other)):
         finer = [pa.timestamp("us"), pa.timestamp("ns")] if pa.types.is_date(other) else []
         if pa.types.is_timestamp(other):
@@ -194,7 +203,12 @@ def in_one_type(verb: str, terms: Sequence[Term]) -> list[Term]:
 
 def expect(term: Term, accepts: Callable[[pa.DataType], bool], wanted: str, node: Node) -> Term:
     if not accepts(term.dtype):
-        raise OptionError(f"{quote(node.written)} needs {wanted}, not {term}. Convert it with cast(…, 'TYPE').")
+        as_written = ", or declare the column as STRING with `types`" * (
+            wanted == "text" and term.node.form == "column"
+        )
+        raise OptionError(
+            f"{quote(node.written)} needs {wanted}, not {term}. Convert it with cast(…, 'TYPE'){as_written}."
+        )
     return term
 
 

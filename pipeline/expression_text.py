@@ -20,8 +20,13 @@ MAX_COLUMN_BYTES = 2**30
 _FARTHEST = 2**30
 
 
-def _text(term: Term, node: Node) -> Term:
-    return expect(term, pa.types.is_string, "text", node)
+def as_text(term: Term, node: Node) -> Term:
+    """Whole numbers count, since a column of codes is INT in a file where each happens to be all digits."""
+    return (
+        as_type(term, pa.string())
+        if pa.types.is_integer(term.dtype)
+        else expect(term, pa.types.is_string, "text", node)
+    )
 
 
 def _counted(counts: pa.Array) -> Numbers:
@@ -53,7 +58,7 @@ def _pattern(term: Term, node: Node, around: str = "{}", replacement: str = "") 
 
 
 def changing(function: Callable[[pa.Array], pa.Array]) -> Callable[[Node, Term], Term]:
-    return lambda node, text: mapped(node, pa.string(), function, _text(text, node))
+    return lambda node, text: mapped(node, pa.string(), function, as_text(text, node))
 
 
 def trimming(spaces: Callable[..., pa.Array], given: Callable[..., pa.Array]) -> Callable[..., Term]:
@@ -67,7 +72,7 @@ def trimming(spaces: Callable[..., pa.Array], given: Callable[..., pa.Array]) ->
 def searching(function: Callable[..., pa.Array]) -> Callable[[Node, Term, Term], Term]:
     def bind(node: Node, text: Term, part: Term) -> Term:
         wanted = _pattern(part, node) if function is pc.match_substring_regex else fixed_text(part, node)
-        return mapped(node, pa.bool_(), lambda texts: function(texts, wanted), _text(text, node))
+        return mapped(node, pa.bool_(), lambda texts: function(texts, wanted), as_text(text, node))
 
     return bind
 
@@ -76,7 +81,7 @@ def length(node: Node, value: Term) -> Term:
     if pa.types.is_list(value.dtype) or is_bytes(value.dtype):
         measure = pc.binary_length if is_bytes(value.dtype) else pc.list_value_length
         return mapped(node, pa.int32(), measure, value)
-    return mapped(node, pa.int32(), pc.utf8_length, _text(value, node))
+    return mapped(node, pa.int32(), pc.utf8_length, as_text(value, node))
 
 
 def _sliced(node: Node, text: Term, start: int, stop: int) -> Term:
@@ -166,7 +171,7 @@ def padding(function: Callable[..., pa.Array]) -> Callable[..., Term]:
             refuse_huge(node, byte_sizes(texts) + size * len(filler.encode()))
             return function(texts, size, filler)
 
-        return changing(padded)(node, as_type(text, pa.string()) if pa.types.is_integer(text.dtype) else text)
+        return changing(padded)(node, text)
 
     return bind
 

@@ -23,6 +23,10 @@ from rowmill.schema.misfits import Misfit, refuse
 from rowmill.schema.types import is_number
 
 Compute = Callable[[pa.Table], pa.Array]
+# These choose or cut text. After any other, such as replace(x, ',', '.'), the file's conventions no longer hold.
+_KEEP_SPELLING = {
+    "if", "coalesce", "nullif", "trim", "ltrim", "rtrim", "substr", "left", "right", "split_part", "extract",
+}  # fmt: skip
 
 
 def bind_condition(expression: str, entity: Entity) -> Compute:
@@ -39,7 +43,9 @@ def bind_column(name: str, expression: str, entity: Entity) -> tuple[Field, Comp
         return Field(name, untyped=True), _computing(
             mapped(term.node, pa.string(), lambda v: v.cast(pa.string()), term)
         )
-    return Field(name, term.dtype), _computing(term)
+    source = term.source or Field(name)
+    field = Field(name, term.dtype, decimal=source.decimal, grouping=source.grouping, date_order=source.date_order)
+    return field, _computing(term)
 
 
 def _fields_read(expression: str, entity: Entity) -> tuple[Field, ...]:
@@ -48,7 +54,8 @@ def _fields_read(expression: str, entity: Entity) -> tuple[Field, ...]:
         if name not in entity:
             raise OptionError(
                 f"in the expression {quote(expression)}: there is no column {quote(name)}. "
-                f"{suggest(name, entity.names)} Text needs quotes, and a name of several words needs backticks."
+                f"{suggest(name, entity.names)} Text needs quotes (in YAML, two pairs: \"'text'\"), "
+                "and a name of several words needs backticks."
             )
     return tuple(entity[name] for name in columns)
 
@@ -99,13 +106,18 @@ def _bind(node: Node, entity: Entity) -> Term:
             return folded(logic.membership(node, subject, items))
         case "call":
             refuse_unlisted(node.value)
-    return folded(_operation(node, [_bind(part, entity) for part in node.parts])._replace(node=node))
+    parts = [_bind(part, entity) for part in node.parts]
+    term = _operation(node, parts)
+    keeps_spelling = pa.types.is_string(term.dtype) and (node.value or node.form) in _KEEP_SPELLING
+    source = next((part.source for part in parts if part.source), None) if keeps_spelling else None
+    return folded(term._replace(node=node, source=source))
 
 
 def _column(node: Node, field: Field) -> Term:
     if field.untyped:
         return nothing(node)
-    return Term(node, field.arrow, lambda frame: arrays.whole(frame.table[field.name]))
+    source = field if field.type == "STRING" else None
+    return Term(node, field.arrow, lambda frame: arrays.whole(frame.table[field.name]), source=source)
 
 
 def _operation(node: Node, parts: list[Term]) -> Term:

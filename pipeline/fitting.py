@@ -81,7 +81,7 @@ def _fitted(field: Field, stored: Field, latitude: Latitude) -> Field:
     changes = {
         key: getattr(field, key) for key in _REMEMBERED if getattr(stored, key) is None and field.type == stored.type
     }
-    wider = widen(stored.arrow, field.arrow) if field.type != stored.type else None
+    wider = widen(stored.arrow, field.arrow, small_longs=latitude.evolve) if field.type != stored.type else None
     may_widen = latitude.evolve or (latitude.grow and (stored.type, field.type) == ("INT", "LONG"))
     if may_widen and wider is not None and getattr(wider, "tz", None) == getattr(stored.arrow, "tz", None):
         changes["type"] = wider

@@ -8,6 +8,7 @@ import attrs
 from rowmill.pipeline.fitting import fit_to_contract, fit_to_store, with_key
 from rowmill.pipeline.plan import Shape, Typing, shape_of
 from rowmill.pipeline.route import Route
+from rowmill.pipeline.source_text import without_conventions
 from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, listing
@@ -87,6 +88,12 @@ class Targets(NamedTuple):
         def outline(entity: Entity) -> object:
             return entity.schema, entity.key, [(f.zone, f.json, f.geometry, f.crs, f.untyped) for f in entity]
 
+        def conventions(shape: Shape) -> object:
+            texts = ((group, f) for group, entity in shape.groups.items() for f in entity if f.type == "STRING")
+            return [(group, f.name, *how) for group, f in texts if any(how := (f.decimal, f.grouping, f.date_order))]
+
+        if conventions(self.shape) != conventions(final.shape):
+            return False
         pairs = zip(
             [self.shape.output, self.entity, *self.by_output],
             [final.shape.output, final.entity, *final.by_output],
@@ -104,5 +111,5 @@ def targets_for(route: Route, typing: Typing, contract: Entity | None, outputs: 
         # What an option let pass in this load must not pass in every later one. A contract's word stands.
         strict = output.store and contract is None and any(field.lenient for field in entity)
         given = Entity((attrs.evolve(field, lenient=False) for field in entity), entity.key) if strict else entity
-        by_output.append(output.entity_for(given, notices))
+        by_output.append(output.entity_for(without_conventions(given), notices))
     return Targets(shape, entity, by_output, notices)

@@ -27,6 +27,8 @@ def refuse_shared_paths(writers: Sequence[Writer], rejects: str | None) -> None:
     others = [writer for writer in writers if not any(writer is database for database in databases)]
     seen = set(map(_location, _paths(databases)))
     for path in [*_paths(others), *([rejects] if rejects else [])]:
+        if path == "-":
+            raise OptionError("- is standard input, and cannot be written. Name a file, or print with `console`.")
         if _location(path) in seen:
             raise OptionError(f"{path} would be written twice. Give each output, and the rejects, a path of its own.")
         seen.add(_location(path))

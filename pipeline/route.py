@@ -9,6 +9,7 @@ from rowmill.pipeline.step import Step
 from rowmill.readers.reader import Reader
 from rowmill.schema.declared import NO_LATITUDE, Latitude
 from rowmill.schema.entity import Entity, Field
+from rowmill.schema.errors import OptionError
 from rowmill.schema.evidence import DATE, NUMBER, TIME
 from rowmill.schema.hints import Hints, family_of_format
 from rowmill.schema.names import match_names
@@ -20,20 +21,33 @@ def _as_steps(steps: Iterable[Step]) -> tuple[Step, ...]:
     return tuple(steps)
 
 
+def _is_reader(_: Any, __: Any, value: Any) -> None:
+    if not isinstance(value, Reader):
+        raise OptionError(f"a Source takes a reader, such as CsvReader(path), not {type(value).__name__}.")
+
+
 @attrs.frozen
 class Source:
     """A reader, with steps of its own that come before the shared ones."""
 
-    reader: Reader
+    reader: Reader = attrs.field(validator=_is_reader)
     steps: tuple[Step, ...] = attrs.field(default=(), converter=_as_steps)
 
 
+Pool = tuple[int | None, int, str]
+"""The group, unless the steps are shared, and the step and name at which a column's values end."""
+
+
 class Lineage(NamedTuple):
-    pool: tuple[int | None, int, str]
+    pool: Pool
     """Source columns with the same pool end up in one column, so they are typed together."""
     final: str | None
     """The column that they come out of the steps as, if they do so unchanged."""
     cast: Field | None
+    used: bool
+    """Whether a step computes with them."""
+    copies: frozenset[str]
+    """The other columns in which they come out unchanged, as a derive step may have them."""
 
 
 class Declaration(NamedTuple):
@@ -42,6 +56,11 @@ class Declaration(NamedTuple):
     loose: bool = False
     """The values may still choose the unit and zone."""
     from_format: bool = False
+
+
+def _followed(step: Step, names: set[str]) -> set[str]:
+    """The columns that hold these columns' values after a step."""
+    return {after for name in names for after in (step.destination(name), *step.copies(name)) if after is not None}
 
 
 @attrs.frozen(eq=False)
@@ -61,8 +80,9 @@ class Route:
     def lineages(self, group: int, columns: Sequence[str], merged: dict[str, None] | None = None) -> list[Lineage]:
         """Follow a file's columns. `merged` has the names under which groups meet, and gains this file's."""
         own, names = self.own_steps[group], dict(enumerate(columns))
-        ended: dict[int, Lineage] = {}
+        ended: dict[int, tuple[Pool, Field | None]] = {}
         used: set[int] = set()
+        copies: dict[int, set[str]] = {}
         for position, step in enumerate((*own, None, *self.steps), -len(own)):
             if step is None:
                 if merged is not None and len(self.own_steps) > 1:
@@ -71,19 +91,31 @@ class Route:
                     names = {column: shared[name] for column, name in names.items()}
                     merged.update(dict.fromkeys(names.values()))
                 continue
+            copies = {column: _followed(step, copied) for column, copied in copies.items()}
             for column, name in list(names.items()):
                 cast = None if column in used else step.declares(name)
                 if step.uses(name):
                     used.add(column)
+                    copies[column] = copies.get(column, set()) | step.copies(name)
                 if cast or (destination := step.destination(name)) is None:
-                    ended[column] = Lineage((group if position < 0 else None, position, names.pop(column)), None, cast)
+                    ended[column] = (group if position < 0 else None, position, names.pop(column)), cast
                 else:
                     names[column] = destination
-        last = len(self.steps) + 1
-        return [
-            ended.get(column) or Lineage((None, last, names[column]), names[column], None)
-            for column in range(len(columns))
-        ]
+        found = []
+        for column in range(len(columns)):
+            pool, cast = ended.get(column) or ((None, len(self.steps) + 1, names[column]), None)
+            found.append(Lineage(pool, names.get(column), cast, column in used, frozenset(copies.get(column, ()))))
+        return found
+
+    def copy_targets(self, lineage: Lineage) -> list[Field | None]:
+        """The target's field for each copy of a column."""
+        if self.target is None or not lineage.copies:
+            return []
+        return [self.target.get(name) for name in match_names(sorted(lineage.copies), self.target.names)]
+
+    def _ends_only_as_text(self, lineage: Lineage) -> bool:
+        copies = self.copy_targets(lineage) if lineage.final is None else []
+        return bool(copies) and all(copy and copy.type == "STRING" and not copy.untyped for copy in copies)
 
     def targets(self, lineages: Sequence[Lineage]) -> list[Field | None]:
         """The target's field for each of a file's columns."""
@@ -110,6 +142,8 @@ class Route:
             elif spelling:
                 field = Field(column, _LOOSE_TYPES[family_of_format(spelling)], format=spelling, lenient=True)
                 found.append(Declaration(field, loose=True, from_format=True))
+            elif self._ends_only_as_text(lineage):
+                found.append(Declaration(Field(column)))
             else:
                 found.append(Declaration())
         return found

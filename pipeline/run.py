@@ -22,6 +22,7 @@ from rowmill.pipeline.rejects_file import RejectsFile, in_order_of_arrival
 from rowmill.pipeline.replay import Replay, content_of
 from rowmill.pipeline.route import Route
 from rowmill.pipeline.settings import Settings
+from rowmill.pipeline.source_text import without_conventions
 from rowmill.pipeline.staging import Setup
 from rowmill.pipeline.stamps import conventions_of, held_to, stamp_of
 from rowmill.readers.s3 import SCHEME
@@ -46,6 +47,8 @@ class Run:
     """Stop once the entity is known."""
     progress: Progress | None = None
     replay: Replay | None = None
+    shares_rejects: bool = False
+    """An earlier load of the same transaction wrote the rejects file, so its lines stay whatever the mode."""
     _load: str = attrs.field(init=False, factory=lambda: os.urandom(8).hex())
     _loaded_at: str = attrs.field(init=False, factory=lambda: dt.datetime.now(dt.UTC).isoformat(timespec="seconds"))
 
@@ -116,7 +119,7 @@ class Run:
 
             staging.commit(targets, entry_of, lambda: self._verify(wanted))
         return Receipt(
-            entity=targets.by_output[0] if outputs else targets.entity,
+            entity=targets.by_output[0] if outputs else without_conventions(targets.entity),
             rows_read=counts["read"],
             rows_written=counts["written"],
             rows_rejected=counts.get("rejected", 0),
@@ -169,7 +172,8 @@ class Run:
             rejects.seal(stamps, replay.failed_again, replay.contents)
         else:
             reloaded = {stamp["content"] for stamp in stamps.values()}
-            rejects.seal(stamps, in_order_of_arrival(), reloaded if any(o.adds for o in setup.outputs) else None)
+            keeps_earlier = self.shares_rejects or any(output.adds for output in setup.outputs)
+            rejects.seal(stamps, in_order_of_arrival(), reloaded if keeps_earlier else None)
 
     def _admit(self, feeds: Sequence[Feed], outputs: Sequence[Output], notices: list[str]) -> list[Feed]:
         """The feeds that any output still needs."""
@@ -186,7 +190,7 @@ class Run:
     def _route(self, outputs: Sequence[Output]) -> Route:
         pipeline = self.pipeline
         target, latitude = (pipeline.entity, Latitude()) if pipeline.entity is not None else stored_target(outputs)
-        tolerance = share_of(self.settings.tolerance) if self.settings.tolerance else 0
+        tolerance = share_of(self.settings.tolerance, "tolerance") if self.settings.tolerance else 0
         return Route(
             tuple(groups_of(pipeline.sources)),
             pipeline.steps,

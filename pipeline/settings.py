@@ -55,7 +55,7 @@ class Settings:
             raise OptionError("max_rejects needs `rejects`, the file for the rows that are set aside.")
         self.most_rejects(0)
         if self.tolerance is not None:
-            share_of(self.tolerance)
+            share_of(self.tolerance, "tolerance")
         if self.memory is not None:
             _size(self.memory)
         if isinstance(self.engine, str) and self.engine not in ("threads", "dask") and ":" not in self.engine:
@@ -67,9 +67,9 @@ class Settings:
         """The limit on rejects. A share sets none until the number of rows is known."""
         if self.max_rejects is None:
             return float("inf")
-        if self.max_rejects.isdecimal():
-            return int(self.max_rejects)
-        return float("inf") if rows_read is None else share_of(self.max_rejects) * rows_read
+        if re.fullmatch(r"\d{1,18}|\d{1,3}([,_]\d{3}){1,5}", self.max_rejects):
+            return int(self.max_rejects.replace(",", ""))
+        return float("inf") if rows_read is None else share_of(self.max_rejects, "max_rejects") * rows_read
 
     @property
     def budget(self) -> int:

@@ -32,6 +32,7 @@ class Step:
 
     written: Located | None = None
     """Where a definition has it, for messages."""
+    drops_rows = False
 
     def bind(self, entity: Entity) -> Bound:
         """Check names and types, raising OptionError. Called for each partition, so it should be quick."""
@@ -43,6 +44,10 @@ class Step:
         Columns with one destination are typed together, and take a target's type straight from their text.
         """
         return column
+
+    def copies(self, column: str) -> set[str]:
+        """The columns that the step makes in which some of this one's values come out unchanged."""
+        return set()
 
     def uses(self, column: str) -> bool:
         """Whether the step computes with the column, so that its type matters."""

@@ -10,6 +10,7 @@ from rowmill.pipeline.kept import stands
 from rowmill.pipeline.plan import Conversion, Typing, differences, refuse_unused_hints, type_sources
 from rowmill.pipeline.rejects import malformed_error
 from rowmill.pipeline.route import Route
+from rowmill.pipeline.source_text import refuse_respelling, with_conventions
 from rowmill.pipeline.task import Outcome
 from rowmill.schema.conventions import FileEvidence
 from rowmill.schema.entity import Entity, Field
@@ -65,7 +66,10 @@ class Survey:
         return [(self._feeds[number].group, file) for number, file in self._files.items()]
 
     def typing(self) -> Typing:
-        return type_sources(self._route, self._by_group)
+        route, files = self._route, self._by_group
+        typing = type_sources(route, files)
+        refuse_respelling(route, files, typing)
+        return with_conventions(route, files, typing)
 
     def conversions(self, typing: Typing) -> dict[int, dict[str, Conversion]]:
         return dict(zip(self._files, typing.conversions, strict=True))

@@ -47,7 +47,7 @@ class Cast(Step):
         sized = Entity(Field(name, field.type, max_length=field.max_length) for name, field in changed.items())
 
         def apply(rows: Rows) -> Rows:
-            table = cast_table(rows.table, result)
+            table = cast_table(rows.table, result, {name: entity[name] for name in changed})
             refuse(broken_rules(table, sized))
             return rows._replace(table=table)
 

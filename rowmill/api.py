@@ -12,6 +12,8 @@ import pyarrow as pa
 from rowmill.option_sorting import pipeline_for
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.rejects_undo import RejectsUndo
+from rowmill.pipeline.run import Run
 from rowmill.pipeline.settings import Settings
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, RowmillWarning, plural, without_passwords
@@ -25,6 +27,7 @@ from rowmill.writers.writer import StoreWriter
 
 if TYPE_CHECKING:
     from rowmill.readers.csv import Sniffed
+    from rowmill.writers.transaction import OpenTransaction
 
 Path = str | os.PathLike[str]
 
@@ -108,13 +111,19 @@ class Transaction:
 
     _destination: Path = attrs.field(repr=False)
     _options: dict[str, Any] = attrs.field(repr=False)
-    _open: Any = attrs.field(repr=False)
+    _open: "OpenTransaction" = attrs.field(repr=False)
+    _rejects: RejectsUndo = attrs.field(repr=False)
 
     def load(self, source: Any, **options: Any) -> Receipt:
         """Like `rowmill.load`. The source may be a Pipeline, for steps and checks."""
         pipeline, writing = pipeline_for(source, self._destination, options)
         writer = self._open.bind(store_at(self._destination, **self._options | writing))
-        return pipeline.without_outputs().write(writer).run()
+        pipeline = pipeline.without_outputs().write(writer)
+        settings = pipeline.settings
+        if settings.rejects is None or settings.dry_run:
+            return pipeline.run()
+        with self._rejects.writing(settings.rejects) as is_shared:
+            return Run(pipeline, settings, shares_rejects=is_shared).execute()
 
 
 @contextmanager
@@ -122,5 +131,5 @@ def transaction(destination: Path, **options: Any) -> Iterator[Transaction]:
     """Every load in the block lands, or none does. The options are the writer's, and apply to each load."""
     from rowmill.writers.transaction import open_transaction
 
-    with open_transaction(store_at(destination, **options)) as opened:
-        yield Transaction(destination, options, opened)
+    with RejectsUndo() as rejects, open_transaction(store_at(destination, **options)) as opened:
+        yield Transaction(destination, options, opened, rejects)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import click
@@ -54,18 +55,13 @@ def _run(pipeline: Pipeline) -> Receipt:
         return pipeline.run(progress=progress)
 
 
-def _write_whole(path: str, content: bytes) -> None:
-    from rowmill.writers.staging import staged_file, writing
-
-    file = staged_file(path, replace=True)
-    try:
-        with writing(path):
-            file.begin()
-            file.stream.write(content)
-            file.seal()
-            file.publish()
-    finally:
-        file.discard()
+def _refuse_other_file(page: str) -> None:
+    """`profile --html *.csv` would take the first file for the page's name."""
+    file = Path(page).expanduser()
+    if file.is_file() and file.suffix.lower() not in (".html", ".htm"):
+        raise OptionError(
+            f"{page} exists and is not a web page, so it is left as it is. Give --html a name that ends in .html."
+        )
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -125,13 +121,17 @@ def profile(sources: tuple[str, ...], as_json: bool, html: str | None, **options
 
     from rowmill.pipeline.dataset import Dataset
 
+    if html:
+        _refuse_other_file(html)
     with progress_bar() as progress:
         dataset = Dataset.load(_pipeline(sources, options), progress=progress)
     _notices(dataset.notices)
     if html:
         from rowmill.profile_html import profile_html
+        from rowmill.writers.whole_file import replacing
 
-        _write_whole(html, profile_html(dataset, without_passwords(", ".join(sources))).encode(errors="replace"))
+        with replacing(html) as page:
+            page.write(profile_html(dataset, without_passwords(", ".join(sources))).encode(errors="replace"))
         say([f"Wrote {html}."], error=True)
     if as_json:
         from rowmill.profile_json import profile_json
@@ -183,6 +183,10 @@ def _compare(pipeline: Pipeline, against: str, table: str | None) -> int:
     from rowmill.pipeline.drift import find_drift
 
     is_stored = bool(store_format(against)) or against.endswith("/")
+    if not is_stored and Path(against).suffix.lower() in (".csv", ".parquet", ".arrow", ".jsonl", ".xlsx", ".npz"):
+        raise OptionError(
+            f"--against takes an entity file or a store. Make one with `rowmill infer {against} > NEW.yaml`."
+        )
     target = api.store_at(against, table=table).stored_entity() if is_stored else Entity.load(against)
     changes = find_drift(pipeline, target, is_stored)
     fits = all(change.fits for change in changes)
@@ -235,7 +239,7 @@ def replay(rejects_file: str, target: str, **options: Any) -> None:
 @_command(WRITING)
 @click.argument("destination", metavar="DEST")
 def history(destination: str, **options: Any) -> None:
-    """List the loads of a stored table: when, which files, how many rows."""
+    """List the loads of a stored table, with their files and rows."""
     entries = api.history(destination, **options)
     for _, group in groupby(entries, lambda entry: entry.load):
         load = list(group)

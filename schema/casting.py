@@ -1,6 +1,7 @@
 """Turn a typed column into another type, finding every value that would change."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rowmill.schema.arrays import Mask, from_numpy, to_numpy, validity
 from rowmill.schema.booleans import SHORT_FORMS
 from rowmill.schema.cells import Cells
 from rowmill.schema.entity import Entity, Field
-from rowmill.schema.evidence import BOOLEAN
+from rowmill.schema.evidence import BOOLEAN, NUMBER
 from rowmill.schema.families import family_of_type, scan_as
 from rowmill.schema.misfits import Misfit, refuse
 from rowmill.schema.numbers import WIDER_ADVICE, narrow_floats
@@ -44,26 +45,35 @@ def plain_layout(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArr
     return plain_layout(pc.run_end_decode(array)) if pa.types.is_run_end_encoded(array.type) else array.cast(dtype)
 
 
-def cast_table(table: pa.Table, entity: Entity) -> pa.Table:
-    """The entity's columns, null where the table lacks one. Raises MisfitError if any value would change."""
+def cast_table(table: pa.Table, entity: Entity, sources: Mapping[str, Field] = {}) -> pa.Table:
+    """The entity's columns, null where the table lacks one. Raises MisfitError if any value would change.
+
+    `sources` has the fields that the columns have now, by the entity's names.
+    """
     if table.schema.equals(entity.schema):
         return table
     given = dict(zip(table.column_names, table.columns, strict=True))
-    results = [cast_column(given.get(field.name, pa.nulls(table.num_rows)), field) for field in entity]
+    results = [
+        cast_column(given.get(field.name, pa.nulls(table.num_rows)), field, sources.get(field.name)) for field in entity
+    ]
     refuse([misfit for _, misfits in results for misfit in misfits])
     return pa.Table.from_arrays([column for column, _ in results], schema=entity.schema)
 
 
-def cast_column(column: pa.Array | pa.ChunkedArray, field: Field) -> tuple[pa.Array | pa.ChunkedArray, list[Misfit]]:
-    """The column as the field's type, null where a value does not fit, and the misfits."""
+def cast_column(
+    column: pa.Array | pa.ChunkedArray, field: Field, source: Field | None = None
+) -> tuple[pa.Array | pa.ChunkedArray, list[Misfit]]:
+    """The column as the field's type, null where a value does not fit, and the misfits.
+
+    Text is read by the decimal mark and date order of `source`, the field that it has now.
+    """
     if column.type == field.arrow:
         return column, []
     array = arrays.whole(column)
     if array.null_count == len(array):
         return pa.nulls(len(array), field.arrow), []
     if pa.types.is_string(array.type) and (family := family_of_type(field.arrow)):
-        texts = spell_out_booleans(array) if family == BOOLEAN and field.lenient else array
-        return scan_as(family, Cells(texts), True, field.format).convert(field, Reading())
+        return _scanned(array, family, field, source or Field(field.name))
     if _differ_in_zone(array.type, field.arrow):
         return cast_column(to_text(array), field)
     result, refused = _cast(array, field)
@@ -74,6 +84,20 @@ def cast_column(column: pa.Array | pa.ChunkedArray, field: Field) -> tuple[pa.Ar
         else f"is not {field.type}"
     )
     return arrays.null_where(result, refused), Misfit.where(refused, field.name, array, reason, WIDER_ADVICE)
+
+
+def _scanned(texts: pa.Array, family: str, field: Field, source: Field) -> tuple[pa.Array, list[Misfit]]:
+    misfits = []
+    if family == BOOLEAN and field.lenient:
+        texts = spell_out_booleans(texts)
+    elif family == NUMBER and source.grouping == "." and source.decimal is None:
+        unclear = to_numpy(pc.match_substring_regex(texts, r"^\D*[1-9]\d?\d?\.\d{3}\D*$"))
+        reason = "may have a decimal point or a thousands separator"
+        misfits = Misfit.where(unclear, field.name, texts, reason, "Say which mark is decimal with `decimal`.")
+        texts = arrays.null_where(texts, unclear)
+    reading = Reading(source.decimal, None if source.date_order is None else source.date_order == "DMY")
+    values, others = scan_as(family, Cells(texts), True, field.format).convert(field, reading)
+    return values, misfits + others
 
 
 def _differ_in_zone(source: pa.DataType, target: pa.DataType) -> bool:

@@ -11,14 +11,14 @@ from rowmill.schema.evidence import FAMILIES, Evidence, Sighting, total
 _BLOCKERS = (n.LEADING_ZERO, n.BARE_EXPONENT, d.SHORT_YEAR, d.UNCLEAR_ZONE)
 
 
-def share_of(text: str) -> float:
-    """A share written as `0.1%` or `0.001`."""
+def share_of(text: str, option: str) -> float:
+    """A share written as `0.1%` or `0.001`. A bare 1 is refused: nobody means all the rows by it."""
     try:
         share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         share = -1
-    if not 0 <= share <= 1:
-        raise OptionError(f"{text!r} is not a share. Write it like 0.1%.")
+    if not (0 <= share < 1 or (share == 1 and text.endswith("%"))):
+        raise OptionError(f"{option} cannot be {text!r}: it is not a share. Write it like 0.1%.")
     return share
 
 

@@ -153,3 +153,15 @@ def test_a_load_needs_no_standard_output(write):
     command = ["sh", "-c", '"$0" -m rowmill load "$1" o.csv >&-', sys.executable, write("a.csv", "n", "1")]
     finished = subprocess.run(command, capture_output=True, text=True)
     assert (finished.returncode, finished.stderr[:11]) == (0, "Wrote 1 row")
+
+
+def test_a_profile_page_never_replaces_another_kind_of_file(write, cli):
+    refused = cli("profile", "--html", write("a.csv", "n", "1"), write("b.csv", "n", "2"))
+    assert (refused.code, Path("a.csv").read_text()) == (1, "n\n1\n")
+    assert [cli("profile", "a.csv", "--html", "a.html").code for _ in range(2)] == [0, 0]
+
+
+def test_limits_on_rejects_are_read_as_people_mean_them(write, cli):
+    load = "load", write("a.csv", "n", "1", "x"), "a.parquet", "--rejects", "r.jsonl"
+    assert "tolerance cannot be '1'" in cli(*load, "--tolerance", "1").err
+    assert cli(*load, "--type", "n=INT", "--max-rejects", "1,000").code == 0

@@ -4,7 +4,7 @@ import operator
 import random
 import subprocess
 import sys
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 from fractions import Fraction
 from pathlib import Path
 
@@ -73,6 +73,10 @@ def failing_rows(expression, table=TABLE):
     ("expression", "expected"),
     [
         ("n * n", [49, 2**62, 0]),
+        ("n = 7", [True, False, False]),
+        ("n <> 7", [False, True, True]),
+        ("left(n, 2)", ["7", "-2", "0"]),
+        ("ok == 'yes'", [True, False, None]),
         ("-n", [-7, 2**31, 0]),
         ("abs(n)", [7, 2**31, 0]),
         ("n / 2", [3.5, -(2.0**30), 0.0]),
@@ -240,12 +244,16 @@ def test_a_failure_names_the_column_and_its_value():
     ("expression", "message"),
     [
         ("pric > 1", "Did you mean 'price'"),
-        ("n = 1", "Write == to compare"),
+        ("s like 'a%'", "Write contains"),
+        ("case when ok then 1 end", "a if condition else b"),
+        ("2024-11-30", "would be arithmetic"),
+        ("12/25/2024", "would be arithmetic"),
         ("n > 1 && ok", "Write `and`"),
         ("s > 1", r"cannot compare 's' \(text\) and '1' \(LONG\)"),
         ("n == '7'", "none around numbers"),
         ("d > 2020", "Put quotes around a date"),
-        ("d > 2020-01-31", "Put quotes around a code or a date"),
+        ("d > 2020-01-31", "Write a date as"),
+        ("s == 007", "Put quotes around a code"),
         ("d > '31/31/2020'", "is not DATE"),
         ("z > t", "Only one has a zone"),
         ("z > '2020-11-01 01:30:00'", "clocks repeat"),
@@ -256,7 +264,7 @@ def test_a_failure_names_the_column_and_its_value():
         ("uper(s)", "Did you mean 'upper'"),
         ("len(s)", "Did you mean 'length'"),
         ("round()", r"round\(number, \[digits\]\)"),
-        ("lower(n)", "needs text"),
+        ("lower(x)", "needs text.*`types`"),
         ("matches(s, '(')", "RE2"),
         ("date(s, '%Q')", "%Q"),
         ("", "empty"),
@@ -405,3 +413,17 @@ print(*{"pandas", "pyarrow.dataset", "pyarrow.acero"} & set(sys.modules))
 def test_every_function_is_documented():
     page = (Path(__file__).parents[2] / "docs/steps-and-checks.md").read_text(encoding="utf-8")
     assert [name for name in FUNCTIONS if f"`{name}`(" not in page] == []
+
+
+@pytest.mark.parametrize("places", [-2, 0, 1, 2, 5])
+@pytest.mark.parametrize(("name", "mode"), [("round", ROUND_HALF_UP), ("floor", ROUND_FLOOR), ("ceil", ROUND_CEILING)])
+def test_floats_are_rounded_as_they_are_printed(name, mode, places):
+    draw = random.Random(1)
+    numbers = [1.005, -2.675, 19.9 * 3, 0.29, 1.1 * 100, 0.49999999999999994, 250.0, 1e-300]
+    numbers += [draw.randint(-(10**7), 10**7) / 10 ** draw.randint(0, 6) * draw.choice([1, 3]) for _ in range(3000)]
+    expected = [float(D(repr(number)).quantize(D(1).scaleb(-places), mode)) for number in numbers]
+    assert values(f"{name}(x, {places})", pa.table({"x": [*numbers, 1e308, -math.inf]})) == [
+        *expected,
+        1e308,
+        -math.inf,
+    ]

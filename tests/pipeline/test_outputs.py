@@ -35,11 +35,16 @@ def test_outputs_that_store_a_column_differently_never_change_a_value(write, ord
     assert [column(f"{dtype}.sqlite", "n") for dtype in ("INT", "DOUBLE", "STRING")] == [[1, 2], [1.0, 2.0], ["1"]]
 
 
-def test_a_computed_column_that_is_stored_as_text_gets_a_notice(write):
+def test_a_column_that_a_function_hands_to_a_string_gets_a_notice(write):
     for name, code in (("a.csv", "007"), ("b.csv", "1.50")):
-        pipeline = rowmill.Pipeline(write(name, "z", code)).derive({"code": "z"}).drop("z")
+        pipeline = rowmill.Pipeline(write(name, "code", code)).apply(lambda table: table)
         receipt = pipeline.write("db.sqlite", table="t", mode="append").run()
     assert "column 'code' is DOUBLE on its way to a STRING" in receipt.notices[0]
+
+
+def test_a_dash_is_not_taken_for_a_file_to_write(write):
+    with pytest.raises(rowmill.OptionError, match="standard input"):
+        rowmill.load(write("a.csv", "n", "1"), "-", to_format="csv")
 
 
 def test_the_receipt_names_only_the_outputs_that_got_rows(write):

@@ -1,0 +1,93 @@
+import datetime as dt
+import json
+from pathlib import Path
+
+import pytest
+
+import rowmill
+from rowmill import CsvReader, Entity, Field, Pipeline
+
+
+def values(pipeline, name, **settings):
+    return pipeline.to_table(**settings)[name].to_pylist()
+
+
+@pytest.mark.parametrize("expression", ["z", "coalesce(z, 'none')", "nullif(z, '-')", "z if n > 0 else null"])
+def test_a_column_that_ends_only_in_a_string_is_kept_as_written(write, expression):
+    for name, code in (("a.csv", "007"), ("b.csv", "1.50")):
+        pipeline = Pipeline(write(name, "n,z", f"1,{code}")).derive({"copy": expression, "code": "copy"})
+        pipeline.select("code").rename({"code": "id"}).write("db.sqlite", table="t", mode="append").run()
+    assert rowmill.read("db.sqlite")["id"].to_pylist() == ["007", "1.50"]
+
+
+def test_a_column_that_is_typed_and_also_copied_into_a_string_is_not_respelled(write):
+    source, entity = write("a.csv", "z", "1.50"), Entity([Field("z", "DOUBLE"), Field("code")])
+    with pytest.raises(rowmill.OptionError, match=r"'z' is read as DOUBLE.*'code'.*text\(…\)"):
+        Pipeline(source).derive({"code": "z"}).convert(entity).run()
+    as_text = Pipeline(CsvReader(source, types={"z": "STRING"})).derive({"code": "z"}).convert(entity)
+    assert as_text.to_table().to_pylist() == [{"z": 1.5, "code": "1.50"}]
+    assert values(Pipeline(source).derive({"code": "text(z)"}).convert(entity), "code") == ["1.5"]
+
+
+LATE_CONVERSIONS = {
+    "cast": lambda pipeline: pipeline.filter("x != 'tbd'").cast({"x": "DOUBLE"}),
+    "float": lambda pipeline: pipeline.filter("x != 'tbd'").derive({"x": "float(trim(x))"}),
+    "entity": lambda pipeline: (
+        pipeline.filter("x != 'tbd'").derive({"x": "trim(x)"}).select("x").convert(Entity([Field("x", "DOUBLE")]))
+    ),
+}
+
+
+@pytest.mark.parametrize("convert", LATE_CONVERSIONS.values(), ids=LATE_CONVERSIONS)
+def test_text_that_is_converted_after_a_step_has_its_files_decimal_mark(write, convert):
+    unsettled = write("a.csv", "n;x", "1;1.250", "2;tbd")
+    with pytest.raises(rowmill.RowError, match=r"line 2, column 'x'.*thousands separator.*`decimal`"):
+        convert(Pipeline(unsettled)).run()
+    assert values(convert(Pipeline(CsvReader(unsettled, decimal=","))), "x") == [1250]
+    assert values(convert(Pipeline(write("b.csv", "n;x", "1.234,5;1.250", "2;tbd"))), "x") == [1250]
+    assert values(convert(Pipeline(write("c.csv", "n,x", "1,1.250", "2,tbd"))), "x") == [1.25]
+
+
+@pytest.mark.parametrize("partition_bytes", [256, 2**20])
+def test_a_late_row_settles_how_earlier_text_is_converted(write, partition_bytes):
+    source = write("a.csv", "n,x", "0,tbd", *["1,1.250"] * 400, '"1.234,5",2.500')
+    late = LATE_CONVERSIONS["cast"](Pipeline(CsvReader(source, partition_bytes=partition_bytes)))
+    late.write("out.parquet").run(threads=2)
+    assert rowmill.read("out.parquet")["x"].to_pylist() == [1250] * 400 + [2500]
+
+
+def test_text_that_a_step_rewrote_no_longer_has_its_files_decimal_mark(write):
+    source = CsvReader(write("a.csv", "n;x", "1;1,250", "2;tbd"), decimal=",")
+    pipeline = Pipeline(source).derive({"x": "replace(nullif(x, 'tbd'), ',', '.')"}).cast({"x": "DOUBLE"})
+    assert values(pipeline, "x") == [1.25, None]
+
+
+def test_text_that_is_converted_after_a_step_has_its_files_date_order(write):
+    source = CsvReader(write("a.csv", "n,day", "1,03/04/2024", "2,tbd"), date_order="DMY", decimal=",")
+    known = Pipeline(source).filter("day != 'tbd'")
+    assert values(known.cast({"day": "DATE"}), "day") == [dt.date(2024, 4, 3)]
+    assert known.run().entity["day"] == known.infer().entity["day"] == Field("day")
+
+
+def test_a_row_that_a_filter_drops_need_not_fit_the_types(write):
+    source = write("a.csv", "kind,n", "item,1", "note,see above", "item,2")
+    items = Pipeline(source).rename({"n": "count"}).filter("kind == 'item'")
+    assert values(items.cast({"count": "INT"}), "count") == [1, 2]
+    receipt = items.convert(Entity([Field("kind"), Field("count", "INT")])).run(rejects="r.jsonl")
+    assert (receipt.rows_written, receipt.rows_filtered, receipt.rows_rejected) == (2, 1, 0)
+
+
+@pytest.mark.parametrize("condition", ["n > 0", "kind != 'item'"])
+def test_a_misfit_that_a_filter_reads_or_keeps_still_fails(write, condition):
+    source = CsvReader(write("a.csv", "kind,n", "item,1", "note,see above"), types={"n": "INT"})
+    pipeline = Pipeline(source).filter(condition)
+    with pytest.raises(rowmill.RowError, match="line 3, column 'n': 'see above'"):
+        pipeline.run()
+    assert pipeline.run(rejects="r.jsonl").rows_rejected == 1
+    assert json.loads(Path("r.jsonl").read_text())["text"] == "note,see above"
+
+
+def test_a_cast_before_the_filter_sees_every_row(write):
+    pipeline = Pipeline(write("a.csv", "kind,n", "item,1", "note,x")).cast({"n": "INT"}).filter("kind == 'item'")
+    with pytest.raises(rowmill.RowError, match="line 3"):
+        pipeline.run()
