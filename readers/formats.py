@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
@@ -19,39 +20,40 @@ from rowmill.schema.structuring import at, build, refuse_unknown, with_keys
 
 
 class Format(NamedTuple):
-    reader: str
-    """The module and class, imported only when needed."""
+    place: str
+    """The module and class of its reader or writer, imported only when needed."""
     marks: str
     """The extensions and address schemes that mean this format."""
     is_store: bool = False
     """A store is opened by its own library, with one `path`, and is never a folder to look into."""
 
     def load(self) -> type[Any]:
-        module, name = self.reader.split(":")
-        return getattr(import_module(f"rowmill.readers.{module}"), name)  # type: ignore[no-any-return]
+        module, name = self.place.split(":")
+        return getattr(import_module(f"rowmill.{module}"), name)  # type: ignore[no-any-return]
 
 
 FORMATS = {
-    "csv": Format("csv:CsvReader", ".csv .tsv .tab .psv .txt .dat"),
-    "json": Format("json:JsonReader", ".json .jsonl .ndjson .geojson"),
-    "parquet": Format("parquet:ParquetReader", ".parquet .pq"),
-    "arrow": Format("arrow:ArrowReader", ".arrow .arrows .feather .ipc"),
-    "orc": Format("orc:OrcReader", ".orc"),
-    "avro": Format("avro:AvroReader", ".avro"),
-    "xlsx": Format("excel:ExcelReader", ".xlsx .xlsm .xls .xlsb .ods"),
-    "shapefile": Format("shapefile:ShapefileReader", ".shp"),
-    "npz": Format("npz:NpzReader", ".npz"),
-    "duckdb": Format("duckdb:DuckDBReader", ".duckdb", is_store=True),
-    "sqlite": Format("sqlite:SQLiteReader", ".sqlite .sqlite3 .db", is_store=True),
-    "postgresql": Format("postgresql:PostgresReader", "postgresql:// postgres://", is_store=True),
-    "vertica": Format("vertica:VerticaReader", "vertica://", is_store=True),
-    "tiledb": Format("tiledb:TileDBReader", ".tiledb tiledb://", is_store=True),
-    "delta": Format("delta:DeltaReader", ".delta", is_store=True),
+    "csv": Format("readers.csv:CsvReader", ".csv .tsv .tab .psv .txt .dat"),
+    "json": Format("readers.json:JsonReader", ".json .jsonl .ndjson .geojson"),
+    "parquet": Format("readers.parquet:ParquetReader", ".parquet .pq"),
+    "arrow": Format("readers.arrow:ArrowReader", ".arrow .arrows .feather .ipc"),
+    "orc": Format("readers.orc:OrcReader", ".orc"),
+    "avro": Format("readers.avro:AvroReader", ".avro"),
+    "xlsx": Format("readers.excel:ExcelReader", ".xlsx .xlsm .xls .xlsb .ods"),
+    "shapefile": Format("readers.shapefile:ShapefileReader", ".shp"),
+    "npz": Format("readers.npz:NpzReader", ".npz"),
+    "duckdb": Format("readers.duckdb:DuckDBReader", ".duckdb", is_store=True),
+    "sqlite": Format("readers.sqlite:SQLiteReader", ".sqlite .sqlite3 .db", is_store=True),
+    "postgresql": Format("readers.postgresql:PostgresReader", "postgresql:// postgres://", is_store=True),
+    "vertica": Format("readers.vertica:VerticaReader", "vertica://", is_store=True),
+    "tiledb": Format("readers.tiledb:TileDBReader", ".tiledb tiledb://", is_store=True),
+    "delta": Format("readers.delta:DeltaReader", ".delta", is_store=True),
 }
 _ALIASES = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "geojson": "json", "excel": "xlsx", "shp": "shapefile"}
 _BY_MARK = {mark: name for name, format in FORMATS.items() for mark in format.marks.split()}
 # Notes and licences lie beside data as .txt, so a folder gives those only when it has nothing else.
 _LAST_RESORT = {".txt", ".dat"}
+_INNER_FOLDERS = {"delta": "_delta_log", "tiledb": "__schema"}
 
 
 def mark_of(path: str) -> str:
@@ -61,8 +63,15 @@ def mark_of(path: str) -> str:
 
 
 def store_format(path: str) -> str | None:
-    name = _BY_MARK.get(mark_of(path))
-    return name if name and FORMATS[name].is_store else None
+    """The kind of store at a path. Other tools give a folder any name, so one that exists is known by its content.
+
+    A database file is never looked into: closing it would drop the locks that this process holds on it.
+    """
+    if (name := _BY_MARK.get(mark_of(path))) and FORMATS[name].is_store:
+        return name
+    with suppress(OSError):
+        return next((kind for kind, inner in _INNER_FOLDERS.items() if Path(path, inner).is_dir()), None)
+    return None
 
 
 def is_path(source: object) -> bool:

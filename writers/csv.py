@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rowmill.readers.files import format_suffix
 from rowmill.schema import arrays
 from rowmill.schema.arrays import from_numpy, scalar
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
 from rowmill.schema.text import concat, replace_where, rows_with, to_text
 from rowmill.writers.file import FileWriter, Sink
+from rowmill.writers.text_sink import TextSink
 from rowmill.writers.writer import Job
 
 _LIKELY_DELIMITERS = ",;\t|"
@@ -63,7 +65,7 @@ class CsvWriter(FileWriter):
 
     @property
     def _delimiter(self) -> str:
-        return "\t" if self.path.lower().endswith(".tsv") else ","
+        return "\t" if format_suffix(self.path) == ".tsv" else ","
 
     def check(self, entity: Entity) -> None:
         if not len(entity):
@@ -74,5 +76,6 @@ class CsvWriter(FileWriter):
 
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         names = _quoted(arrays.strings(entity.names), _LIKELY_DELIMITERS).to_pylist()
-        stream.write(f"{self._delimiter.join(names)}\n".encode())
-        return Sink(stream)
+        sink = TextSink(stream, self.path)
+        sink.write(f"{self._delimiter.join(names)}\n".encode())
+        return sink

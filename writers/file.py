@@ -17,13 +17,13 @@ from rowmill.writers.writer import Destination, Job, Stage, Writer
 
 
 class Sink:
-    """Lays one format's bytes into a stream, which it never closes. This one writes what it is given."""
+    """Lays one format's bytes into a stream, which it never closes."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.stream = stream
 
     def write(self, encoded: Any) -> None:
-        self.stream.write(encoded)
+        raise NotImplementedError
 
     def finish(self, entity: Entity) -> None:
         """Write the end of the file. `entity` has all that inference has learned since the start."""

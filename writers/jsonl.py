@@ -12,6 +12,7 @@ from rowmill.schema import arrays
 from rowmill.schema.entity import Entity
 from rowmill.schema.text import json_objects, to_json
 from rowmill.writers.file import FileWriter, Sink
+from rowmill.writers.text_sink import TextSink
 from rowmill.writers.writer import Job
 
 
@@ -45,4 +46,4 @@ class JsonLinesWriter(FileWriter):
         return partial(_lines, entity=entity)
 
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
-        return Sink(stream)
+        return TextSink(stream, self.path)
