@@ -109,12 +109,11 @@ def table_actions(
 ) -> Iterator[Action]:
     """The protocol and the metadata, where they change. The table keeps its identity and its properties."""
     declared = {field["name"]: field for field in old.fields} if old and not is_afresh else {}
-    fields = [
-        declared.get(field.name, _delta_field(field.name, field.arrow)) | {"type": _delta_type(field.arrow)}
-        if not (old and field.name in declared and old.real[field.name].type == field.type)
-        else declared[field.name]
-        for field in real
-    ]
+    fields = []
+    for field in real:
+        described = declared.get(field.name) or _delta_field(field.name, field.arrow)
+        is_retyped = old and field.name in declared and old.real[field.name].type != field.type
+        fields.append(described | {"type": _delta_type(field.arrow)} if is_retyped else described)
     schema = json.dumps({"type": "struct", "fields": fields})
     if '"timestamp_ntz"' in schema and not (old and _ZONELESS in (old.protocol.reader_features or ())):
         yield {"protocol": _with_zoneless(old)}

@@ -115,6 +115,10 @@ class Draft:
     def scan(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         raise NotImplementedError
 
+    def has_rows(self) -> bool:
+        """True unless the store can tell at a glance that it has none."""
+        return True
+
     def publish(self) -> None:
         raise NotImplementedError
 
@@ -228,6 +232,7 @@ class _FolderDestination(Destination):
             draft.read()
             self.stored, self.ledger = draft.entity, draft.ledger
             self.ints_grow = all(draft.real[field.name].type == "LONG" for field in self.stored if field.type == "INT")
+            writer.note_emptied(self, draft.has_rows, job)
 
     def _load(self, entity: Entity) -> Load:
         return Load(

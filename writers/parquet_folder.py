@@ -1,7 +1,7 @@
 """Load into a folder of Parquet files, which a commit swaps for a new one that links to the files that stay."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError, quote
 from rowmill.schema.storage import physical_type, reconcile, refuse_case_clashes
+from rowmill.schema.text import to_text
 from rowmill.schema.types import arrow_type, type_name
-from rowmill.writers.disk import is_vacant, sync_folder, write_durably
+from rowmill.writers.disk import sync_folder, write_durably
 from rowmill.writers.folder_store import Draft, Load
 from rowmill.writers.parquet import parquet_schema
 from rowmill.writers.part_files import PartFormat
@@ -30,6 +31,8 @@ from rowmill.writers.writer import Job
 RECORD = "_rowmill.json"
 _SUMMARIES = (RECORD, "_metadata", "_common_metadata")
 """Files that describe all the parts, and that a load makes untrue."""
+_PLACEHOLDERS = (".gitkeep", ".keep", ".gitignore")
+"""Files that belong to the folder and not to the table, and stay in every mode."""
 
 
 def native(dtype: pa.DataType) -> pa.DataType:
@@ -61,16 +64,33 @@ def _is_part(name: str) -> bool:
     return name.lower().endswith((".parquet", ".pq")) and not any(step[0] in "._" for step in name.split("/"))
 
 
+def _is_marker(name: str) -> bool:
+    """What programs leave beside the parts, and what means nothing without them."""
+    return name in (*_SUMMARIES, "_SUCCESS") or name.endswith((".crc", ".DS_Store"))
+
+
+def _partition_field(name: str, parts: Sequence[str]) -> Field:
+    """For a column that only the names of folders hold: the first type that spells them all as they are."""
+    texts = sorted({text for part in parts if (text := folder_values(part)[name]) is not None})
+    for field in (Field(name, kind) for kind in ("INT", "LONG", "DATE", "BOOLEAN") if texts):
+        values, _ = cast_column(arrays.strings(texts), field)
+        if to_text(values).to_pylist() == [text.lower() for text in texts]:
+            return field
+    return Field(name)
+
+
 class _FolderDraft(PartDraft):
     native = staticmethod(native)
     parts_need_every_column = True
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._folder, self.exists = workspace.target, not is_vacant(workspace.target)
+        self._folder = workspace.target
         if self._folder.is_file():
             raise WriteError(f"{self.name} is a file, and is never replaced by a folder. Choose another name.")
-        self._names = list(_files(self._folder)) if self.exists else []
+        found = _files(self._folder) if self._folder.exists() else ()
+        self._names = [name for name in found if name not in _PLACEHOLDERS]
+        self.exists = not all(map(_is_marker, self._names))
         if self.exists and ((self._folder / "_delta_log").exists() or not any(map(_is_part, self._names))):
             raise WriteError(f"{self.name} is not a folder of Parquet files, and is left alone. Choose another name.")
 
@@ -91,11 +111,12 @@ class _FolderDraft(PartDraft):
                         "one table. Load the folder into a new one, and append to that."
                     )
             known = record.entity or Entity(())
-            in_folders = (known.get(name) or Field(name) for name in self.partition_by)
-            columns = [
-                *(field for field in in_files if field.name not in self.partition_by),
-                *(Field(field.name, physical_type(field.arrow, native)) for field in in_folders),
-            ]
+            columns = [field for field in in_files if field.name not in self.partition_by]
+            for name in self.partition_by:
+                if name in known:
+                    columns.append(Field(name, physical_type(known[name].arrow, native)))
+                else:
+                    columns.append(in_files.get(name) or _partition_field(name, names))
             order = {name: position for position, name in enumerate(known.names)}
             self.real = Entity(sorted(columns, key=lambda field: order.get(field.name, len(order))))
             self.entity, self.ledger = reconcile(record.entity, self.real, native), record.entries
@@ -135,8 +156,7 @@ class _FolderDraft(PartDraft):
     def _refuse_to_remove(self) -> None:
         """Loose Parquet files may be many tables, so only a folder that rowmill has loaded counts as one."""
         for name in self._names:
-            is_marker = name in (*_SUMMARIES, "_SUCCESS") or name.endswith((".crc", ".DS_Store"))
-            if not is_marker and not (_is_part(name) and RECORD in self._names):
+            if not _is_marker(name) and not (_is_part(name) and RECORD in self._names):
                 raise WriteError(
                     f"{self.name} holds {quote(name)}, which rowmill did not write, so the folder is not replaced. "
                     "Move that away, or choose another name."

@@ -71,6 +71,9 @@ class PartDraft(Draft):
         with writing(self.name):
             return _PartStage(self, load, self.part_format(writer, load), self.workspace.new_folder(), job)
 
+    def has_rows(self) -> bool:
+        return bool(self.parts)
+
     def scan(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         for part in self.parts:
             yield from _logical(part, self.real, self.entity, columns)

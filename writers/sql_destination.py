@@ -79,11 +79,7 @@ class SqlDestination(Destination):
         self._session.prepare(self._job, stored, merges)
         self.stored, self.ledger = stored.entity, stored.ledger()
         any_row = f"SELECT 1 FROM {self._database.reference(table)} LIMIT 1"
-        if any(entry.rows for entry in self.ledger) and not self._database.rows(any_row):
-            self._job.notices.append(
-                f"{self.name} is empty, but its ledger still lists files. To load them anew, "
-                "use --again or mode replace."
-            )
+        self._writer.note_emptied(self, lambda: bool(self._database.rows(any_row)), self._job)
         if merges and not self.stored.key:
             self.stored = Entity(self.stored, [column.name for column in stored.columns.values() if column.in_key])
         self.ints_grow = all(stored.columns[f.name].dtype == pa.int64() for f in self.stored if f.type == "INT")

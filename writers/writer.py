@@ -147,6 +147,14 @@ class StoreWriter(Writer):
                 f"{name} already exists. Use mode append to add to it, or mode replace to start it afresh."
             )
 
+    def note_emptied(self, destination: Destination, has_rows: Callable[[], bool], job: Job) -> None:
+        """Another program may have deleted the rows that the ledger lists."""
+        if not self.again and any(entry.rows for entry in destination.ledger) and not has_rows():
+            job.notices.append(
+                f"{destination.name} is empty, but its ledger still lists files. To load them anew, "
+                "use --again or mode replace."
+            )
+
     def history(self) -> list[Entry]:
         """The ledger, oldest first. Changes nothing, and raises a RowmillError if there is no such table."""
         raise NotImplementedError

@@ -128,3 +128,33 @@ def test_other_files_in_a_folder_are_kept_and_stop_a_replace(write):
 def test_the_working_directory_is_never_swapped():
     with pytest.raises(RowmillError, match="working directory"):
         rowmill.load([{"id": 1}], "./")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [pa.array([2023, 2024], pa.int32()), pa.array([dt.date(2020, 1, 31)] * 2), pa.array([True, False]), ["01", "10"]],
+    ids=["int", "date", "bool", "code"],
+)
+def test_an_append_keeps_the_type_of_partitions_that_another_program_made(values):
+    table = pa.table({"id": [1, 2], "p": values})
+    pq.write_to_dataset(table, "out", partition_cols=["p"])
+    for _ in range(2):
+        rowmill.load(table, "out/", mode="append")
+    assert rowmill.read("out/").sort_by("id").equals(pa.concat_tables([table] * 3).sort_by("id"))
+
+
+def test_a_folder_with_no_rows_in_it_counts_as_empty(write):
+    write("out/.gitkeep")
+    rowmill.load(write("a.csv", "id", "1"), "out/")
+    for part in Path("out").glob("*.parquet"):
+        part.unlink()
+    rowmill.load("a.csv", "out/", mode="append")
+    assert pq.read_table("out")["id"].to_pylist() == [1]
+    rowmill.load([{"id": 2}], "out/", mode="replace")
+    assert (pq.read_table("out")["id"].to_pylist(), Path("out/.gitkeep").exists()) == ([2], True)
+
+
+def test_a_delta_table_that_was_emptied_says_why_a_file_is_skipped(write):
+    rowmill.load(write("a.csv", "id", "1"), "t.delta")
+    deltalake.DeltaTable("t.delta").delete()
+    assert "is empty, but its ledger" in rowmill.load("a.csv", "t.delta", mode="append").notices[0]
