@@ -64,6 +64,13 @@ def address_option() -> Any:
     )
 
 
+def _password_pieces(address: str) -> list[str]:
+    """The password, and each piece that a parser of addresses might cut it into, longest first."""
+    passwords = ["".join(found) for found in re.findall(r"(?i)://[^:/]*:(.+)@|password=([^&]+)", address)]
+    pieces = [piece for password in passwords for piece in (password, *re.split("[@/?#:]", password)) if piece]
+    return sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True)
+
+
 class Database:
     dialect: ClassVar[Dialect]
     is_file: ClassVar[bool] = False
@@ -142,14 +149,10 @@ class Database:
         except Exception as error:
             if not (self.made(error) or isinstance(error, OSError | UnicodeError | pa.ArrowException)):
                 raise
-            text = " ".join(self.wording(error).split())
+            text, secrets = " ".join(self.wording(error).split()), _password_pieces(self.address)
             # A driver may quote the part of an address that it cannot parse, so its error is not chained either.
-            secrets = re.findall(r"(?i)://[^:/]*:(.+)@|password=([^&]+)", self.address)
-            for secret in {
-                part for found in secrets for whole in found for part in (whole, *re.split("[@/?#:]", whole))
-            }:
-                for spelling in filter(None, (secret, unquote(secret))):
-                    text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
+            for secret in secrets:
+                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
             locked = re.search(r"is locked|lock timeout|set lock|Locking failure", text)
             advice = " Another program is using it. Try again, or raise `wait`." if locked else ""
             self.last_failure = f"{text[:500].rstrip('.')}."
@@ -215,7 +218,7 @@ class Database:
 
     def selected(self, column: Column, sql: str) -> str:
         """SQL that gives a column's values in a form that the driver does not change."""
-        return f"CAST({sql} AS {self.dialect.spell(pa.string())})" if column.parsed else sql
+        return f"CAST({sql} AS {self.dialect.spell(column.sent)})" if column.parsed else sql
 
     def select(self, source: str, columns: Sequence[Column], limit: int | None = None) -> str:
         picked = ", ".join(self.selected(column, quoted(column.name)) for column in columns)

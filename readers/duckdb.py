@@ -1,5 +1,6 @@
 """Read a DuckDB file or connection."""
 
+import re
 import time
 from contextlib import suppress
 from functools import cached_property
@@ -57,6 +58,10 @@ class DuckDB(Database):
                 if "set lock" not in str(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
+
+    def wording(self, error: Exception) -> str:
+        # What follows points into rowmill's own SQL.
+        return re.split(r"\nLINE \d+:", str(error))[0]
 
     def allow_memory(self, size: int | None) -> None:
         """DuckDB keeps every block that it touches, up to most of the machine's memory, unless it is told not to.

@@ -46,7 +46,9 @@ class PostgreSQL(Database):
 
     def wording(self, error: Exception) -> str:
         text = re.sub(r"(?s)^[A-Z_]+: |\[libpq\] |Failed to \w+ query '.*': (?=[A-Z]+: |server )", "", str(error))
-        return re.sub(r"(?s)\n(LINE \d+:|Query was:).*|\. SQLSTATE: \w+|ERROR: ", "", text)
+        text = re.sub(r"^(Failed to execute COPY statement: PGRES_\w+|Execution error \[PGRES_\w+\]:)", "", text)
+        # These point into rowmill's own SQL, or count the lines of one batch and not of the user's file.
+        return re.sub(r"(?s)\n(LINE \d+:|Query was:|CONTEXT: +COPY ).*|\. SQLSTATE: \w+|ERROR: ", "", text)
 
     def begin_reading(self) -> None:
         self.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -81,8 +83,14 @@ class PostgreSQL(Database):
             yield from (batch.columns for batch in batches if batch.num_rows)
 
     def selected(self, column: Column, sql: str) -> str:
-        # The driver flattens an array of several dimensions.
-        return f"CAST(to_json({sql}) AS text)" if pa.types.is_list(column.dtype) else super().selected(column, sql)
+        if pa.types.is_list(column.dtype):
+            items = f"CAST({sql} AS text[])" if column.dtype.value_type == pa.string() else sql
+            # The driver flattens an array of several dimensions.
+            return f"CAST(to_json({items}) AS text)"
+        if column.declared == "inet":
+            # As text, the address of one host would gain a netmask.
+            return f"abbrev({sql})"
+        return f"CAST({sql} AS text)" if column.padded else super().selected(column, sql)
 
     def tables(self) -> list[Listed]:
         rows = self.rows(

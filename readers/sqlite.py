@@ -14,9 +14,11 @@ from rowmill.schema import arrays
 from rowmill.schema.casting import EXACT_IN_DOUBLE
 from rowmill.schema.sql import DIALECTS
 from rowmill.schema.sql_dialect import Column, TableName, quoted
+from rowmill.schema.sql_moments import MomentSpelling
 from rowmill.schema.text import HEX_PREFIX
 
 _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
+_SAMPLE_ROWS = 1000
 
 
 def _array(values: Sequence[Any]) -> pa.Array:
@@ -42,6 +44,11 @@ class SQLite(Database):
         self.connection = sqlite3.connect(
             uri, timeout=self.wait, isolation_level=None, check_same_thread=False, uri=True
         )
+
+    def wording(self, error: Exception) -> str:
+        if "file is not a database" in str(error):
+            return "this is not a SQLite database. If it is DuckDB's, set `format`, or `to_format` for a destination"
+        return str(error)
 
     def begin_reading(self) -> None:
         self.run("PRAGMA query_only = ON")
@@ -84,6 +91,8 @@ class SQLite(Database):
     def columns(self, table: TableName) -> list[Column]:
         rows = self.rows(f"PRAGMA {quoted(str(table.schema))}.table_xinfo({quoted(table.name)})")
         keys = [declared.upper() for _, _, declared, _, _, in_key, _ in rows if in_key]
+        # To look at a view's first values may be as much work as to read it.
+        is_view = Listed(table, is_view=True) in self.tables()
         columns = []
         for _, name, declared, not_null, default, in_key, hidden in rows:
             # SQLite numbers the rows in an INTEGER PRIMARY KEY, even when it is given a null.
@@ -94,8 +103,25 @@ class SQLite(Database):
             }
             if hidden != 1:
                 column = self.dialect.parse(name, declared)
+                column = column if is_view else self._as_used(table, column)
                 columns.append(attrs.evolve(column, generated=bool(hidden), in_key=bool(in_key), **details))
         return columns
+
+    def _as_used(self, table: TableName, column: Column) -> Column:
+        """Where a declared type leaves open what a column holds, its first values say."""
+        is_moment = pa.types.is_timestamp(column.dtype) or pa.types.is_time(column.dtype)
+        if not (is_moment or (column.loose and column.dtype == pa.string())):
+            return column
+        name = quoted(column.name)
+        found = self.rows(f"SELECT +{name} FROM {self.reference(table)} WHERE {name} IS NOT NULL LIMIT {_SAMPLE_ROWS}")
+        values = [value for (value,) in found]
+        kinds = set(map(type, values))
+        if kinds in ({int}, {float}, {int, float}, {bytes}):
+            return Column(column.name, column.declared, _TYPES[float if float in kinds else kinds.pop()], loose=True)
+        spelling = MomentSpelling.of(value for value in values if isinstance(value, str)) if is_moment else None
+        if spelling and spelling.utc and pa.types.is_timestamp(column.dtype):
+            column = attrs.evolve(column, dtype=pa.timestamp("us", "UTC"))
+        return attrs.evolve(column, spelling=spelling)
 
     def describe(self, query: str) -> list[Column]:
         with self.cursor() as cursor:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError, quote
+from rowmill.schema.sql_moments import MomentSpelling
 from rowmill.schema.storage import physical_type, refuse_case_clashes
 
 _PART = r'("(?:[^"]|"")+"|[^.]+)'
@@ -57,7 +58,7 @@ class Column:
     sent: pa.DataType = attrs.field(default=attrs.Factory(lambda self: self.dtype, takes_self=True))
     """The form in which they are handed to the store."""
     parsed: bool = False
-    """Arrow has no such type, so the store converts from and to text."""
+    """The driver cannot carry its type, so the store converts from and to `sent`, which is or holds text."""
     verified: bool = False
     """That conversion may round or cut, so each value must come back as it was sent."""
     loose: bool = False
@@ -70,6 +71,8 @@ class Column:
     """Of a second."""
     numeric_affinity: bool = False
     """Text that looks like a number would be stored as one."""
+    spelling: MomentSpelling | None = None
+    """How another program has written the times in a column that keeps them as text."""
     allowed: tuple[str, ...] = ()
     pattern: str | None = None
     not_null: bool = False
@@ -114,7 +117,7 @@ class Dialect:
         elif kinds.is_time(dtype):
             choices = [pa.time64("ns" if dtype.unit == "ns" else "us")]
         elif kinds.is_floating(dtype):
-            choices = [pa.float32(), pa.float64()][dtype == pa.float64() :]
+            choices = [dtype] if dtype == pa.float64() else [pa.float32(), pa.float64()]
         elif dtype == pa.uint64() and dtype not in self.type_names:
             return self.native(pa.decimal128(20, 0))
         else:

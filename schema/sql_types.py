@@ -16,6 +16,8 @@ _STANDARD = {
     pa.bool_(): "BOOLEAN", pa.int64(): "BIGINT", pa.date32(): "DATE", pa.time64("us"): "TIME",
     pa.timestamp("us"): "TIMESTAMP", pa.timestamp("us", "UTC"): "TIMESTAMPTZ",
 }  # fmt: skip
+_ONLY_RESPELLED = ("UUID", "JSON", "JSONB", "INET", "MACADDR")
+"""Types whose text the store may spell afresh, but never rounds or cuts."""
 
 
 def _split(declared: str) -> tuple[str, list[int]]:
@@ -36,9 +38,9 @@ def _by_name(type_names: dict[pa.DataType, str], **others: pa.DataType) -> dict[
 
 
 def _unknown(name: str, declared: str) -> Column:
-    """A type that only the store can read. UUID and JSON may be respelled, but keep their meaning."""
+    """A type that only the store can read."""
     kind = declared.upper()
-    verified = kind not in ("UUID", "JSON", "JSONB")
+    verified = kind not in _ONLY_RESPELLED
     return Column(name, declared, pa.string(), parsed=True, verified=verified, pattern=UUID if kind == "UUID" else None)
 
 
@@ -93,24 +95,31 @@ class DuckDB(Dialect):
         if declared.startswith("ENUM(") and declared.endswith(")"):
             labels = tuple(label[1:-1].replace("''", "'") for label in _members(declared[5:-1]))
             return attrs.evolve(_unknown(name, declared), allowed=labels)
-        dtype = self._arrow(declared)
-        return _unknown(name, declared) if dtype is None else Column(name, declared, dtype)
+        if (dtype := self._arrow(declared)) is not None:
+            return Column(name, declared, dtype)
+        dtype = self._arrow(declared, otherwise=pa.string())
+        if dtype is None or not pa.types.is_nested(dtype):
+            return _unknown(name, declared)
+        return Column(name, declared, dtype, physical_type(dtype, self.native), parsed=True, verified=True)
 
-    def _arrow(self, declared: str) -> pa.DataType | None:
+    def _arrow(self, declared: str, otherwise: pa.DataType | None = None) -> pa.DataType | None:
+        """`otherwise` stands in, at any depth, for a type that Arrow lacks."""
         if listed := re.fullmatch(r"(.*)\[\d*\]", declared, re.DOTALL):
-            items = self._arrow(listed[1])
+            items = self._arrow(listed[1], otherwise)
             return None if items is None else pa.list_(items)
         kind, _, inside = declared.removesuffix(")").partition("(")
         if kind == "DECIMAL":
             return _decimal(*_split(declared)[1])
         if kind == "MAP":
-            pair = [self._arrow(member) for member in _members(inside)]
+            pair = [self._arrow(member, otherwise) for member in _members(inside)]
             return None if any(dtype is None for dtype in pair) else pa.map_(*pair)
         if kind == "STRUCT":
             named = [re.fullmatch(r'((?:"[^"]*")+|\w+) (.+)', member, re.DOTALL) for member in _members(inside)]
-            members = [(unquoted(match[1]), self._arrow(match[2])) if match else ("", None) for match in named]
+            members = [
+                (unquoted(match[1]), self._arrow(match[2], otherwise)) if match else ("", None) for match in named
+            ]
             return None if any(dtype is None for _, dtype in members) else pa.struct(members)
-        return self._types.get(declared)
+        return self._types.get(declared, otherwise)
 
 
 class SQLite(Dialect):
@@ -171,11 +180,11 @@ class PostgreSQL(Dialect):
         return f"VARCHAR({max_length})" if 0 < (max_length or 0) <= self._longest_varchar else super().spell(physical)
 
     def parse(self, name: str, declared: str) -> Column:
+        if declared.endswith("[]"):
+            return self._array(name, declared)
         words, sizes = _split(declared)
         if words in self._types:
             return Column(name, declared, self._types[words], fraction_digits=sizes[0] if sizes else 9)
-        if words.endswith("[]") and self._types.get(words[:-2]) in self._items:
-            return Column(name, declared, pa.list_(self._types[words[:-2]]))
         if words in ("VARCHAR", "CHARACTER VARYING", "CHARACTER"):
             return Column(
                 name, declared, pa.string(), max_length=sizes[0] if sizes else None, padded=words == "CHARACTER"
@@ -183,6 +192,15 @@ class PostgreSQL(Dialect):
         if words == "NUMERIC" and (dtype := _decimal(*sizes or (_WIDEST_DECIMAL, MAX_DIGITS))) is not None:
             return Column(name, declared, dtype, loose=not sizes)
         return _unknown(name, declared)
+
+    def _array(self, name: str, declared: str) -> Column:
+        """Binary COPY needs the very type of the items, so most arrays travel as arrays of text."""
+        item, texts = self.parse(name, declared[:-2]), pa.list_(pa.string())
+        if self._types.get(item.declared.upper()) in self._items:
+            return Column(name, declared, pa.list_(item.dtype))
+        if item.loose or item.verified or item.max_length or item.fraction_digits < 6:
+            return Column(name, declared, texts, parsed=True, verified=True)
+        return Column(name, declared, pa.list_(item.dtype), texts, parsed=True)
 
     def literal(self, text: str) -> str:
         # An escape string means the same whatever standard_conforming_strings says.

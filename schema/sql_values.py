@@ -27,7 +27,10 @@ class RowEncoder:
         self._physical = Entity(Field(column.name, column.sent, exact=True) for column in columns)
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        table = to_physical(table, self._physical)
+        given, table = table, to_physical(table, self._physical)
+        for position, column in enumerate(self._columns):
+            if column.spelling:
+                table = table.set_column(position, column.name, column.spelling.spell(given[column.name]))
         misfits = []
         for column, values in zip(self._columns, map(arrays.whole, table.columns), strict=True):
             if is_calendar(values.type):

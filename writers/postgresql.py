@@ -10,6 +10,7 @@ from rowmill.readers.postgresql import PostgreSQL
 from rowmill.schema.errors import WriteError
 from rowmill.schema.sql_dialect import Column, TableName
 from rowmill.writers.sql import SqlWriter
+from rowmill.writers.sql_evolve import scratch_table
 from rowmill.writers.sql_session import Session
 
 _BATCH_BYTES = 2**16
@@ -59,6 +60,35 @@ class PostgresSession(Session):
         # Binary COPY does not check types, so they must stay what they were when they were read.
         mode = "SHARE ROW EXCLUSIVE" if writers_too else "ROW EXCLUSIVE"
         self.database.run(f"LOCK TABLE {self.database.reference(table)} IN {mode} MODE")
+
+    def replace(self, table: TableName, successor: TableName) -> None:
+        """A view is tied to a table and not to its name, so each is defined again on the new one."""
+        database = self.database
+        views = database.rows(
+            "SELECT DISTINCT format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass, "
+            "'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid)) "
+            "FROM pg_depend JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid "
+            "JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v' "
+            f"WHERE refobjid = {self.dialect.literal(database.reference(table))}::regclass"
+        )
+        displaced = scratch_table(table.schema)
+        try:
+            # This changes nothing, but locks the views before the table, as their readers do, so none deadlocks.
+            for (definition,) in views:
+                database.run(definition)
+            self.rename(table, displaced.name)
+            self.rename(successor, table.name)
+            for (definition,) in views:
+                database.run(definition)
+            self.drop(displaced)
+        except WriteError as error:
+            if "lock timeout" in database.last_failure:
+                raise
+            reason = database.last_failure.replace(displaced.name, table.name).partition(" HINT:")[0].rstrip(".")
+            raise WriteError(
+                f"{database.name}: table {table.name!r} cannot be replaced: {reason}. "
+                "Drop any view or foreign key that stands in the way, or use mode merge."
+            ) from error
 
     def insert(self, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
         options = {"target_table": table.name, "mode": "adbc.ingest.mode.append"}

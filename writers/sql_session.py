@@ -190,6 +190,10 @@ class Session:
     def rename(self, table: TableName, name: str) -> None:
         self.database.run(f"ALTER TABLE {self.database.reference(table)} RENAME TO {quoted(name)}")
 
+    def replace(self, table: TableName, successor: TableName) -> None:
+        self.drop(table)
+        self.rename(successor, table.name)
+
     def widened(self, table: TableName, real: Column, old: Field, new: Field) -> Column | None:
         """What a stored column becomes, where that differs from what a new table would have."""
         return None

@@ -51,7 +51,7 @@ class SqlStage(Stage):
         self._scratch: TableName | None = None
         self._transfer: Transfer | None = None
         self._new_schema = False
-        self._session.notices()
+        self._session.notices()  # Drops those of a stage that was aborted.
         load.add(self)
         if target.stored is None:
             self._create_schema()
@@ -103,6 +103,7 @@ class SqlStage(Stage):
             self._evolution.verify()
         if self._transfer:
             self._transfer.refuse_conversions()
+            self._transfer.refuse_other_spellings(self._key)
             if not self._key_changes:
                 self._transfer.refuse_repeated(self._key)
 
@@ -117,8 +118,9 @@ class SqlStage(Stage):
             self.drop_scratch()
         elif self._scratch:
             if target.exists:
-                session.drop(target.table)
-            session.rename(self._scratch, target.table.name)
+                session.replace(target.table, self._scratch)
+            else:
+                session.rename(self._scratch, target.table.name)
             self._scratch, self._new_schema = None, False
         stored = target.stored
         record(

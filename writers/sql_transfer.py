@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import attrs
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rowmill.readers.catalog import StoredTable
+from rowmill.schema.casting import cast_column
 from rowmill.schema.errors import WriteError, listing, quote
 from rowmill.schema.sql_dialect import Column, TableName, name_list, quoted
+from rowmill.schema.text import to_text
 from rowmill.writers.sql_session import Session
 
 
@@ -20,7 +23,8 @@ class Transfer:
         self._columns = {column.name: column for column in columns}
         self._text = session.dialect.spell(pa.string())
         self.waiting = [
-            attrs.evolve(c, declared=self._text if c.parsed else c.declared, not_null=False) for c in columns
+            attrs.evolve(c, declared=session.dialect.spell(c.sent) if c.parsed else c.declared, not_null=False)
+            for c in columns
         ]
         """The scratch table's columns."""
 
@@ -34,7 +38,8 @@ class Transfer:
     def refuse_conversions(self) -> None:
         """Only the store knows what it makes of text for a type such as MONEY or INTERVAL, so ask it."""
         for column in (column for column in self._columns.values() if column.verified):
-            given, kept = f"s.{quoted(column.name)}", f"CAST({self._value(column.name)} AS {self._text})"
+            given = f"s.{quoted(column.name)}"
+            kept = f"CAST({self._value(column.name)} AS {self._session.dialect.spell(column.sent)})"
             for before, after in self._database.rows(
                 f"SELECT {given}, {kept} FROM {self._source} AS s WHERE {given} <> {kept} LIMIT 1"
             ):
@@ -42,6 +47,23 @@ class Transfer:
                     f"{self._name}, column {quote(column.name)}: {column.declared} would turn {quote(before)} into "
                     f"{quote(after)}. Spell the values as the store does, with a step."
                 )
+
+    def refuse_other_spellings(self, key: Sequence[str]) -> None:
+        """Times that are kept as text match only if they are spelled alike."""
+        for column in (self._columns[name] for name in key):
+            if not (pa.types.is_temporal(column.dtype) and column.sent == pa.string()):
+                continue
+            spell = column.spelling.spell if column.spelling else to_text
+            texts = f"SELECT CAST({quoted(column.name)} AS {self._text}) FROM {self._target}"
+            for (stored,) in self._database.stream(f"{texts} WHERE {quoted(column.name)} IS NOT NULL"):
+                moments, _ = cast_column(stored, column.field)
+                # What is no time at all can match no new row, however it is spelled.
+                if len(odd := stored.filter(pc.not_equal(stored, spell(moments)))):
+                    raise WriteError(
+                        f"{self._name}, column {quote(column.name)}: a merge compares times as text here, and would "
+                        f"not find {quote(odd[0].as_py())}. Update the column so that all its values are spelled "
+                        f"alike, as in {quote(spell(cast_column(odd, column.field)[0])[0].as_py())}."
+                    )
 
     def refuse_repeated(self, key: Sequence[str]) -> None:
         """One new row cannot take the place of several."""

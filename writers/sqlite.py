@@ -158,8 +158,7 @@ class SQLiteSession(Session):
             f"{self.insert_into} {database.reference(scratch)} ({name_list(names)}) "
             f"SELECT {values} FROM {database.reference(table)} NOT INDEXED"
         )
-        self.drop(table)
-        self.rename(scratch, table.name)
+        self.replace(table, scratch)
         for (statement,) in others:
             database.run(
                 re.sub(

@@ -116,17 +116,6 @@ def test_a_view_is_never_replaced(store):
         store.load("a.csv", mode="replace")
 
 
-def test_replace_under_a_view_works_or_changes_nothing(store):
-    store.load("a.csv")
-    store.run("CREATE VIEW v AS SELECT id FROM t")
-    if store.name == "postgresql":
-        with pytest.raises(RowmillError, match="view v depends"):
-            store.load("b.csv", mode="replace")
-    else:
-        store.load("b.csv", mode="replace")
-    assert store.column("id", "v") == ([1, 2] if store.name == "postgresql" else [3])
-
-
 @pytest.mark.parametrize("mode", ["create", "replace"])
 def test_a_file_of_another_kind_is_left_alone(in_a_file, mode):
     Path(in_a_file.address).write_text("my notes\n" * 100)

@@ -202,3 +202,97 @@ def test_a_record_from_a_later_version_is_refused(store, write):
     store.run("""UPDATE _rowmill SET content = replace(content, '"version": 1', '"version": 2')""")
     with pytest.raises(RowmillError, match="Upgrade rowmill"):
         store.load(write("b.csv", "id", "2"), mode="append")
+
+
+@pytest.mark.parametrize(
+    ("stored", "zone", "added"),
+    [
+        ("2020-01-31 10:00:00.000000", "", "2020-02-01 00:00:00.500000"),
+        ("2020-01-31 10:00:00", "", "2020-02-01 00:00:00.500000"),
+        ("2020-01-31T10:00:00.000Z", "Z", "2020-02-01T00:00:00.500Z"),
+        ("2020-01-31 10:00:00+00:00", "Z", "2020-02-01 00:00:00.500000+00:00"),
+    ],
+    ids=["sqlalchemy", "python", "javascript", "pandas-utc"],
+)
+def test_sqlite_times_are_merged_and_added_in_the_spelling_of_the_table(write, stored, zone, added):
+    store = SQLite()
+    store.run("CREATE TABLE t (at DATETIME PRIMARY KEY, n INT)", f"INSERT INTO t VALUES ('{stored}', 1)")
+    store.load(write("a.csv", "at,n", f"2020-01-31 10:00:00{zone},2", f"2020-02-01 00:00:00.5{zone},3"), mode="merge")
+    store.load("a.csv", mode="merge", again=True)
+    assert store.rows("SELECT * FROM t ORDER BY at") == [(stored, 2), (added, 3)]
+    assert store.read()["at"].type == pa.timestamp("us", "UTC" if zone else None)
+
+
+def test_sqlite_times_in_two_spellings_take_appends_but_are_no_key(write):
+    store = SQLite()
+    store.run(
+        "CREATE TABLE t (at DATETIME, n INT)",
+        "INSERT INTO t VALUES ('2020-01-31 10:00:00', 1), ('2020-01-31T11:00:00', 2)",
+    )
+    with pytest.raises(RowmillError, match="would not find '2020-01-31T11:00:00'"):
+        store.load(write("a.csv", "at,n", "2020-01-31 11:00:00,3"), mode="merge", key="at")
+    store.load(write("b.csv", "at,n", ",3", "2020-01-31 12:00:00,4"), mode="append")
+    assert store.column("at")[2:] == [None, "2020-01-31 12:00:00"]
+
+
+def test_a_sqlite_column_with_no_type_keeps_its_kind_of_value(write):
+    store = SQLite()
+    store.run("CREATE TABLE t (id, code, x)", "INSERT INTO t VALUES (1, 'a', 1.5)")
+    store.load(write("a.csv", "id,code,x", "1,007,2.5", "2,8,3"), mode="merge", key="id")
+    assert store.rows("SELECT * FROM t") == [(1, "007", 2.5), (2, "8", 3.0)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "declared", "value"),
+    [
+        (PostgreSQL, "VARCHAR(5)[]", ['a,"b', None, "NULL"]),
+        (PostgreSQL, "DATE[]", [dt.date(2020, 1, 31)]),
+        (PostgreSQL, "TIMESTAMPTZ[]", [dt.datetime(2020, 1, 31, 10, tzinfo=dt.UTC)]),
+        (PostgreSQL, "NUMERIC(4,2)[]", [Decimal("1.50")]),
+        (PostgreSQL, "REAL[]", [0.5]),
+        (PostgreSQL, "UUID[]", [UUID]),
+        (PostgreSQL, "INET", "192.0.2.1"),
+        (PostgreSQL, "INET", "192.0.2.1/24"),
+        (PostgreSQL, "CHAR(4)", "ab"),
+        (DuckDB, "ENUM('a', 'b,c')[]", ["b,c", None]),
+        (DuckDB, "STRUCT(id UUID, n INTEGER)", {"id": UUID, "n": 1}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_type_that_the_driver_cannot_carry_comes_back_as_it_went_in(kind, declared, value):
+    with closing(kind()) as store:
+        store.run(f"CREATE TABLE t (x {declared})")
+        store.load(pa.table({"x": [value, None]}), mode="append")
+        assert store.read()["x"].to_pylist() == [value, None]
+
+
+def test_an_item_that_postgresql_would_cut_is_refused():
+    with closing(PostgreSQL()) as store:
+        store.run("CREATE TABLE t (x VARCHAR(2)[])")
+        with pytest.raises(RowmillError, match="would turn"):
+            store.load(pa.table({"x": [["abc"]]}), mode="append")
+
+
+def test_views_outlast_a_replace(store, write):
+    store.load(write("a.csv", "id", "1"))
+    store.run("CREATE VIEW v AS SELECT id FROM t", "CREATE VIEW w AS SELECT id * 2 AS id FROM v")
+    store.load(write("b.csv", "id,more", "2,x"), mode="replace")
+    assert (store.column("id", "v"), store.column("id", "w")) == ([2], [4])
+
+
+def test_a_postgresql_view_keeps_its_options_and_stops_a_replace_that_would_break_it(write):
+    with closing(PostgreSQL()) as store:
+        store.load(write("a.csv", "id", "1"))
+        store.run("CREATE VIEW v WITH (security_barrier) AS SELECT id FROM t")
+        store.load(write("b.csv", "id", "2"), mode="replace")
+        with pytest.raises(RowmillError, match=r"table 't' cannot be replaced: .*Drop any view"):
+            store.load(write("c.csv", "id", "x"), mode="replace")
+        assert store.column("id", "v") == [2]
+        assert store.rows("SELECT reloptions FROM pg_class WHERE relname = 'v'") == [(["security_barrier=true"],)]
+
+
+def test_a_sqlite_merge_never_doubles_a_day_that_is_stored_without_its_time(write):
+    store = SQLite()
+    store.run("CREATE TABLE t (at DATETIME, n INT)", "INSERT INTO t VALUES ('2020-01-31', 1)")
+    with pytest.raises(RowmillError, match=r"would not find '2020-01-31'.*as in '2020-01-31 00:00:00'"):
+        store.load(write("a.csv", "at,n", "2020-01-31,2"), mode="merge", key="at")
