@@ -12,6 +12,7 @@ from rowmill.readers.row_traits import is_blank
 from rowmill.readers.sniffing import find_dialect
 from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.errors import ReadError
+from rowmill.schema.families import TEXT, family_of_text
 
 _WINDOW = 2**16
 _BOM = "\ufeff"
@@ -79,6 +80,8 @@ def outline(content: Content, given: Punctuation, layout: Layout, size: int = _W
     rows = [record.cells for record in records]
     if layout.header is not False and not layout.names and _has_row_names(sample, records, dialect):
         rows[0] = ["", *rows[0]]
+    if dialect.delimiter == " ":
+        _mend_comments(rows)
     head = find_head(rows, layout)
     if not head.names and whole:
         return Outline(dialect, head, 0, 0, 0, ["the file is empty."])
@@ -115,6 +118,17 @@ def _has_row_names(text: str, records: list[Record], dialect: Dialect) -> bool:
         return False
     one_longer = all(len(row.cells) == len(header.cells) + 1 for row in rows) and any(row.cells[-1] for row in rows)
     return one_longer and len(header.cells) > 1 and all(text[record.start] == dialect.quote for record in records)
+
+
+def _mend_comments(rows: list[list[str]]) -> None:
+    """Spaces split comments into words. Join them again, but for a last one that names each column of the data."""
+    is_comment = (is_blank(row) or re.fullmatch(r"#+|#\w+:", row[0]) for row in rows)
+    count = next((index for index, holds in enumerate(is_comment) if not holds), 0)
+    for index, row in enumerate(rows[:count]):
+        rows[index] = [" ".join(row)]
+        if index == count - 1 and any(family_of_text(cell) != TEXT for cell in rows[count]):
+            # The mark may itself be a name, as that of a column of row numbers.
+            rows[index] = next((names for names in (row[1:], row) if len(names) == len(rows[count])), rows[index])
 
 
 def _is_empty_line(text: str, record: Record) -> bool:

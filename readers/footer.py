@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from rowmill.readers.layout import Head, Layout
-from rowmill.readers.row_traits import Row, is_blank, quote_rows, tally, used_width
+from rowmill.readers.row_traits import Row, is_blank, is_rule, quote_rows, tally, used_width
 from rowmill.schema.errors import plural
 from rowmill.schema.families import TEXT, family_of_text
 
 _LONGEST_FOOTER = 12
+_ROW_COUNT = r"\(\d+ rows?( affected)?\)|\d+ rows? (selected\.|in set.*)"
 
 
 def find_footer(rows: Sequence[Row], head: Head, layout: Layout) -> tuple[int, list[str]]:
@@ -25,9 +26,10 @@ def find_footer(rows: Sequence[Row], head: Head, layout: Layout) -> tuple[int, l
         later > earlier + 1 and used_width(rows[later]) >= head.required for earlier, later in pairwise(present)
     )
     for position in range(len(present) - 1, max(len(present) - 1 - _LONGEST_FOOTER, 0), -1):
-        if not _is_note(rows[present[position]], head, is_spaced):
+        ends_table = _ends_table(rows[present[position]], head)
+        if not ends_table and not _is_note(rows[present[position]], head, is_spaced):
             break
-        if present[position - 1] < present[position] - 1:
+        if ends_table or present[position - 1] < present[position] - 1:
             keep, footer = position, [rows[index] for index in present[position:]]
     notices = []
     if footer:
@@ -39,6 +41,13 @@ def find_footer(rows: Sequence[Row], head: Head, layout: Layout) -> tuple[int, l
             f"the last row, {quote_rows([rows[present[keep - 1]]])}, is data. If it holds totals, set `skip_footer`."
         )
     return len(rows) - (present[keep - 1] + 1 if keep else 0), notices
+
+
+def _ends_table(row: Row, head: Head) -> bool:
+    """A drawn line, or an SQL client's count of rows, needs no blank line to set it off."""
+    if len(row) >= head.required:
+        return False
+    return is_rule(row) or bool(re.fullmatch(_ROW_COUNT, " ".join(row).strip()))
 
 
 def _is_note(row: Row, head: Head, is_spaced: bool) -> bool:

@@ -1,5 +1,6 @@
 """What a row of text looks like, alone and beside the columns of a table."""
 
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
@@ -7,11 +8,19 @@ from rowmill.schema.errors import listing
 from rowmill.schema.families import NULL, TEXT, families_of_texts, family_of_text
 
 Row = Sequence[str]
+TYPING_ROWS = 40
+"""How many rows are enough to tell what a column holds."""
 _TYPING_CELLS = 1500
 
 
 def is_blank(row: Row) -> bool:
     return not "".join(row).strip()
+
+
+def is_rule(row: Row) -> bool:
+    """Whether a row is a line drawn with dashes, as SQL clients put under a header. A dash or two may mean null."""
+    drawn = " ".join(row)
+    return bool(re.fullmatch(r"[-=_+|\s]+", drawn) and re.search("[-=_]{4}", drawn)) and all(row)
 
 
 def filled_cells(row: Row) -> int:
@@ -31,6 +40,7 @@ def quote_rows(rows: Sequence[Row]) -> str:
 
 
 def column_families(rows: Sequence[Row], share: float = 0.6) -> list[str]:
+    """For each column, the family that at least this share of its values belong to, or TEXT."""
     families = []
     rows = rows[: max(_TYPING_CELLS // len(rows[0]), 5)] if rows and rows[0] else rows
     for column in zip_longest(*rows, fillvalue=""):

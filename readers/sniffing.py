@@ -13,6 +13,7 @@ from rowmill.schema.families import NULL, TEXT, family_of_text
 _COMMON = ("\t", ";", "|", ",")
 """In order of preference: the earlier a mark, the less likely it is to be part of a value."""
 _RARE = ("\x1f", "\x01", "¦", "§", "^", "~", ":")
+_COMMENT = r"(?:#(?:[ #-]|\w+:)[^\r\n]*+[\r\n]++|#[\r\n]++)"
 _RECORDS = 100
 _JUDGED_ROWS = 12
 
@@ -64,6 +65,8 @@ class Trial(NamedTuple):
 def find_dialect(text: str, delimiter: str | None, quote: str | None, escape: str | None, tabs_likely: bool) -> Dialect:
     """Whatever is None is found from the text."""
     given = Dialect(",", '"' if quote is None else quote, escape or "")
+    # Comments are punctuated as prose. A single such line may be the header, and is then good evidence.
+    text = _without(f"{_COMMENT}{{2,}}", text)
 
     def tried(mark: str, aligned: bool = False) -> Trial:
         trial = Trial.of(text, given._replace(delimiter=mark, aligned=aligned))
@@ -83,11 +86,18 @@ def find_dialect(text: str, delimiter: str | None, quote: str | None, escape: st
         trials.sort(key=lambda trial: -trial.score() * (1.2 if tabs_likely and trial.dialect.delimiter == "\t" else 1))
     if trials and _is_table(trials[0], text):
         return _refined(trials[0], text).dialect
+    text = _without(_COMMENT, text)
     others = [tried(mark) for mark in _RARE if mark in text]
     if " " in text:
         others += [tried(" ", aligned=True)] if "  " in text else []
         others.append(tried(" "))
     return (next((trial for trial in others if _is_unmistakable(trial, text)), None) or tried(SINGLE_COLUMN)).dialect
+
+
+def _without(pattern: str, text: str) -> str:
+    """The text after a match at its start, if two lines or more are left."""
+    match = re.match(pattern, text)
+    return text[match.end() :] if match and re.search(r"[\r\n]\s*\S", text[match.end() :]) else text
 
 
 def _with_apostrophes(text: str, plain: Trial) -> Trial:

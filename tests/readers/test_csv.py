@@ -52,6 +52,14 @@ SAME_TABLE = {
     "padded-key-value-title": "Site,Hill,\nRun,17,\n,,\n" + BODY,
     "long-title": "".join(f"setting {i},on\n" for i in range(150)) + "\n" + BODY,
     "comment-lines": "# exported nightly\n# do not edit\n" + BODY,
+    "comments-with-commas": "# kilns\n# by day, shift, site\n" + BODY,
+    "comments-over-spaces": "# Hill, bay 2\n# a b\n" + BODY.replace(",", " "),
+    "commented-names": "#Version: 1\n#Fields: " + BODY.replace(",", " "),
+    "numpy-names": "# " + BODY.replace(",", " "),
+    "title-as-wide-as-the-table": "Firing log, Hill, May\n" + BODY,
+    "sqlcmd": BODY.replace("hours\n", "hours\n----,-----,-----\n") + "\n(3 rows affected)\n",
+    "psql": BODY.replace("hours\n", "hours\n----+-----+-----\n").replace(",", "|") + "(3 rows)\n",
+    "footer-under-a-line": BODY + "__________\nSource: the kiln book\n",
     "footer": BODY + "\nSource: the kiln book\n",
     "padded-footer": BODY + ",,\nSource: the kiln book,,\n",
     "blank-rows": BODY.replace("\n", "\n\n"),
@@ -87,6 +95,8 @@ def test_a_table_reads_the_same_however_it_was_saved(name, partition_bytes):
         pytest.param(
             ",,sum\na,1,2\nb,3,4\n", {"column_1": ["a", "b"], "column_2": [1, 3], "sum": [2, 4]}, id="thin-header"
         ),
+        pytest.param(",0\na,5\nb,7\n", {"column_1": ["a", "b"], "0": [5, 7]}, id="pandas-series"),
+        pytest.param("a,b\n--,--\nx,y\n", {"a": ["--", "x"], "b": ["--", "y"]}, id="dashes-are-no-line"),
         pytest.param("a,b\n", {"a": [], "b": []}, id="header-alone"),
         pytest.param("1,2\n3,4\n", {"column_1": [1, 3], "column_2": [2, 4]}, id="no-header"),
         pytest.param("a,b\nc,d\n", {"a": ["c"], "b": ["d"]}, id="text-over-text"),
@@ -141,6 +151,25 @@ def test_a_first_table_is_never_taken_for_titles():
     first = "who,when,what,,,,,\n" + "Ann,May,tea,,,,,\n" * 5
     second = "a,b,c,d,e,f,g,h\n" + "1,2,3,4,5,6,7,8\n" * 9
     assert read(first + second)["who"][:5] == ["Ann"] * 5
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        pytest.param("who,age,town\n\nAnn,unknown,x\n" + "Bo,4,y\n" * 9, "who age town", 10, id="word-after-a-gap"),
+        pytest.param("who,age\n\nAnn,none\n" + "Bo,4\n" * 9 + "Cy,none\n", "who age", 11, id="word-that-recurs"),
+        pytest.param("who,age\r\r\nAnn,none\r\r\n" + "Bo,4\r\r\n" * 9, "who age", 10, id="double-spaced"),
+        pytest.param("TOA5,a,b,c,d\nt,v,w\ns,V,W\n" + "1,2,3\n" * 9, "t v w", 10, id="wide-title-and-units"),
+        pytest.param("1,none,2024-01-01\n2,4,2024-01-02\n3,5,2024-01-03\n", "column_1 column_2 column_3", 3, id="none"),
+        pytest.param("n,0.25,0.5,mean\na,1,2,3\nb,2,3,4\n", "n 0.25 0.5 mean", 2, id="quantiles"),
+        pytest.param("n,400,410,420\na,.1,.2,.3\nb,.2,.3,.4\n", "n 400 410 420", 2, id="wavelengths"),
+        pytest.param("n,1,2,3,4,5,6\na,9,4,4,7,1,8\n", "n 1 2 3 4 5 6", 1, id="months"),
+    ],
+)
+def test_a_record_is_never_the_header_nor_the_header_a_record(text, names, rows):
+    table = read(text)
+    assert list(table) == names.split()
+    assert {len(column) for column in table.values()} == {rows}
 
 
 def test_a_remark_alone_in_the_first_cell_is_kept():
