@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from rowmill.readers.layout import Head, Layout
-from rowmill.readers.row_traits import Row, is_blank, is_rule, quote_rows, tally, used_width
+from rowmill.readers.row_traits import Row, is_blank, is_remark, is_rule, quote_rows, tally, used_width
 from rowmill.schema.errors import plural
 from rowmill.schema.families import TEXT, family_of_text
 
@@ -23,7 +23,8 @@ def find_footer(rows: Sequence[Row], head: Head, layout: Layout) -> tuple[int, l
     keep = len(present)
     # Where blank lines lie between the records too, one sets nothing off.
     is_spaced = any(
-        later > earlier + 1 and used_width(rows[later]) >= head.required for earlier, later in pairwise(present)
+        later > earlier + 1 and used_width(rows[later]) >= head.required and not _is_sentence(rows[later])
+        for earlier, later in pairwise(present)
     )
     for position in range(len(present) - 1, max(len(present) - 1 - _LONGEST_FOOTER, 0), -1):
         ends_table = _ends_table(rows[present[position]], head)
@@ -50,11 +51,16 @@ def _ends_table(row: Row, head: Head) -> bool:
     return is_rule(row) or bool(re.fullmatch(_ROW_COUNT, " ".join(row).strip()))
 
 
+def _is_sentence(row: Row) -> bool:
+    """Its own commas can make a remark as wide as the table."""
+    return len(row) > 1 and is_remark(row) and bool(re.search(r":\s|\S \S+ \S", row[0]))
+
+
 def _is_note(row: Row, head: Head, is_spaced: bool) -> bool:
-    """Whether a row is short, and reads as a remark and not as a record with its last cells missing."""
+    """Whether a row reads as a remark, and not as a record, even one with its last cells missing."""
     used = used_width(row)
     if used >= head.required:
-        return False
+        return _is_sentence(row) and not is_spaced
     fitting, clashing = tally(row, head.families)
     text = " ".join(row).strip()
     if clashing:

@@ -53,7 +53,7 @@ def _numbers_are_labels(row: Row, below: Sequence[Row]) -> bool:
     if not steps:
         is_lone_year = len(row) > 1 and len(under) > 1 and 1990 <= numbers[0] <= 2100
         return is_lone_year and not any(re.fullmatch(r"\d{4}", cell) for cell in under)
-    if all(1800 <= number <= 2200 for number in numbers) and (min(steps) > 0 or max(steps) < 0):
+    if all(1800 <= number <= 2200 for number in numbers) and (min(steps) > 0 or max(steps) < 0 or len(numbers) > 3):
         return sum(bool(re.fullmatch(r"(18|19|20|21)\d\d", cell)) for cell in under) <= len(under) / 2
     counts = steps == {1} and numbers[0] in ((0, 1) if len(numbers) > 2 else (0,))
     is_scale = len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and family_of_text(row[0]) == TEXT

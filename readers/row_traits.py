@@ -23,6 +23,11 @@ def is_rule(row: Row) -> bool:
     return bool(re.fullmatch(r"[-=_+|\s]+", drawn) and re.search("[-=_]{4}", drawn)) and all(row)
 
 
+def is_remark(row: Row) -> bool:
+    """A line of words that splits, if at all, only at its own commas: `Sales report, March`."""
+    return len(row) == 1 or (" " in row[0].strip() and all(cell.startswith(" ") for cell in row[1:]))
+
+
 def filled_cells(row: Row) -> int:
     return len(row) - list(map(str.strip, row)).count("")
 

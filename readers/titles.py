@@ -12,6 +12,7 @@ from rowmill.readers.row_traits import (
     is_blank,
     is_data,
     is_labels,
+    is_remark,
     is_rule,
     tally,
     used_width,
@@ -91,7 +92,7 @@ class _Search:
         row = self.rows[position]
         if all(len(title) != len(row) for title in before):
             return any(self._is_data(position + 1 + units) for units in range(_MOST_UNIT_ROWS + 1))
-        follows_remarks = not _is_remark(row) and all(map(_is_remark, self.rows[:position]))
+        follows_remarks = not is_remark(row) and all(map(is_remark, self.rows[:position]))
         is_double_spaced = self._follows_blank(position + 1) and self._follows_blank(position + 2)
         follows_gap = self._follows_blank(position) and not is_double_spaced
         return (follows_gap or follows_remarks) and self._is_data(position + 1)
@@ -109,7 +110,7 @@ class _Search:
         if any(other[place] == row[place] for other in others for place in words if place < len(other)):
             return True
         is_headed = filled_cells(before[0]) >= max(self.fullest, 3) and is_labels(before[0], self.families)
-        return is_headed and len(words) == 1 and not _is_remark(before[0])
+        return is_headed and len(words) == 1 and not is_remark(before[0])
 
     def _top_of_thin_rows(self, position: int) -> int:
         """Thin rows just above the first full one are data if they fit, and so is a thin header above those."""
@@ -122,8 +123,3 @@ class _Search:
                 break
             position -= 1
         return position
-
-
-def _is_remark(row: Row) -> bool:
-    """A line of words that splits, if at all, only at its own commas: `Sales report, March`."""
-    return len(row) == 1 or (" " in row[0].strip() and all(cell.startswith(" ") for cell in row[1:]))

@@ -60,6 +60,7 @@ SAME_TABLE = {
     "sqlcmd": BODY.replace("hours\n", "hours\n----,-----,-----\n") + "\n(3 rows affected)\n",
     "psql": BODY.replace("hours\n", "hours\n----+-----+-----\n").replace(",", "|") + "(3 rows)\n",
     "footer-under-a-line": BODY + "__________\nSource: the kiln book\n",
+    "footer-with-commas": BODY + "\nSource: Hill, Dale, Ford\nPrinted by Ann, May 3, 2024, at noon\n",
     "footer": BODY + "\nSource: the kiln book\n",
     "padded-footer": BODY + ",,\nSource: the kiln book,,\n",
     "blank-rows": BODY.replace("\n", "\n\n"),
@@ -163,6 +164,7 @@ def test_a_first_table_is_never_taken_for_titles():
         pytest.param("1,none,2024-01-01\n2,4,2024-01-02\n3,5,2024-01-03\n", "column_1 column_2 column_3", 3, id="none"),
         pytest.param("n,0.25,0.5,mean\na,1,2,3\nb,2,3,4\n", "n 0.25 0.5 mean", 2, id="quantiles"),
         pytest.param("n,400,410,420\na,.1,.2,.3\nb,.2,.3,.4\n", "n 400 410 420", 2, id="wavelengths"),
+        pytest.param("n,2024,2023,2024,2023\na,1,2,3,4\n", "n 2024 2023 2024_2 2023_2", 1, id="years-twice"),
         pytest.param("n,1,2,3,4,5,6\na,9,4,4,7,1,8\n", "n 1 2 3 4 5 6", 1, id="months"),
     ],
 )
