@@ -12,6 +12,7 @@ from rowmill.readers.files import File, reading
 from rowmill.readers.foreign_types import becomes_json, is_plain, made_plain
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import Reader
+from rowmill.readers.spool import block_table, table_block
 from rowmill.readers.stored_entity import recorded_fields
 from rowmill.schema import arrays
 from rowmill.schema.casting import cast_column
@@ -119,15 +120,11 @@ class _Rows:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled as it is, a slice would carry all of the table that it was cut from.
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, self.tables[0].schema) as writer:
-            for table in self.tables:
-                writer.write_table(table)
-        return _unpickled_rows, (self.selection, sink.getvalue(), self.first_row, self.name, self.what)
+        return _unpickled_rows, (self.selection, table_block(self.tables), self.first_row, self.name, self.what)
 
 
-def _unpickled_rows(selection: Selection, stream: pa.Buffer, first_row: int, name: str, what: str) -> _Rows:
-    return _Rows(selection, [pa.ipc.open_stream(stream).read_all()], first_row, name, what)
+def _unpickled_rows(selection: Selection, block: bytes, first_row: int, name: str, what: str) -> _Rows:
+    return _Rows(selection, [block_table(block)], first_row, name, what)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
