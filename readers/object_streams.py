@@ -2,7 +2,7 @@
 
 import dataclasses
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -22,7 +22,7 @@ _RECORD_BLOCK_BYTES = PARTITION_BYTES // 8
 def as_record(item: Any, source: str, number: int) -> dict[Any, Any]:
     if type(item) is dict:
         return item
-    if isinstance(item, Mapping):
+    if hasattr(item, "keys"):  # A mapping, or a row of sqlite3.
         return dict(item)
     if hasattr(item, "_asdict"):
         return dict(item._asdict())

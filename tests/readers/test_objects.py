@@ -1,8 +1,10 @@
 import datetime as dt
 import json
 import pickle
+import sqlite3
 import uuid
 from collections import namedtuple
+from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
@@ -49,6 +51,12 @@ class OwnReader:
 def test_every_kind_of_object(make):
     assert rowmill.read(make()).to_pydict() == COLUMNS
     assert rowmill.read(make(), columns=["code"], limit=1).to_pydict() == {"code": ["007"]}
+
+
+def test_rows_of_sqlite3_are_records():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = sqlite3.Row
+        assert rowmill.read(connection.execute("select 1 as n, '007' as code")).to_pylist() == [{"n": 1, "code": "007"}]
 
 
 def test_typed_columns_keep_their_types():
