@@ -134,7 +134,8 @@ def _cast(array: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
         return _numbers(array, field)
     if field.lenient and kinds.is_integer(source) and (kinds.is_boolean(target) or field.format):
         return _via(to_text(array), field)
-    if field.lenient and kinds.is_boolean(source) and is_number(target):
+    # Stores with no boolean type keep them as 0 and 1, so a typed boolean may join whole numbers.
+    if kinds.is_boolean(source) and (kinds.is_integer(target) or (field.lenient and is_number(target))):
         return _via(array.cast(pa.int8()), field)
     if any(same(source) and same(target) for same in (is_calendar, kinds.is_time, kinds.is_duration)):
         return _rescale(array, target)

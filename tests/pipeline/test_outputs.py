@@ -1,5 +1,8 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import rowmill
@@ -40,6 +43,13 @@ def test_a_column_that_a_function_hands_to_a_string_gets_a_notice(write):
         pipeline = rowmill.Pipeline(write(name, "code", code)).apply(lambda table: table)
         receipt = pipeline.write("db.sqlite", table="t", mode="append").run()
     assert "column 'code' is DOUBLE on its way to a STRING" in receipt.notices[0]
+
+
+def test_typed_booleans_join_a_table_that_keeps_them_as_whole_numbers():
+    with closing(sqlite3.connect("db.sqlite")) as connection:
+        connection.execute("CREATE TABLE t (paid INTEGER)")
+        rowmill.load(pa.table({"paid": [True, False, None]}), "db.sqlite", table="t", mode="append")
+        assert connection.execute("SELECT paid FROM t").fetchall() == [(1,), (0,), (None,)]
 
 
 def test_a_dash_is_not_taken_for_a_file_to_write(write):
