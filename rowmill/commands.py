@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from rowmill import api
-from rowmill.flags import READING, RUNNING, WRITING, Command
+from rowmill.flags import FINDING, READING, RUNNING, WRITING, Command
 from rowmill.option_sorting import pipeline_for
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.receipt import Receipt
@@ -236,7 +236,7 @@ def replay(rejects_file: str, target: str, **options: Any) -> None:
     _report(receipt)
 
 
-@_command(WRITING)
+@_command(FINDING)
 @click.argument("destination", metavar="DEST")
 def history(destination: str, **options: Any) -> None:
     """List the loads of a stored table, with their files and rows."""

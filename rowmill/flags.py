@@ -13,6 +13,9 @@ from rowmill.writers import formats as writer_formats
 from rowmill.writers.writer import StoreWriter
 
 READING, WRITING, RUNNING = "Reading", "Writing", "Running"
+FINDING = "Finding the table"
+"""The few options of writers that say where a stored table is."""
+_WHERE = {"table", "schema", "anonymous", "region", "endpoint", "config", "wait"}
 _PYTHON_ONLY = {"path", "connection", "temporary"}
 _SINGULAR = {"types": "--type"}
 
@@ -24,8 +27,9 @@ def _classes(sections: tuple[str, ...]) -> Iterator[tuple[str, type]]:
     if WRITING in sections:
         yield WRITING, StoreWriter
     readers = [(READING, format) for format in reader_formats.FORMATS.values()] if READING in sections else []
-    writers = [(WRITING, format) for name, format in writer_formats.FORMATS.items() if name != "console"]
-    formats: list[tuple[str, Any]] = [*readers[:1], *(writers if WRITING in sections else []), *readers[1:]]
+    destinations = [format for name, format in writer_formats.FORMATS.items() if name != "console"]
+    writers = [(section, format) for section in (WRITING, FINDING) if section in sections for format in destinations]
+    formats: list[tuple[str, Any]] = [*readers[:1], *writers, *readers[1:]]
     for section, format in formats:
         yield section, format.load()
 
@@ -93,14 +97,14 @@ class Command(click.Command):
         taken = {flag.name for flag in self.params}
         prefix = {READING: "from_", WRITING: "to_"}.get(section) if WRITING in self._sections else None
         for field in attrs.fields(cls):
-            if field.init and field.alias not in _PYTHON_ONLY:
+            if field.init and field.alias not in _PYTHON_ONLY and (section != FINDING or field.alias in _WHERE):
                 if field.alias not in taken:
                     self.params.append(_flag(field, section))
                 if prefix and prefix + field.alias not in taken and _spelled(prefix + field.alias) in wanted:
                     self.params.append(_flag(field, section, prefix))
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for section in ("", WRITING, READING, RUNNING):
+        for section in ("", FINDING, WRITING, READING, RUNNING):
             flags = (flag for flag in self.get_params(ctx) if isinstance(flag, click.Option))
             records = [flag.get_help_record(ctx) for flag in flags if getattr(flag, "section", "") == section]
             if any(records):
