@@ -177,7 +177,10 @@ def decimal_literal(term: Term) -> Term:
 def mismatch(verb: str, first: Term, second: Term) -> OptionError:
     kinds = (first.dtype, second.dtype)
     if any(map(pa.types.is_string, kinds)) and any(map(is_number, kinds)):
-        advice = "Put quotes around text and none around numbers, or convert one side with float(…) or text(…)."
+        advice = (
+            "Put quotes around text and none around numbers, convert one side with float(…) or text(…), "
+            "or declare the column's type with `types`."
+        )
     elif all(map(pa.types.is_temporal, kinds)) and any(getattr(dtype, "tz", None) for dtype in kinds):
         advice = "Only one has a zone. Take the other's clock time with local_time(…), or its date with date(…)."
     elif any(map(pa.types.is_temporal, kinds)):

@@ -45,13 +45,16 @@ def refuse_respelling(route: Route, files: Files, typing: Typing) -> None:
 
 def with_conventions(route: Route, files: Files, typing: Typing) -> Typing:
     """Note on each text column that a step uses how its files write numbers and dates, in case it is converted."""
-    groups = dict(typing.groups)
+    noted = {}
     for group, field, lineage, witnesses in _used_columns(route, files, typing):
         if field.type == "STRING":
             target = next(filter(None, route.copy_targets(lineage)), None)
-            noted = attrs.evolve(field, date_order=_date_order(witnesses, target))
-            noted = _with_decimal_mark(noted, witnesses, target)
-            groups[group] = Entity(noted if other.name == field.name else other for other in groups[group])
+            ordered = attrs.evolve(field, date_order=_date_order(witnesses, target))
+            noted[group, field.name] = _with_decimal_mark(ordered, witnesses, target)
+    groups = {
+        group: Entity(noted.get((group, field.name), field) for field in entity)
+        for group, entity in typing.groups.items()
+    }
     return attrs.evolve(typing, groups=groups)
 
 
@@ -82,7 +85,8 @@ def _with_decimal_mark(field: Field, witnesses: Sequence[Witness], target: Field
     except Doubt:
         return attrs.evolve(field, grouping=".")
     marks = [mark or witness.file.hints.decimal for mark, witness in zip(settled, witnesses, strict=True)]
-    if mark := only(marks) if any(marks) else target and target.decimal:
+    mark = only(marks) if any(marks) else target and target.decimal
+    if mark:
         return attrs.evolve(field, decimal=mark)
     commas = any(file.semicolons or any(mark == "," for mark, _ in file.decimal_marks) for file, _, _ in witnesses)
     return attrs.evolve(field, grouping=".") if commas or any(marks) else field

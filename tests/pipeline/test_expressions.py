@@ -35,6 +35,7 @@ TABLE = pa.table(
         "unit price": [1, 2, 3, 4],
         "µg": [1, 2, 3, 4],
         "from": [1, 2, 3, 4],
+        "user.age": [1, 2, 3, 4],
         "empty": pa.nulls(4, pa.string()),
         "tiny": pa.array([0.1, 1.5, -0.0, None], pa.float32()),
         "huge": pa.array([2**64 - 1, 0, 5, None], pa.uint64()),
@@ -73,6 +74,8 @@ def failing_rows(expression, table=TABLE):
     ("expression", "expected"),
     [
         ("n * n", [49, 2**62, 0]),
+        ("user.age + n", [8, -2_147_483_646, 3]),
+        ("n*0/10/10/2000", [0.0, 0.0, 0.0]),
         ("n = 7", [True, False, False]),
         ("n <> 7", [False, True, True]),
         ("left(n, 2)", ["7", "-2", "0"]),
