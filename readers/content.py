@@ -14,6 +14,7 @@ from rowmill.readers.files import BLOCK_BYTES, File, reading
 from rowmill.readers.spool import Spool
 from rowmill.schema.arrays import Bytes, Mask, from_text_buffers
 from rowmill.schema.errors import OptionError, ReadError
+from rowmill.schema.spans import SPARE
 
 MAX_RECORD_BYTES = 64 * 2**20
 LF, CR = 10, 13
@@ -60,15 +61,23 @@ class Content:
         return self._spool.open() if self._spool else self.file.open_stored()
 
     def read(self, start: int, end: int) -> pa.Buffer:
+        return pa.py_buffer(self.read_padded(start, end)[:-SPARE])
+
+    def read_padded(self, start: int, end: int) -> Bytes:
+        """A range, as `padded` would leave it."""
         size = max(min(end, self.size) - start, 0)
-        if self._spool or not size:
-            return pa.py_buffer(self._spool.read(start, size) if self._spool else b"")
-        with reading(self.name), self.open() as stream:
-            stream.seek(start)
-            buffer = stream.read_buffer(size)
-        if buffer.size < size:
-            self.file.verify_unchanged()
-        return buffer
+        data = np.empty(size + SPARE, np.uint8)
+        data[size:] = 0
+        if self._spool:
+            self._spool.read_into(start, data[:size].data)
+        elif size:
+            with reading(self.name), self.open() as stream:
+                stream.seek(start)
+                arrived = stream.readinto(data[:size])
+            if arrived < size:
+                self.file.verify_unchanged()
+                raise ReadError(f"{self.name}: the file is shorter than its stated size. Copy it, or pipe it in.")
+        return data
 
     def line_at(self, offset: int) -> int:
         """The line, from 1, of the byte at an offset. Counting goes on from the nearest offset already known."""
@@ -115,15 +124,15 @@ class Span:
     def read(self) -> pa.Buffer:
         return self.content.read(self.start, self.end)
 
-    def read_text(self) -> pa.Buffer:
-        """The bytes, checked to be UTF-8."""
-        buffer = self.read()
-        if np.frombuffer(buffer, np.uint8).max(initial=0) >= 128:
+    def read_text(self) -> Bytes:
+        """The bytes, checked to be UTF-8, and `padded`."""
+        data = self.content.read_padded(self.start, self.end)
+        if data.max() >= 128:
             try:
-                from_text_buffers(np.array([0, buffer.size]), buffer).validate(full=True)
+                from_text_buffers(np.array([0, len(data)]), data).validate(full=True)
             except pa.ArrowInvalid:
-                decode_utf8(self, buffer.to_pybytes())
-        return buffer
+                decode_utf8(self, data[:-SPARE].tobytes())
+        return data
 
     def first_line(self) -> int:
         return self.lines_before + self.content.line_at(self.start)

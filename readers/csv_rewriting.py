@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-import pyarrow as pa
 
 from rowmill.readers.dialect import Dialect
 from rowmill.schema.arrays import Bytes
@@ -23,12 +22,12 @@ def _escapable(dialect: Dialect) -> bytes:
     return (dialect.escape + dialect.quote + dialect.delimiter).encode()[:3]
 
 
-def simplify(buffer: pa.Buffer, dialect: Dialect) -> pa.Buffer:
-    """Rewrite a block in its simple dialect, keeping its lines. `restore` puts back what was escaped."""
+def simplify(data: Bytes, dialect: Dialect) -> Bytes | None:
+    """A block in its simple dialect, with the same lines, unless it is in that already."""
     rewrites_separators = dialect.delimiter and simple_dialect(dialect).delimiter != dialect.delimiter
     if not dialect.escape and not rewrites_separators:
-        return buffer
-    raw = buffer.to_pybytes()
+        return None
+    raw = data.tobytes()
     if dialect.escape:
         for mark, stand_in in zip(_escapable(dialect), _STAND_INS, strict=False):
             raw = raw.replace(dialect.escape.encode() + bytes([mark]), bytes([stand_in]))
@@ -40,7 +39,7 @@ def simplify(buffer: pa.Buffer, dialect: Dialect) -> pa.Buffer:
         outside = b"\xfb".join(parts[::2])
         parts[::2] = _with_simple_separators(outside, dialect).split(b"\xfb")
         raw = b"".join(parts)
-    return pa.py_buffer(raw)
+    return np.frombuffer(raw, np.uint8)
 
 
 def _with_simple_separators(text: bytes, dialect: Dialect) -> bytes:
@@ -58,5 +57,8 @@ def _with_simple_separators(text: bytes, dialect: Dialect) -> bytes:
 
 
 def restore(data: Bytes, dialect: Dialect) -> Bytes:
+    """Put back what was escaped."""
+    if not dialect.escape:
+        return data
     marks = _escapable(dialect)
-    return np.frombuffer(data.tobytes().translate(bytes.maketrans(_STAND_INS[: len(marks)], marks)), np.uint8).copy()
+    return np.frombuffer(data.tobytes().translate(bytes.maketrans(_STAND_INS[: len(marks)], marks)), np.uint8)

@@ -22,6 +22,7 @@ from rowmill.readers.stored_entity import LONGITUDE_LATITUDE
 from rowmill.schema.arrays import Bytes, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Field
+from rowmill.schema.spans import SPARE
 from rowmill.schema.types import MAX_NESTING
 
 _ADVICE = "Mend the record."
@@ -69,13 +70,11 @@ class JsonPartition:
         return attrs.evolve(known, plan=self.plan.after(records)), len(records)
 
     def _data(self) -> Bytes:
-        data = np.frombuffer(self.span.read_text(), np.uint8)
-        if self.piece.gaps:
-            data = data.copy()
-            for start, end in self.piece.gaps:
-                gap = data[start:end]
-                gap[(gap != LF) & (gap != CR)] = ord(" ")
-                gap[0] = ord(",")
+        data = self.span.read_text()[:-SPARE]
+        for start, end in self.piece.gaps:
+            gap = data[start:end]
+            gap[(gap != LF) & (gap != CR)] = ord(" ")
+            gap[0] = ord(",")
         return data
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rowmill.readers import bitmaps
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 
@@ -79,13 +80,7 @@ class Strings(NamedTuple):
 
 
 def _odd_so_far(mask: Mask) -> Mask:
-    """A running exclusive or, 64 places at a time."""
-    words = np.zeros(-(-len(mask) // 64), "<u8")
-    words.view(np.uint8)[: -(-len(mask) // 8)] = np.packbits(mask, bitorder="little")
-    for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << np.uint64(shift)
-    words[1:] ^= -np.bitwise_xor.accumulate(words >> np.uint64(63))[:-1]
-    return np.unpackbits(words.view(np.uint8), count=len(mask), bitorder="little").view(np.bool_)
+    return bitmaps.unpacked(bitmaps.odd_so_far(bitmaps.packed(mask)), len(mask))
 
 
 def brackets_and_commas(data: Bytes) -> Mask:

@@ -43,6 +43,11 @@ class Spool:
             self._file.seek(start)
             return self._file.read(size)
 
+    def read_into(self, start: int, target: memoryview) -> None:
+        with self._lock:
+            self._file.seek(start)
+            self._file.readinto(target)
+
     def open(self) -> pa.NativeFile:
         return pa.PythonFile(_Cursor(self), "r")
 

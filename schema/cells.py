@@ -1,7 +1,5 @@
 """A column of text, laid out for the scans that read it."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,11 +7,11 @@ import pyarrow.compute as pc
 from rowmill.schema import arrays, grids
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 from rowmill.schema.caching import cached_property
-from rowmill.schema.grids import LONGEST, PAD
+from rowmill.schema.distinct import Distinct, distinct_rows, estimate_distinct
 from rowmill.schema.shapes import SPACES
-from rowmill.schema.spans import SPANS, WORD, Spans
+from rowmill.schema.spans import LONGEST, Spans
 
-_WORTH_CONDENSING = 2048
+_WORTH_CONDENSING = 4096
 
 
 class Cells:
@@ -23,95 +21,85 @@ class Cells:
     """
 
     def __init__(self, values: pa.Array) -> None:
-        """`values` is a string array, or spans."""
-        self._values, self.spans = values, Spans.of(values)
-        self.rows = len(values)
-        lengths = self.spans.lengths
-        self.empties = 0 if lengths.min(initial=1) else self.rows - int(np.count_nonzero(lengths))
-        self.longest = int(lengths.max(initial=0))
+        """`values` is a string array, or a grid."""
+        self._values, self.rows = values, len(values)
+        self.came_as_grid = grids.is_grid(values)
+
+    @cached_property
+    def _spans(self) -> Spans:
+        return Spans.of(self._values)
+
+    @cached_property
+    def filled(self) -> Mask:
+        return grids.is_filled(self.every_cell) if self.came_as_grid else self._spans.lengths != 0
+
+    @cached_property
+    def empties(self) -> int:
+        return self.rows - int(np.count_nonzero(self.filled))
 
     @cached_property
     def texts(self) -> pa.Array:
-        if self._values.type != SPANS:
-            return self._values
-        width = self.longest
-        if "every_cell" in vars(self) and 0 < width <= LONGEST and self.spans.lengths.min() == width:
-            # Cells of one length are quicker to copy from their grid than from all over the block.
-            cells = np.ndarray(self.rows, f"V{width}", self.every_cell, strides=self.every_cell.strides[:1]).copy()
-            return arrays.from_text_buffers(np.arange(0, cells.nbytes + 1, width, dtype=np.int32), cells.view(np.uint8))
-        return self.spans.strings()
+        return grids.strings(self.every_cell) if self.came_as_grid else self._values
+
+    def texts_of(self, rows: Numbers) -> pa.Array:
+        return grids.strings(self.every_cell[rows]) if self.came_as_grid else self._spans.take(rows).strings()
+
+    def text(self, row: int) -> str:
+        cell = self._values[row].as_py()
+        return str(cell.rstrip(bytes([grids.PAD])).decode() if self.came_as_grid else cell or "")
 
     def probes(self) -> list[str]:
         """The first, middle and last cell that is not empty."""
-        filled = np.flatnonzero(self.spans.lengths != 0) if self.empties else range(self.rows)
-        return [self.spans.text(row) for row in (filled[0], filled[len(filled) // 2], filled[-1])]
+        rows = [0, self.rows // 2, self.rows - 1]
+        if self.empties and not self.filled[rows].all():
+            filled = np.flatnonzero(self.filled)
+            rows = filled[[0, len(filled) // 2, -1]].tolist()
+        return list(map(self.text, rows))
+
+    @cached_property
+    def _has_long_cells(self) -> bool:
+        return not self.came_as_grid and self._spans.lengths.max() > LONGEST
 
     @cached_property
     def every_cell(self) -> Bytes:
-        if self.longest <= WORD:
-            return grids.short_grids([self.spans])[0]  # type: ignore[no-any-return]
-        if self.longest <= LONGEST:
-            return grids.long_grid(self.spans, self.longest)
+        if self.came_as_grid:
+            return grids.from_arrow(self._values)
+        if not self._has_long_cells:
+            return grids.lay_out(self._spans)
         # A space is kept, so that a long blank cell is still blank and not empty.
-        trimmed = Spans.of(pc.replace_substring_regex(self.texts, f"^[{SPACES}]+|[{SPACES}]+$", " "))
-        return grids.long_grid(trimmed, int(trimmed.lengths.max()))
+        return grids.lay_out(Spans.of(pc.replace_substring_regex(self.texts, f"^[{SPACES}]+|[{SPACES}]+$", " ")))
 
     @cached_property
-    def _layout(self) -> tuple[Bytes, Numbers | None]:
-        if WORD < self.longest <= LONGEST and 2 * self.empties > self.rows >= _WORTH_CONDENSING:
-            filled = self.spans.lengths != 0
-            kept = self.spans.take(np.append(filled.argmin(), np.flatnonzero(filled)))
-            return grids.long_grid(kept, self.longest), np.cumsum(filled) * filled
-        grid = self.every_cell
-        if len(grid) < _WORTH_CONDENSING or self.longest > 2 * WORD:
-            return grid, None
-        share = grids.share_distinct(grid)
-        # Hashing a longer cell costs about as much as reading it, so it has to repeat more.
-        is_worthwhile = share < (0.8 if self.longest <= WORD else 0.1)
-        if not is_worthwhile:
-            return grid, None
-        del self.every_cell
-        return grids.distinct_rows(grid, are_few=share < 0.06)
+    def _distinct(self) -> Distinct | None:
+        if self.rows < _WORTH_CONDENSING or (expected := estimate_distinct(self.every_cell)) > self.rows // 6:
+            return None
+        return distinct_rows(self.every_cell, max(expected, 128))
 
     @property
     def grid(self) -> Bytes:
         """The items, each padded to a row of whole words."""
-        return self._layout[0]
+        return self._distinct.rows if self._distinct else self.every_cell
 
     @cached_property
     def items(self) -> pa.Array:
-        grid, index = self._layout
-        if index is None and self.longest <= LONGEST:
-            return self.texts
-        filled = grid != PAD
-        return arrays.from_text_buffers(arrays.offsets_of(filled.sum(axis=1)), grid[filled])
+        return grids.strings(self.grid) if self._distinct or self._has_long_cells else self.texts
 
     @cached_property
     def repeats(self) -> Numbers | None:
         """How many rows each item stands for, unless the items are the rows."""
-        index = self._layout[1]
-        return None if index is None else np.bincount(index)
+        return self._distinct.counts() if self._distinct else None
 
     def spread(self, by_item: Numbers) -> Numbers:
-        index = self._layout[1]
-        return by_item if index is None else by_item.take(index, mode="wrap")
+        return self._distinct.spread(by_item) if self._distinct else by_item
 
     def spread_array(self, by_item: pa.Array) -> pa.Array:
-        index = self._layout[1]
-        if index is None:
+        if not self._distinct:
             return by_item
         if pa.types.is_decimal(by_item.type):
-            return arrays.take(by_item, index)
+            return arrays.take(by_item, self.spread(np.arange(len(by_item))))
         valid: Mask | None = None
         if by_item.null_count == 1 and self.empties:
-            valid = self.spans.lengths != 0
+            valid = self.filled
         elif by_item.null_count:
             valid = self.spread(arrays.validity(by_item))
         return arrays.from_numpy(self.spread(arrays.to_numpy(by_item)), by_item.type, valid)
-
-
-def lay_out_together(columns: Iterable[Cells]) -> None:
-    """Make the grids of a block's short columns in one sweep, which is quicker than each making its own."""
-    short = [cells for cells in columns if 0 < cells.longest <= WORD and cells._values.type == SPANS]
-    for cells, grid in zip(short, grids.short_grids([cells.spans for cells in short]) if short else (), strict=True):
-        cells.every_cell = grid

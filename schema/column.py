@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rowmill.schema import arrays
+from rowmill.schema import arrays, grids
 from rowmill.schema import number_shapes as n
 from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import EXACT_IN_DOUBLE, cast_column, plain_layout, spell_out_booleans
-from rowmill.schema.cells import Cells, lay_out_together
+from rowmill.schema.cells import Cells
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import (
     ANY_VALUE,
@@ -31,7 +31,6 @@ from rowmill.schema.families import NULL, TEXT, family_of_text, family_of_type, 
 from rowmill.schema.misfits import Misfit
 from rowmill.schema.plain_numbers import FEW_ROWS, PlainNumbers, scan_together
 from rowmill.schema.scan import Depth, Locate, Reading, Scan
-from rowmill.schema.spans import SPANS, Spans
 from rowmill.schema.text import to_json, to_text
 from rowmill.schema.types import MAX_DIGITS
 
@@ -45,7 +44,7 @@ class Kind(enum.Enum):
     TYPED = enum.auto()
     """It has a type of its own, and keeps it."""
     TEXT = enum.auto()
-    """Cells of a delimited file, as strings or spans, to which every rule applies. An empty one is null."""
+    """Cells of a delimited file, as strings or a grid, to which every rule applies. An empty one is null."""
     QUOTED = enum.auto()
     """Strings of a format that has numbers too. They may be dates or times, and nothing else."""
     NUMERAL = enum.auto()
@@ -58,17 +57,21 @@ class Column:
     def __init__(self, values: pa.Array | pa.ChunkedArray, kind: Kind, nulls: Sequence[str] = ()) -> None:
         self.kind = kind
         self._given = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
-        self._is_text = self._given.type in (pa.string(), SPANS)
+        self._is_text = self._is_grid or self._given.type == pa.string()
         self._plain: PlainNumbers | None = None
         self._scans: dict[tuple[str, str | None], Scan] = {}
         if nulls and kind is not Kind.JSON and (self._is_text or kind is Kind.NUMERAL):
-            given = Spans.of(self._given).strings() if self._given.type == SPANS else arrays.whole(self._given)
+            given = Cells(self._given).texts if self._is_grid else arrays.whole(self._given)
             texts = pc.utf8_trim_whitespace(given.cast(pa.string()))
             self._given = arrays.null_where(given, arrays.to_numpy(pc.is_in(texts, arrays.strings(nulls))))
 
     @property
+    def _is_grid(self) -> bool:
+        return self.kind is Kind.TEXT and grids.is_grid(self._given)
+
+    @property
     def values(self) -> pa.Array | pa.ChunkedArray:
-        return self.cells.texts if self._given.type == SPANS else self._given
+        return self.cells.texts if self._is_grid else self._given
 
     @cached_property
     def cells(self) -> Cells:
@@ -89,7 +92,7 @@ class Column:
         found = self._examine(locate, family, spelling, depth)
         if depth < Depth.EXAMPLES or found.nulls == found.rows:
             return found
-        filled = self.cells.spans.lengths > 0 if self.kind is Kind.TEXT else arrays.validity(self.values)
+        filled = self.cells.filled if self.kind is Kind.TEXT else arrays.validity(self.values)
         first = int(filled.argmax())
         example = Sighting(0, to_text(self.values.slice(first, 1))[0].as_py(), locate(first))
         return found._replace(traits={**found.traits, ANY_VALUE: example})
@@ -189,7 +192,7 @@ class Column:
         if family is None or not len(self._given):
             texts = self.values
             if kind is Kind.TEXT:
-                texts = arrays.null_where(texts, self.cells.spans.lengths == 0) if self.cells.empties else texts
+                texts = arrays.null_where(texts, ~self.cells.filled) if self.cells.empties else texts
             elif field.json and kind is Kind.QUOTED:
                 texts = to_json(texts)
             return cast_column(texts, field)
@@ -204,7 +207,6 @@ class Column:
 def prepare_together(columns: Sequence[Column]) -> None:
     """Do for the text columns of one block, all at once, what is slower for each to do alone."""
     by_cells = {column.cells: column for column in columns}
-    lay_out_together(by_cells)
     if columns and columns[0].cells.rows < FEW_ROWS:
         for cells, plain in scan_together(list(by_cells)):
             by_cells[cells]._plain = plain

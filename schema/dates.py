@@ -19,7 +19,6 @@ from rowmill.schema.types import TICKS_PER_SECOND
 
 DAY = 86_400
 _NANOSECOND_DAYS = 2**63 // (DAY * 10**9) - 1
-_ZONE_ADVICE = "Name the zone with `timezone`, such as America/Chicago."
 
 
 @cache
@@ -196,21 +195,20 @@ class DateScan(TimeScan):
         return self._ticks(seconds, field, refusals)
 
     def _ordered_days(self, reading: Reading, refusals: Refusals) -> Numbers:
-        advice = "Set `date_order` to DMY or MDY, or give this column's spelling with `formats`."
         if reading.day_first is not None:
             other = d.MONTH_FIRST if reading.day_first else d.DAY_FIRST
-            refusals.of_trait(other, f"has the {other}, unlike the rest of its file", advice)
+            refusals.of_trait(other, f"has the {other}, unlike the rest of its file", d.ORDER_ADVICE)
             return self._by_order[reading.day_first]
         if d.PAIRED not in self.marks:
             return self._by_order[True]
-        refusals.of_trait(d.EITHER_FIRST, "may have the day or the month first", advice)
+        refusals.of_trait(d.EITHER_FIRST, "may have the day or the month first", d.ORDER_ADVICE)
         return np.where(self.having(d.MONTH_FIRST), self._by_order[False], self._by_order[True])
 
     def _instants(self, local: Numbers, timezone: str | None, refusals: Refusals) -> Numbers:
         instants: Numbers = local - self._offsets
         if timezone is None:
-            refusals.of_trait(d.ZONELESS, "has no zone, and the column has one", _ZONE_ADVICE)
-            refusals.of_trait(d.UNCLEAR_ZONE, "has a zone name with more than one meaning", _ZONE_ADVICE)
+            refusals.of_trait(d.ZONELESS, "has no zone, and the column has one", d.ZONE_ADVICE)
+            refusals.of_trait(d.UNCLEAR_ZONE, "has a zone name with more than one meaning", d.ZONE_ADVICE)
         elif (unplaced := self.having(d.ZONELESS, d.UNCLEAR_ZONE) & ~refusals.nulls).any():
             earliest, latest = zones.instants_for(np.where(unplaced, local, 0), timezone)
             advice = "Write its offset after it, or use the zone that it was recorded in."

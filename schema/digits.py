@@ -80,15 +80,26 @@ def _surely_kept(plain: pa.Array) -> Mask:
     rows = np.flatnonzero(in_range & ~kept & (digits.count <= 19))
     if len(rows):
         significant = to_numpy(arrays.take(digits.significant, rows).cast(pa.uint64()))
-        doubles = np.abs(to_numpy(arrays.take(plain, rows).cast(pa.float64())))
-        high, low = (half.take(_SAFE_POWER - digits.power[rows]) for half in _powers_of_ten())
+        doubles = to_numpy(arrays.take(plain, rows).cast(pa.float64()))
+        kept[rows] = within_half_a_unit(doubles, significant, -digits.power[rows])
+    return kept
+
+
+def within_half_a_unit(doubles: Numbers, digits: Numbers, scales: Numbers) -> Mask:
+    """Whether each double is that close to its number, which is `digits` / 10^`scale`, but for the sign.
+
+    False where the digits are too many for 64 bits.
+    """
+    high, low = (half.take(_SAFE_POWER + scales) for half in _powers_of_ten())
+    with np.errstate(all="ignore"):
+        doubles = np.abs(doubles)
         # The double, scaled to units of the last digit, to about 100 bits (Dekker's exact product).
         product = doubles * high
         (a, b), (c, d) = _halves(doubles), _halves(high)
         remainder = ((a * c - product) + a * d + b * c) + b * d + doubles * low
         whole = product.astype(np.uint64)
-        kept[rows] = np.abs((whole - significant).view(np.int64) + (product - whole) + remainder) <= 0.5
-    return kept
+        close: Mask = np.abs((whole - digits).view(np.int64) + (product - whole) + remainder) <= 0.5
+    return close & (product < 1e19)
 
 
 def _halves(values: Numbers) -> tuple[Numbers, Numbers]:

@@ -11,11 +11,11 @@ from rowmill.schema.cells import Cells
 from rowmill.schema.date_shapes import DATES, TIMES, declared_rule
 from rowmill.schema.dates import DateScan, TimeScan
 from rowmill.schema.evidence import BOOLEAN, DATE, NUMBER, TIME
-from rowmill.schema.grids import LONGEST
 from rowmill.schema.number_shapes import number_shape
 from rowmill.schema.numbers import NumberScan
 from rowmill.schema.scan import NULL_MARKERS, Scan
 from rowmill.schema.shapes import SPACES, shape_of
+from rowmill.schema.spans import LONGEST
 from rowmill.schema.types import is_calendar, is_number
 
 NULL, TEXT = "null", "text"

@@ -1,97 +1,76 @@
-"""Lay cells out as rows of bytes of one width, on which NumPy can work a column at a time."""
+"""Lay cells out as rows of bytes of one width, on which NumPy can work a column at a time.
 
-from collections.abc import Sequence
+A row is a whole number of words. In an Arrow table, a grid is a column of fixed-size binary.
+"""
+
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from rowmill.schema.arrays import Bytes, Numbers, from_numpy, to_numpy
-from rowmill.schema.spans import WORD, Spans
+from rowmill.schema.arrays import Bytes, Mask, Numbers
+from rowmill.schema.spans import LONGEST, WORD, Spans, padded
 
-LONGEST = 96
-"""No number, date or time is written with more bytes than this."""
 PAD = 0xFF
 """Fills a row of a grid after its cell. UTF-8 never has this byte."""
-_WORDS_AT_ONCE = 2**16
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @cache
 def _padding(words: int) -> Numbers:
+    """For each length of cell, the words that have `PAD` after it."""
     is_padding = np.arange(words * WORD) >= np.arange(words * WORD + 1)[:, None]
     return (is_padding * np.uint8(PAD)).view(np.uint64)
 
 
-def long_grid(cells: Spans, longest: int) -> Bytes:
-    """The grid of one column. A cell that is too long is cut, and ends in a byte that fits no rule."""
-    count, data = max(1, -(-min(longest, LONGEST) // WORD)), cells.data
-    if int(cells.starts.max()) + count * WORD > len(data):
-        data = np.pad(data, (0, count * WORD))
-    windows = np.ndarray(len(data) - count * WORD + 1, f"V{count * WORD}", data, strides=(1,))
-    words = windows[cells.starts.astype(np.intp)].view(np.uint64).reshape(-1, count)
-    if cells.lengths[0] == longest <= LONGEST and cells.lengths.min() == longest:
-        words[:, -1] |= _padding(count)[longest, -1]
+def words_for(lengths: Any) -> Numbers:
+    words: Numbers = (np.maximum(lengths, 1) + (WORD - 1)) // WORD
+    return words
+
+
+def fill(words: Numbers, cells: Spans) -> None:
+    """Write cells into grids that are seen as words. Their data must be `padded`. A cell that is too long is cut."""
+    count = words.shape[-1]
+    found = cells.windows(count * WORD).view(np.uint64).reshape(words.shape)
+    if count > 1 and (shortest := cells.lengths.min()) == cells.lengths.max() >= (count - 1) * WORD:
+        found[..., -1] |= _padding(count)[min(shortest, count * WORD), -1]
+        words[:] = found
     else:
-        words |= _padding(count).take(cells.lengths, axis=0, mode="clip")
+        np.bitwise_or(found, _padding(count).take(cells.lengths, axis=0, mode="clip"), out=words)
+
+
+def lay_out(cells: Spans) -> Bytes:
+    """The grid of one column. A cell longer than `LONGEST` is cut, and ends in a byte that fits no rule."""
+    longest = int(cells.lengths.max())
+    words = np.empty((len(cells.starts), int(words_for(min(longest, LONGEST)))), np.uint64)
+    fill(words, cells._replace(data=padded(cells.data)))
     grid = words.view(np.uint8)
     if longest > LONGEST:
         grid[cells.lengths > LONGEST, -1] = 0
     return grid
 
 
-def short_grids(columns: Sequence[Spans]) -> Bytes:
-    """The grids of columns of one block whose cells fit a word.
-
-    They are gathered together, a few rows at a time, so that the block passes through the cache only once.
-    """
-    data, padding = columns[0].data, _padding(1).ravel()
-    windows = np.ndarray(len(data) - WORD + 1, f"V{WORD}", data, strides=(1,))
-    starts, lengths = np.stack([column.starts for column in columns]), np.stack([column.lengths for column in columns])
-    words = np.empty(starts.shape, np.uint64)
-    step = max(_WORDS_AT_ONCE // len(columns), 16)
-    for first in range(0, starts.shape[1], step):
-        rows = slice(first, first + step)
-        found = windows[starts[:, rows].astype(np.intp).ravel()].view(np.uint64).reshape(len(columns), -1)
-        found |= padding.take(lengths[:, rows], mode="wrap")
-        words[:, rows] = found
-    return words.view(np.uint8).reshape(len(columns), -1, WORD)
+def is_filled(grid: Bytes) -> Mask:
+    filled: Mask = grid.view(np.uint64)[:, 0] != ~np.uint64(0)
+    return filled
 
 
-def distinct_rows(grid: Bytes, are_few: bool) -> tuple[Bytes, Numbers]:
-    """Each different row of a grid once, and which of them each row is."""
-    width = grid.shape[1]
-    if width > WORD:
-        keys = pa.Array.from_buffers(pa.binary(width), len(grid), [None, pa.py_buffer(grid)])
-    else:
-        words = grid.view(np.uint64).ravel()
-        if are_few and (found := _distinct_if_few(words)):
-            return found
-        keys = from_numpy(words, pa.uint64())
-    encoded = keys.dictionary_encode()
-    distinct = encoded.dictionary
-    rows = np.frombuffer(distinct.buffers()[1], np.uint8, len(distinct) * width).reshape(-1, width)
-    return rows, to_numpy(encoded.indices).astype(np.intp)
+def strings(grid: Bytes) -> pa.Array:
+    rows, width = grid.shape
+    lengths = np.full(rows, width, np.int32)
+    for pads in np.bitwise_count((grid == PAD).view(np.uint64)).T:
+        lengths -= pads
+    return Spans(np.arange(0, grid.size, width), lengths, grid.ravel()).strings()
 
 
-def _distinct_if_few(words: Numbers) -> tuple[Bytes, Numbers] | None:
-    """A hash table with no probing: twice as fast as Arrow's, and of use only if no two words collide."""
-    slots = words * _SCATTER
-    slots >>= np.uint64(52)
-    slots = slots.view(np.int64)
-    table = np.zeros(2**12, np.uint64)
-    table[slots] = words
-    # A word of zeros would look like an empty slot.
-    if not (table[0] or slots.all()) or not np.array_equal(table.take(slots, mode="wrap"), words):
-        return None
-    used = np.flatnonzero(table)
-    places = np.empty(len(table), np.intp)
-    places[used] = np.arange(len(used))
-    return table[used].view(np.uint8).reshape(-1, WORD), places.take(slots, mode="wrap")
+def is_grid(column: pa.Array) -> bool:
+    return isinstance(column.type, pa.FixedSizeBinaryType)
 
 
-def share_distinct(grid: Bytes) -> float:
-    """Among the first rows."""
-    words = grid[:512].view(np.uint64)
-    keys = np.sort(words[:, 0] if words.shape[1] == 1 else words[:, 0] * _SCATTER + words[:, 1])
-    return float(np.count_nonzero(keys[1:] != keys[:-1]) + 1) / len(keys)
+def to_arrow(grid: Bytes) -> pa.Array:
+    return pa.Array.from_buffers(pa.binary(grid.shape[1]), len(grid), [None, pa.py_buffer(grid)])
+
+
+def from_arrow(column: pa.Array) -> Bytes:
+    width = column.type.byte_width
+    return np.frombuffer(column.buffers()[1], np.uint8, len(column) * width, column.offset * width).reshape(-1, width)

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 from rowmill.schema import arrays
 from rowmill.schema import number_shapes as n
 from rowmill.schema.arrays import Mask, Numbers, to_numpy
+from rowmill.schema.caching import cached_property
 from rowmill.schema.cells import Cells
-from rowmill.schema.digits import DOUBLE_DIGITS, Digits, changed_by_double
+from rowmill.schema.digits import DOUBLE_DIGITS, Digits, changed_by_double, double_keeps, within_half_a_unit
 from rowmill.schema.entity import Field
 from rowmill.schema.evidence import NUMBER
 from rowmill.schema.scan import LENIENT_ADVICE, Reading, Refusals, Scan
-from rowmill.schema.short_numbers import divisor_of, short_numbers
-from rowmill.schema.spans import WORD
+from rowmill.schema.short_numbers import MOST_DIGITS, digit_count, doubles, magnitudes, scale_of
 from rowmill.schema.types import MAX_DIGITS, integer_range
 
 WIDER_ADVICE = "Declare a wider type, or STRING. On an append, --evolve widens the stored type."
@@ -31,13 +31,13 @@ def _cleaning(decimal: str) -> tuple[bytes, bytes]:
     return bytes.maketrans(b",(" + _TRUE_MINUS_LAST_BYTE, b".--"), bytes(set(range(256)).difference(kept))
 
 
-def narrow_floats(doubles: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
+def narrow_floats(numbers: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
     """Doubles as FLOAT or HALF, and the rows that overflow, underflow or, for an exact field, round."""
-    wide = to_numpy(doubles)
+    wide = to_numpy(numbers)
     with np.errstate(all="ignore"):
         narrow = wide.astype(f"f{field.arrow.bit_width // 8}")
         lost = (np.isinf(narrow) != np.isinf(wide)) | ((narrow == 0) != (wide == 0))
-    valid = arrays.validity(doubles)
+    valid = arrays.validity(numbers)
     result = arrays.from_numpy(narrow, valid=valid)
     if field.exact:
         printed = to_numpy(result.cast(pa.string()).cast(pa.float64()))
@@ -54,7 +54,7 @@ class NumberScan(Scan):
         self.digits = max([fact.digits for fact in self.facts if fact], default=0)
         self.scale = max([fact.scale for fact in self.facts if fact], default=0)
         self._unclear = n.UNCLEAR + "." in self.marks or n.UNCLEAR + "," in self.marks
-        self._longs: pa.Array | None = None
+        self._parsed: dict[str, pa.Array] = {}
         self._double_keeps_all = not any(self._long)
 
     def _plain(self, decimal: str, skipped: Mask) -> pa.Array:
@@ -83,28 +83,62 @@ class NumberScan(Scan):
             return
         decimal = "," if self.having(n.PROVES + ",").sum() > self.having(n.PROVES + ".").sum() else "."
         skipped = self.outsiders | self.having(n.PROVES + n.OTHER_MARK[decimal], n.UNCLEAR + ".", n.UNCLEAR + ",")
-        plain = self._plain(decimal, skipped)
         if has_large_wholes:
-            longs, beyond = self._integers(plain, pa.int64())
+            longs, beyond = self._integers(pa.int64(), decimal, skipped)
             self.mark(n.BEYOND_LONG, beyond)
             self.mark(n.BEYOND_INT, beyond | (self._outside(longs, pa.int32())))
-            if longs.null_count == np.count_nonzero(self.outsiders) and not beyond.any():
-                self._longs = longs
         if not self._double_keeps_all:
-            self.mark(n.BEYOND_DOUBLE, self._changed_by_double(plain, skipped, at_most=1))
+            self.mark(n.BEYOND_DOUBLE, self._changed_by_double(decimal, skipped, at_most=1))
             self._double_keeps_all = n.BEYOND_DOUBLE not in marks
         if (scientific := self.having(n.EXPONENT) & ~skipped).any():
-            digits = Digits(arrays.take(plain, scientific))
+            digits = Digits(arrays.take(self._plain(decimal, skipped), scientific))
             self.digits = max(self.digits, int(digits.before_mark.max()))
             self.scale = max(self.scale, int(digits.after_mark.max()))
 
-    def _changed_by_double(self, plain: pa.Array, skipped: Mask, at_most: int | None = None) -> Mask:
+    @cached_property
+    def _magnitudes(self) -> Numbers:
+        return magnitudes(self.cells.grid, self.shapes, self.facts)
+
+    @cached_property
+    def _negatives(self) -> list[bool]:
+        """For each shape. An accountant's dash for zero has no digits."""
+        pairs = zip(self.shapes.raw, self.facts, strict=True)
+        return [bool(fact and fact.traits & {n.MINUS, n.ACCOUNTING} and digit_count(raw)) for raw, fact in pairs]
+
+    def _are_short(self, digits: int) -> bool:
+        """Whether every number is written out in so many digits or fewer."""
+        counts = (digit_count(raw) for raw, fact in zip(self.shapes.raw, self.facts, strict=True) if fact)
+        return n.EXPONENT not in self.marks and max(counts, default=0) <= digits
+
+    def _scales(self, decimal: str) -> list[int]:
+        return [scale_of(raw, decimal) if fact else 0 for raw, fact in zip(self.shapes.raw, self.facts, strict=True)]
+
+    def _doubles(self, decimal: str, skipped: Mask) -> pa.Array:
+        if n.NOT_FINITE not in self.marks and self._are_short(DOUBLE_DIGITS):
+            values = doubles(self._magnitudes, self.shapes, self._negatives, decimal)
+            return arrays.null_where(arrays.from_numpy(values), skipped)
+        if decimal not in self._parsed:
+            unreadable = self.outsiders | self.having(n.PROVES + n.OTHER_MARK[decimal])
+            self._parsed[decimal] = self._plain(decimal, unreadable).cast(pa.float64())
+        return arrays.null_where(self._parsed[decimal], skipped)
+
+    def _changed_by_double(self, decimal: str, skipped: Mask, at_most: int | None = None) -> Mask:
         doubtful = self.shapes.rows_of(self._long) & ~skipped
-        rows = np.flatnonzero(doubtful)
-        changed = np.zeros(len(plain), np.bool_)
-        candidates = plain if len(rows) == len(plain) else arrays.take(plain, rows)
-        changed[rows[list(islice(changed_by_double(candidates), at_most))]] = True
+        changed = np.zeros(len(doubtful), np.bool_)
+        # Where the first doubtful value settles the matter, the others need not be parsed.
+        first = int(doubtful.argmax())
+        if at_most and doubtful[first] and not double_keeps(self._unsigned_text(first, decimal)):
+            changed[first] = True
+            return changed
+        scales = self.shapes.varying(self._scales(decimal), np.intp)
+        is_close = within_half_a_unit(to_numpy(self._doubles(decimal, skipped)), self._magnitudes, scales)
+        if len(rows := np.flatnonzero(doubtful & (self.having(n.EXPONENT) | ~is_close))):
+            candidates = arrays.take(self._plain(decimal, skipped), rows)
+            changed[rows[list(islice(changed_by_double(candidates), at_most))]] = True
         return changed
+
+    def _unsigned_text(self, item: int, decimal: str) -> str:
+        return bytes(self.cells.grid[item]).translate(*_cleaning(decimal)).strip(b"-").decode()
 
     @staticmethod
     def _outside(integers: pa.Array, dtype: pa.DataType) -> Mask:
@@ -113,14 +147,23 @@ class NumberScan(Scan):
         outside: Mask = ((values < lowest) | (values > highest)) & arrays.validity(integers)
         return outside
 
-    def _integers(self, plain: pa.Array, dtype: pa.DataType) -> tuple[pa.Array, Mask]:
-        """Whole numbers of this type, and the rows that are not."""
+    def _integers(self, dtype: pa.DataType, decimal: str, skipped: Mask) -> tuple[pa.Array, Mask]:
+        """Whole numbers of this type, and the items that are not."""
+        lowest, highest = integer_range(dtype)
+        if self._are_short(MOST_DIGITS) and not any(self._scales(decimal)):
+            limits = self.shapes.varying([-lowest if minus else highest for minus in self._negatives], np.uint64)
+            refused = (self._magnitudes > limits) & ~skipped
+            signs = self.shapes.varying([-1 if minus else 1 for minus in self._negatives], np.int8)
+            values = self._magnitudes.astype(f"i{dtype.byte_width}")
+            values *= signs
+            return arrays.null_where(arrays.from_numpy(values, dtype), skipped | refused), refused
+        plain = self._plain(decimal, skipped)
         try:
             return plain.cast(dtype), np.zeros(len(plain), np.bool_)
         except pa.ArrowInvalid:
             decimals, refused = self._decimals(plain, pa.decimal128(MAX_DIGITS, 0))
-            lowest, highest = arrays.strings([str(end) for end in integer_range(dtype)]).cast(decimals.type)
-            refused |= to_numpy(pc.less(decimals, lowest)) | to_numpy(pc.greater(decimals, highest))
+            least, most = arrays.strings([str(lowest), str(highest)]).cast(decimals.type)
+            refused |= to_numpy(pc.less(decimals, least)) | to_numpy(pc.greater(decimals, most))
             return arrays.null_where(decimals, refused).cast(dtype), refused
 
     def _decimals(self, plain: pa.Array, dtype: pa.DataType) -> tuple[pa.Array, Mask]:
@@ -146,54 +189,29 @@ class NumberScan(Scan):
         dtype = field.arrow
         decimal = reading.decimal or "."
         self._refuse_spellings(field, reading, refusals)
-        if self._longs is not None and dtype == pa.int64():
-            return arrays.null_where(self._longs, refusals.nulls)
         if not pa.types.is_floating(dtype):
             refusals.of_trait(n.NOT_FINITE, f"does not fit {field.type}", WIDER_ADVICE)
-        if (short := self._short(dtype, decimal)) is not None:
-            return arrays.from_numpy(short, dtype, refusals.valid)
-        plain = self._plain(decimal, refusals.nulls)
         if pa.types.is_integer(dtype):
-            numbers, refused = self._integers(plain, dtype)
+            numbers, refused = self._integers(dtype, decimal, refusals.nulls)
         elif pa.types.is_decimal(dtype):
-            numbers, refused = self._decimals(plain, dtype)
+            numbers, refused = self._decimals(self._plain(decimal, refusals.nulls), dtype)
         else:
-            numbers = plain.cast(pa.float64())
+            numbers = self._doubles(decimal, refusals.nulls)
             if dtype != pa.float64():
-                finite, zero = self.having(n.FINITE), to_numpy(pc.match_substring_regex(plain, "^[-0.]*([eE]|$)"))
-                lost = finite & ~zero & (np.isinf(to_numpy(numbers)) | (to_numpy(numbers) == 0))
+                zero = to_numpy(pc.match_substring_regex(self._plain(decimal, refusals.nulls), "^[-0.]*([eE]|$)"))
+                lost = self.having(n.FINITE) & ~zero & (np.isinf(to_numpy(numbers)) | (to_numpy(numbers) == 0))
                 numbers, refused = narrow_floats(numbers, field)
                 refused |= lost
             elif self._double_keeps_all:
                 return numbers
             else:
-                refused = self._changed_by_double(plain, refusals.nulls)
+                refused = self._changed_by_double(decimal, refusals.nulls)
         refusals.of(refused, f"does not fit {field.type}", WIDER_ADVICE)
         return arrays.null_where(numbers, refused)
 
-    def _short(self, dtype: pa.DataType, decimal: str) -> Numbers | None:
-        """The commonest case, which needs no copy as strings: eight bytes or fewer, which the type is sure to hold."""
-        marks, other = self.marks, n.OTHER_MARK[decimal]
-        has_fractions = n.FRACTION in marks or self._unclear
-        fits = dtype == pa.float64() or (not has_fractions and dtype in (pa.int32(), pa.int64()))
-        is_plain = not marks.keys() & {
-            n.EXPONENT,
-            n.ACCOUNTING,
-            n.NOT_FINITE,
-            n.UNCLEAR + other,
-            *(n.GROUPING + mark for mark in ".,' "),
-        }
-        if not (fits and is_plain and self.cells.grid.shape[1] == WORD):
-            return None
-        pairs = zip(self.shapes.raw, self.facts, strict=True)
-        divisors = self.shapes.each([divisor_of(raw, n.MINUS in fact.traits) if fact else 1.0 for raw, fact in pairs])
-        return short_numbers(self.cells.grid, divisors, has_fractions).astype(
-            "f8" if dtype == pa.float64() else f"i{dtype.byte_width}", copy=False
-        )
-
     def _refuse_spellings(self, field: Field, reading: Reading, refusals: Refusals) -> None:
         other = n.OTHER_MARK[reading.decimal or "."]
-        settle = "Say which mark is decimal with `decimal`, or for this column with `formats`."
+        settle = n.DECIMAL_ADVICE
         refusals.of_trait(n.PROVES + other, f"cannot be read with {n.OTHER_MARK[other]!r} as the decimal mark", settle)
         if reading.decimal is None:
             refusals.of_trait(n.UNCLEAR + ",", "may have a decimal comma or a thousands separator", settle)

@@ -6,13 +6,12 @@ ones; a column that shows anything worth a notice is left to a scan of its own.
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from rowmill.schema import arrays
+from rowmill.schema import arrays, grids
 from rowmill.schema import number_shapes as n
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.cells import Cells
@@ -20,11 +19,12 @@ from rowmill.schema.entity import Field
 from rowmill.schema.evidence import NUMBER, SEEN, Evidence, Sighting
 from rowmill.schema.scan import Reading
 from rowmill.schema.shapes import Shapes
-from rowmill.schema.short_numbers import divisor_of, short_numbers
+from rowmill.schema.short_numbers import doubles, magnitudes
 from rowmill.schema.spans import WORD
 
-FEW_ROWS = 8192
-_CELLS_AT_ONCE = 2**17
+FEW_ROWS = 2**15
+_CELLS_AT_ONCE = 2**16
+_BITS = 63
 _FIRST_BYTES = b"-.0123456789\xff"
 _PLAIN = {
     n.FINITE,
@@ -53,7 +53,7 @@ class PlainNumbers:
         dtype = _NUMPY_TYPES.get(field.type)
         if dtype is None or reading.decimal == "," or (dtype is not np.float64 and n.FRACTION in self.evidence.traits):
             return None
-        valid = self._cells.spans.lengths != 0 if self._cells.empties else None
+        valid = self._cells.filled if self._cells.empties else None
         return arrays.from_numpy(self._doubles.astype(dtype, copy=False), field.arrow, valid)
 
 
@@ -73,17 +73,25 @@ def _shown_by(shapes: frozenset[bytes]) -> Evidence | None:
 
 def scan_together(columns: Sequence[Cells]) -> Iterator[tuple[Cells, PlainNumbers]]:
     """Those of a block's columns that hold plain numbers of a word or less."""
-    likely = [cells for cells in columns if 0 < cells.longest <= WORD and cells.every_cell[0, 0] in _FIRST_BYTES]
+    short = [cells for cells in columns if cells.came_as_grid and cells.rows and cells.every_cell.shape[1] == WORD]
+    likely = [cells for cells in short if cells.every_cell[0, 0] in _FIRST_BYTES]
     step = max(_CELLS_AT_ONCE // likely[0].rows, 1) if likely else 1
     for first in range(0, len(likely), step):
         group = likely[first : first + step]
-        grid = np.concatenate([cells.every_cell for cells in group])
-        shapes = Shapes(grid, n.PATTERNS, keep_first_zeros=True)
-        present = np.zeros((len(group), len(shapes.raw)), np.bool_)
-        present.ravel()[shapes.index.reshape(len(group), -1) + np.arange(0, present.size, len(shapes.raw))[:, None]] = (
-            True
-        )
-        doubles = short_numbers(grid, shapes.each([divisor_of(raw, raw.startswith(b"-")) for raw in shapes.raw]), True)
-        for cells, has, values in zip(group, present.tolist(), doubles.reshape(len(group), -1), strict=True):
-            if shown := _shown_by(frozenset(compress(shapes.raw, has))):
-                yield cells, PlainNumbers(cells, shown, values)
+        joined = Cells(grids.to_arrow(np.concatenate([cells.every_cell for cells in group])))
+        shapes = Shapes(joined.grid, n.PATTERNS, keep_first_zeros=True)
+        shown = list(map(_shown_by, _shapes_by_column(joined, shapes, len(group))))
+        if any(shown):
+            unsigned = magnitudes(joined.grid, shapes, shapes.raw)
+            values = joined.spread(doubles(unsigned, shapes, [raw.startswith(b"-") for raw in shapes.raw], "."))
+            for cells, evidence, own in zip(group, shown, values.reshape(len(group), -1), strict=True):
+                if evidence:
+                    yield cells, PlainNumbers(cells, evidence, own)
+
+
+def _shapes_by_column(joined: Cells, shapes: Shapes, columns: int) -> Iterator[frozenset[bytes]]:
+    """Each shape is a bit, and a column's bits are gathered in one sweep. Past the 63rd, all count as a stray."""
+    raws = [*shapes.raw[:_BITS], b"?"]
+    bits = joined.spread(shapes.each([1 << min(place, _BITS) for place in range(len(shapes.raw))], np.uint64))
+    for present in np.bitwise_or.reduce(bits.reshape(columns, -1), axis=1).tolist():
+        yield frozenset(raw for place, raw in enumerate(raws) if present >> place & 1)

@@ -108,8 +108,7 @@ class Scan:
 
     @cached_property
     def _rows_by_shape(self) -> list[int]:
-        counts: list[int] = np.bincount(self.shapes.index, self.cells.repeats).astype(np.int64).tolist()
-        return counts
+        return self.shapes.counts(self.cells.repeats)
 
     @property
     def outsiders(self) -> Mask:
@@ -133,7 +132,7 @@ class Scan:
             found = self.cells.spread(self.having(trait))
             first = int(found.argmax())
             line = locate(first) if depth is Depth.EXAMPLES or trait == odd else None
-            traits[trait] = Sighting(int(np.count_nonzero(found)), self.cells.spans.text(first), line)
+            traits[trait] = Sighting(int(np.count_nonzero(found)), self.cells.text(first), line)
         members = rows - self.cells.empties - traits.get(MARKER, SEEN).times - traits.get(odd, SEEN).times
         if members:
             traits[self.family] = Sighting(members)
@@ -168,7 +167,7 @@ class Refusals:
         if fresh.any():
             self.nulls |= fresh
             rows = np.flatnonzero(self._scan.cells.spread(fresh))
-            self.misfits.append(Misfit(self._name, rows, self._scan.cells.spans.take(rows).strings(), reason, advice))
+            self.misfits.append(Misfit(self._name, rows, self._scan.cells.texts_of(rows), reason, advice))
 
     def of_trait(self, trait: str, reason: str, advice: str) -> None:
         if trait in self._scan.marks:

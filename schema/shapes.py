@@ -11,10 +11,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from rowmill.schema.arrays import Bytes, Mask, Numbers, from_text_buffers, to_numpy
-from rowmill.schema.grids import PAD, distinct_rows
+from rowmill.schema.distinct import Distinct, distinct_rows
+from rowmill.schema.grids import PAD
 from rowmill.schema.spans import WORD
 
 MANY_SHAPES = 256
+_TILE = 1024
 SPACES = " \t\u00a0"
 """What may surround a number, date or boolean."""
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
@@ -41,6 +43,24 @@ def _with_nines(grid: Bytes, keep_first_zeros: bool) -> Bytes:
     return to_nine
 
 
+def _only_shape(grid: Bytes, keep_first_zeros: bool) -> Bytes | None:
+    """The shape that every row has, if there is one. Testing for one takes half the work of finding each row's."""
+    sample = _with_nines(np.ascontiguousarray(grid[:: len(grid) // 16 + 1]), keep_first_zeros)
+    if sample.tobytes() != sample[0].tobytes() * len(sample):
+        return None
+    shape = sample[0].tobytes()
+    lowest = (re.sub(rb"(?<![09])9", b"1", shape) if keep_first_zeros else shape).replace(b"9", b"0")
+    # NumPy is slow over short rows, so many are joined into one.
+    tile = min(len(grid), _TILE)
+    lowest_tile = np.frombuffer(lowest * tile, np.uint8)
+    room_tile = np.frombuffer(shape * tile, np.uint8) - lowest_tile
+    for rows in (grid[: len(grid) // tile * tile], grid[-tile:]):
+        above = rows.reshape(-1, len(lowest_tile)) - lowest_tile
+        if np.greater(above, room_tile, out=above.view(np.bool_)).any():
+            return None
+    return sample[:1]
+
+
 class Shapes:
     """The distinct shapes of a grid, and which one each row has.
 
@@ -50,38 +70,46 @@ class Shapes:
     """
 
     def __init__(self, grid: Bytes, patterns: Sequence[str], keep_first_zeros: bool = False) -> None:
-        shaped = _with_nines(grid, keep_first_zeros)
         self._size = len(grid)
-        words = shaped.view(np.uint64)
-        self._index: Numbers | None = None
-        if shaped[0].tobytes() == shaped[-1].tobytes() and np.array_equal(words[1:], words[:-1]):
-            distinct = shaped[:1]
-        else:
-            distinct, self._index = distinct_rows(shaped, are_few=True)
-            if len(distinct) > MANY_SHAPES:
-                distinct = self._merge_strangers(distinct, patterns)
-        raw, width = distinct.tobytes(), distinct.shape[1]
+        self._distinct: Distinct | None = None
+        if len(grid) < _TILE or (rows := _only_shape(grid, keep_first_zeros)) is None:
+            found = distinct_rows(_with_nines(grid, keep_first_zeros), MANY_SHAPES)
+            self._distinct = _merge_strangers(found, patterns) if len(found.rows) > MANY_SHAPES else found
+            rows = self._distinct.rows
+        raw, width = rows.tobytes(), rows.shape[1]
         self.raw = [raw[start : start + width].rstrip(b"\xff") for start in range(0, len(raw), width)]
 
     @property
     def index(self) -> Numbers:
-        return np.zeros(self._size, np.int32) if self._index is None else self._index
+        return self.each(range(len(self.raw)), np.intp)
 
-    def _merge_strangers(self, distinct: Bytes, patterns: Sequence[str]) -> Bytes:
-        spaced = np.where(distinct == PAD, np.uint8(ord(" ")), distinct)
-        texts = from_text_buffers(np.arange(len(spaced) + 1) * spaced.shape[1], spaced)
-        either = "|".join(re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in patterns)
-        kept = to_numpy(pc.match_substring_regex(texts, f"(?i)^[{SPACES}]*(?:{either}|)[{SPACES}]*$"))
-        if kept.all():
-            return distinct
-        self._index = np.where(kept, np.cumsum(kept), 0).astype(np.int32)[self.index]
-        return np.concatenate([np.zeros_like(distinct[:1]), distinct[kept]])
+    def counts(self, weights: Numbers | None) -> list[int]:
+        """How many rows have each shape."""
+        if self._distinct is None:
+            return [self._size if weights is None else int(weights.sum())]
+        return list(self._distinct.counts(weights).tolist())
 
-    def each(self, by_shape: Sequence[Any], dtype: Any = None) -> Numbers:
+    def varying(self, by_shape: Sequence[Any], dtype: Any) -> Numbers:
+        """A fact about each shape, repeated for each row, or as one number if all shapes agree."""
+        if self._distinct is None or by_shape.count(by_shape[0]) == len(by_shape):
+            return np.array(by_shape[0], dtype)
+        return self._distinct.spread(np.array(by_shape, dtype))
+
+    def each(self, by_shape: Sequence[Any], dtype: Any) -> Numbers:
         """A fact about each shape, repeated for each row."""
-        if self._index is None or by_shape.count(by_shape[0]) == len(by_shape):
-            return np.full(self._size, by_shape[0], dtype)
-        return np.array(by_shape, dtype).take(self._index, mode="wrap")
+        facts = self.varying(by_shape, dtype)
+        return facts if facts.ndim else np.full(self._size, facts)
 
     def rows_of(self, by_shape: Sequence[bool]) -> Mask:
         return self.each(by_shape, np.bool_)
+
+
+def _merge_strangers(shapes: Distinct, patterns: Sequence[str]) -> Distinct:
+    spaced = np.where(shapes.rows == PAD, np.uint8(ord(" ")), shapes.rows)
+    texts = from_text_buffers(np.arange(len(spaced) + 1) * spaced.shape[1], spaced)
+    either = "|".join(re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in patterns)
+    kept = to_numpy(pc.match_substring_regex(texts, f"(?i)^[{SPACES}]*(?:{either}|)[{SPACES}]*$"))
+    if kept.all():
+        return shapes
+    rows = np.concatenate([np.zeros_like(shapes.rows[:1]), shapes.rows[kept]])
+    return Distinct(rows, shapes.slots, np.where(kept, np.cumsum(kept), 0).take(shapes.places))

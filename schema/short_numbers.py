@@ -1,43 +1,86 @@
-"""The values of numbers that fit in one word of eight bytes, worked out for a whole column by arithmetic.
+"""The values of numbers of up to 19 digits, worked out for a whole column by arithmetic on words of eight bytes.
 
-Every step is exact in a double except the last division, so each result is the double nearest to the text.
+A number's shape says where its digits are, so signs, marks and units need no parsing.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from rowmill.schema.arrays import Bytes, Numbers
+from rowmill.schema.shapes import Shapes
+from rowmill.schema.spans import WORD
 
-_EVEN_BYTES = np.uint64(0x00FF00FF00FF00FF)
-_EVEN_PAIRS = np.uint64(0x0000FFFF0000FFFF)
+MOST_DIGITS = 19
+"""Any number of so many digits fits in 64 bits."""
+
+
+class _Word(NamedTuple):
+    """How to push the digits in one word of a shape together, against the word's end."""
+
+    before_gaps: tuple[int, ...]
+    """For each byte between two digits, a mask of the bytes that must move up by one to close it."""
+    bits_after: int
+    ten_to_digits: int
 
 
 @lru_cache(maxsize=4096)
-def divisor_of(shape: bytes, is_negative: bool) -> float:
-    """For a shape with no grouping or exponent: the place of its decimal mark, or of its end, and its sign."""
-    digits_end = len(shape.rstrip(bytes(set(range(256)).difference(b"09"))))
-    mark = max(shape.find(b"."), shape.find(b","))
-    return 10.0 ** (8 - (digits_end if mark < 0 else mark)) * (-1 if is_negative else 1)
+def _word(shape: bytes) -> _Word:
+    places = [place for place, byte in enumerate(shape) if byte in b"09"]
+    gaps = [place for place in range(places[0], places[-1]) if place not in places] if places else []
+    return _Word(tuple(256**gap - 1 for gap in gaps), 8 * (WORD - 1 - max(places, default=0)), 10 ** len(places))
 
 
-def short_numbers(grid: Bytes, divisors: Numbers, has_fractions: bool) -> Numbers:
-    """Read each row as eight digits, with a zero for anything else, and then take the mark's zero out."""
-    digits = grid - np.uint8(ord("0"))
-    digits *= (digits < 10).view(np.uint8)
-    number = digits.view("<u8").ravel()
-    # Neighbouring digits are joined into pairs, then fours, then all eight.
-    for width, lanes in ((8, _EVEN_BYTES), (16, _EVEN_PAIRS), (32, None)):
-        number *= np.uint64(10 ** (width // 8) << width | 1)
-        number >>= np.uint64(width)
-        if lanes is not None:
-            number &= lanes
-    values = number.view(np.int64).astype(np.float64)
-    if has_fractions:
-        place = np.abs(divisors)
-        whole = np.floor(values / place)
-        whole *= place * 9
-        values *= 10
-        values -= whole
-    values /= divisors
+def digit_count(shape: bytes) -> int:
+    return shape.count(b"9") + shape.count(b"0")
+
+
+def scale_of(shape: bytes, decimal: str) -> int:
+    """How many digits follow the decimal mark."""
+    return digit_count(shape.partition(decimal.encode())[2])
+
+
+def _joined(digits: Numbers) -> Numbers:
+    """Read each word as eight digits, in place. Neighbours are joined into pairs, then fours, then all eight."""
+    for size in (2, 4, 8):
+        lanes = digits.view(f"<u{size}")
+        lanes *= 10 ** (size // 2) << 4 * size | 1
+        lanes >>= 4 * size
+    return digits
+
+
+def magnitudes(grid: Bytes, shapes: Shapes, are_numbers: Sequence[object]) -> Numbers:
+    """All the digits of each row as one unsigned number: 12345 for `-1,234.5`. Past 64 bits it wraps round."""
+    total: Numbers | None = None
+    for start, word in zip(range(0, grid.shape[1], WORD), grid.view("<u8").T, strict=True):
+        plans = [_word(raw[start : start + WORD]) for raw in shapes.raw]
+        # The other rows give junk anyway, and if all plans agree none has to be looked up.
+        usual = next((plan for plan, is_number in zip(plans, are_numbers, strict=True) if is_number), plans[0])
+        plans = [plan if is_number else usual for plan, is_number in zip(plans, are_numbers, strict=True)]
+        values = np.ascontiguousarray(word).view(np.uint8) - np.uint8(ord("0"))
+        values *= (values < 10).view(np.uint8)
+        digits = values.view("<u8")
+        for masks in zip_longest(*(plan.before_gaps for plan in plans), fillvalue=0):
+            moving = digits & shapes.varying(masks, np.uint64)
+            moving *= 255
+            digits += moving
+        digits <<= shapes.varying([plan.bits_after for plan in plans], np.uint64)
+        if total is None:
+            total = _joined(digits)
+        else:
+            total *= shapes.varying([plan.ten_to_digits for plan in plans], np.uint64)
+            total += _joined(digits)
+    assert total is not None
+    return total
+
+
+def doubles(unsigned: Numbers, shapes: Shapes, are_negative: Sequence[bool], decimal: str) -> Numbers:
+    """Up to 15 digits, both sides of the division are exact, so each result is the double nearest to the text."""
+    pairs = zip(shapes.raw, are_negative, strict=True)
+    divisors = [float(10 ** scale_of(raw, decimal)) * (-1 if negative else 1) for raw, negative in pairs]
+    values = unsigned.view(np.int64).astype(np.float64)
+    values /= shapes.varying(divisors, np.float64)
     return values
