@@ -13,7 +13,8 @@ from typing import Any
 import attrs
 import pyarrow as pa
 
-from rowmill.readers.avro_blocks import Block, Header, decode_block, fastavro, read_blocks, read_header
+from rowmill.readers.avro_blocks import Block, Header, decode_block, fastavro, read_blocks, read_header, unpacked
+from rowmill.readers.avro_columns import decode_columns
 from rowmill.readers.avro_types import as_counts, column_type
 from rowmill.readers.content import Content
 from rowmill.readers.files import BLOCK_BYTES, File, reading, require_for
@@ -23,7 +24,9 @@ from rowmill.readers.typed_chunks import Selection
 from rowmill.schema.entity import Field
 from rowmill.schema.text import HEX_PREFIX
 
-_MOST_ROWS = 2**16
+_MOST_ROWS = 2**18
+_OBJECT_ROWS = 2**15
+"""How many records are held as Python objects at a time."""
 _LONE_COLUMN = "value"
 
 
@@ -48,7 +51,7 @@ class AvroReader(FileReader):
             blocks: list[Block] = []
             size = rows = first_row = 0
             for block in read_blocks(stream, header, content.size):
-                if rows >= _MOST_ROWS or 4 * size >= self.partition_bytes:
+                if rows >= _MOST_ROWS or size * (1 if header.codec == "null" else 3) >= self.partition_bytes:
                     yield _Blocks(source, blocks, first_row)
                     blocks, size, rows, first_row = [], 0, 0, first_row + rows
                 blocks.append(block)
@@ -95,10 +98,10 @@ class _Blocks:
     def read(self) -> Chunk:
         source, positions = self.source, self.source.selection.positions
         with _reading(source.name):
-            schema = fastavro().parse_schema({"type": "array", "items": source.record})
-            records = [record for block in self.blocks for record in decode_block(block, source.codec, schema)]
-            columns = [_column(records, source.record["fields"][at]["name"], source.types[at]) for at in positions]
-        chunk = source.selection.chunk(columns, len(records), self.first_row)
+            data = [unpacked(block.stored, source.codec) for block in self.blocks]
+            counts = [block.rows for block in self.blocks]
+            columns = self._by_column(data, counts) or self._by_record(data, counts)
+        chunk = source.selection.chunk(columns, sum(counts), self.first_row)
         places = {place for place, position in enumerate(positions) if source.types[position] is None}
         as_json = [
             name for name, place in source.selection.sources.items() if isinstance(place, int) and place in places
@@ -106,6 +109,29 @@ class _Blocks:
         chunk.fields = {name: Field(name, json=True) for name in as_json}
         chunk.notices = [f"column {name!r} has no one type, so its values are JSON text." for name in as_json]
         return chunk
+
+    def _by_column(self, data: list[bytes], counts: list[int]) -> list[pa.ChunkedArray] | None:
+        source, named = self.source, dict[str, Any]()
+        if any(dtype is None for dtype in source.types):
+            return None
+        columns = decode_columns(data, counts, fastavro().parse_schema(source.record, named), named, source.types)
+        return columns and [pa.chunked_array([columns[at]]) for at in source.selection.positions]
+
+    def _by_record(self, data: list[bytes], counts: list[int]) -> list[pa.ChunkedArray]:
+        source, records = self.source, list[Any]()
+        schema = fastavro().parse_schema({"type": "array", "items": source.record})
+        fields = [(source.record["fields"][at]["name"], source.types[at]) for at in source.selection.positions]
+        parts = []
+        for block, rows in zip(data, counts, strict=True):
+            if len(records) >= _OBJECT_ROWS:
+                parts.append([_column(records, *field) for field in fields])
+                records = []
+            records += decode_block(block, rows, schema)
+        parts.append([_column(records, *field) for field in fields])
+        return [
+            pa.chunked_array([chunk for part in column for chunk in part.chunks], column[0].type)
+            for column in zip(*parts, strict=True)
+        ]
 
 
 def _column(records: list[Any], name: str, dtype: pa.DataType | None) -> pa.ChunkedArray:

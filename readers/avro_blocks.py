@@ -54,19 +54,19 @@ def read_blocks(stream: IO[bytes], header: Header, size: int) -> Iterator[Block]
             yield block
 
 
-def decode_block(block: Block, codec: str, array_schema: Any) -> list[Any]:
+def decode_block(data: bytes, rows: int, array_schema: Any) -> list[Any]:
     """A count, the records and a zero are an Avro array, which fastavro decodes in one call."""
     stream = io.BytesIO()
-    fastavro().schemaless_writer(stream, "long", block.rows)
-    stream.writelines([_unpacked(block.stored, codec), b"\0"])
+    fastavro().schemaless_writer(stream, "long", rows)
+    stream.writelines([data, b"\0"])
     stream.seek(0)
     records: list[Any] = fastavro().schemaless_reader(stream, array_schema, None)
-    if len(records) != block.rows or stream.read(1):
+    if len(records) != rows or stream.read(1):
         raise ValueError("a block does not hold the records that it counts")
     return records
 
 
-def _unpacked(stored: bytes, codec: str) -> bytes:
+def unpacked(stored: bytes, codec: str) -> bytes:
     if codec == "null":
         return stored
     if codec == "deflate":
