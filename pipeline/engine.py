@@ -1,12 +1,9 @@
 """Map a function over partitions, in order, with a bounded number in flight."""
 
-import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -82,23 +79,3 @@ class ThreadEngine:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
-
-
-def _control_group(*names: str) -> list[float]:
-    """The numbers in a container's limit files, or none where there is no limit."""
-    try:
-        numbers = [float(word) for name in names for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    except (OSError, ValueError):
-        return []
-    return numbers if min(numbers, default=0) > 0 else []
-
-
-def available_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _control_group("cpu.max") or _control_group("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
-
-
-def available_memory() -> int:
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**32
-    return int(min([installed, *_control_group("memory.max"), *_control_group("memory/memory.limit_in_bytes")]))

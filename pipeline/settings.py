@@ -5,7 +5,8 @@ from typing import Any
 
 import attrs
 
-from rowmill.pipeline.engine import Engine, ThreadEngine, available_cores, available_memory
+from rowmill.pipeline.engine import Engine, ThreadEngine
+from rowmill.readers.machine import available_cores, available_memory
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options import about, as_path, at_least
 from rowmill.schema.tolerance import share_of

@@ -1,6 +1,5 @@
 """Delimited text: CSV, TSV and their relatives."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from rowmill.readers.csv_block import CsvPartition
 from rowmill.readers.csv_outline import Outline, Punctuation, cut_after, outline
 from rowmill.readers.files import File
 from rowmill.readers.layout import Layout
+from rowmill.readers.machine import available_cores
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import PARTITION_BYTES, FileReader
 from rowmill.schema.errors import OptionError
@@ -103,7 +103,7 @@ class CsvReader(FileReader, Layout):
         most = min(PARTITION_BYTES * 3 // 2, _MOST_CELLS * max(found.row_length, width) // (width + 2))
         most *= 1 if width < _WIDE else 3
         # As many as keep every core busy to the end.
-        total, cores = found.end - found.start, min(os.cpu_count() or 1, 16)
+        total, cores = found.end - found.start, min(available_cores(), 16)
         rounds = max(int(total / (cores * most) + 0.75), 1)
         return max(total // (cores * rounds) + 1, _LEAST_BYTES)
 
