@@ -106,7 +106,7 @@ class Survey:
         by_template: dict[str, dict[int, int]] = {}
         for (number, template), count in self._tallies.items():
             by_template.setdefault(template, {})[number] = count
-        for template, counts in by_template.items():
+        for template, counts in sorted(by_template.items()):
             totals = counts.values() if len(counts) <= SAME_NOTICES else [sum(counts.values())]
             for name, count in zip(self._names(counts), totals, strict=True):
                 found.append(f"{name}: {template.replace('{}', f'{count:,}')}")

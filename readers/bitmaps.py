@@ -1,33 +1,22 @@
 """A fact about each byte of a block as one bit, so that 64 bytes are judged in one operation."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from rowmill.schema.arrays import Bytes, Mask, Numbers
+from rowmill.schema.arrays import Mask, Numbers
 
-PIECE = 2**19
-"""Bytes that are looked at together, so that the masks stay in the processor's cache."""
 Bits = Numbers
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
 def packed(mask: Mask) -> Bits:
-    return where(mask.view(np.uint8), lambda piece: piece.view(np.bool_))
-
-
-def where(data: Bytes, test: Callable[[Bytes], Mask]) -> Bits:
-    """The bytes that pass a test. There is at least one unset bit after the last byte's."""
-    bits = np.zeros(len(data) // 64 + 1, "<u8")
-    for start in range(0, len(data), PIECE):
-        piece = np.packbits(test(data[start : start + PIECE]), bitorder="little")
-        bits.view(np.uint8)[start // 8 : start // 8 + len(piece)] = piece
+    """There is at least one unset bit after the last byte's."""
+    bits = np.zeros(len(mask) // 64 + 1, "<u8")
+    bits.view(np.uint8)[: -(-len(mask) // 8)] = np.packbits(mask, bitorder="little")
     return bits
 
 
-def unpacked(bits: Bits, size: int, start: int = 0) -> Mask:
-    """`start` is a multiple of eight."""
-    return np.unpackbits(bits.view(np.uint8)[start // 8 :], count=size, bitorder="little").view(np.bool_)
+def unpacked(bits: Bits, size: int) -> Mask:
+    return np.unpackbits(bits.view(np.uint8), count=size, bitorder="little").view(np.bool_)
 
 
 def positions(bits: Bits) -> Numbers:

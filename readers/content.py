@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rowmill.readers.files import BLOCK_BYTES, File, reading
 from rowmill.readers.spool import Spool
-from rowmill.schema.arrays import Bytes, Mask, from_text_buffers
+from rowmill.schema.arrays import Bytes, Mask, Numbers, from_text_buffers
 from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.spans import SPARE
 
@@ -34,6 +34,12 @@ def line_ends(data: Bytes) -> Mask:
         returns[:-1] &= ~ends[1:]
         ends |= returns
     return ends
+
+
+def line_starts(data: Bytes) -> Numbers:
+    """Where each line begins, and where the last one ends."""
+    starts = np.append(0, np.flatnonzero(line_ends(data)) + 1)
+    return starts if starts[-1] == len(data) else np.append(starts, len(data))
 
 
 class Content:
@@ -126,13 +132,19 @@ class Span:
 
     def read_text(self) -> Bytes:
         """The bytes, checked to be UTF-8, and `padded`."""
-        data = self.content.read_padded(self.start, self.end)
+        return self.require_utf8(self.content.read_padded(self.start, self.end))
+
+    def require_utf8(self, data: Bytes) -> Bytes:
+        """`data` is this span's bytes, `padded`."""
         if data.max() >= 128:
             try:
                 from_text_buffers(np.array([0, len(data)]), data).validate(full=True)
             except pa.ArrowInvalid:
                 decode_utf8(self, data[:-SPARE].tobytes())
         return data
+
+    def part(self, start: int, end: int) -> "Span":
+        return Span(self.content, start, end, self.is_last and end == self.end, self.lines_before, self.bytes_before)
 
     def first_line(self) -> int:
         return self.lines_before + self.content.line_at(self.start)

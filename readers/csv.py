@@ -8,8 +8,9 @@ import attrs
 import pyarrow as pa
 
 from rowmill.readers.content import Content, Span
-from rowmill.readers.csv_block import CsvPartition
-from rowmill.readers.csv_outline import Outline, Punctuation, cut_after, outline
+from rowmill.readers.csv_cuts import cut_after
+from rowmill.readers.csv_outline import Outline, Punctuation, outline
+from rowmill.readers.csv_partition import CsvPartition
 from rowmill.readers.files import File
 from rowmill.readers.layout import Layout
 from rowmill.readers.machine import available_cores
@@ -90,8 +91,8 @@ class CsvReader(FileReader, Layout):
         if found is None or not found.head.names:
             yield _SmallFile(attrs.evolve(self, path=()), content)
             return
-        size = self._partition_size(found)
-        for span in content.spans(found.start, found.end, size, partial(cut_after, content, found)):
+        cut = partial(cut_after, content, found.dialect, found.head.usual_width)
+        for span in content.spans(found.start, found.end, self._partition_size(found), cut):
             yield self._partition(span, found)
 
     def _partition_size(self, found: Outline) -> int:

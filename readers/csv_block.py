@@ -1,98 +1,83 @@
-"""Parse one range of a delimited file into columns of text, and account for every row that does not split evenly."""
+"""Tell the rows of a block of delimited text from its other records, and account for each of those."""
 
 from collections import Counter
+from typing import NamedTuple
 
-import attrs
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from rowmill.readers.content import MAX_RECORD_BYTES, Span, record_too_long
-from rowmill.readers.csv_columns import gather_columns
+from rowmill.readers.content import MAX_RECORD_BYTES, Span, line_starts, record_too_long
 from rowmill.readers.csv_records import Records
-from rowmill.readers.dialect import Dialect, split_records
+from rowmill.readers.dialect import split_records
 from rowmill.readers.layout import Head
-from rowmill.readers.partitions import Chunk, CutInsideRecord, Malformed
+from rowmill.readers.partitions import Malformed
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Mask, Numbers
-from rowmill.schema.caching import cached_property
 from rowmill.schema.cells import Cells
-from rowmill.schema.column import Kind
 from rowmill.schema.errors import plural
 from rowmill.schema.evidence import stray
 from rowmill.schema.families import TEXT, scan_as
+from rowmill.schema.spans import SPARE, Spans, padded
 
 _NO_ROWS = np.zeros(0, np.intp)
 _WIDTH_ADVICE = "Mend the row, or check `delimiter`, `quote`, `names` and `skip_footer`."
 
 
-@attrs.frozen(eq=False)
-class CsvPartition:
+class Places(NamedTuple):
+    """Where the records of a block are in their file. It holds none of the text, which is seldom wanted again."""
+
+    partition: Span
     span: Span
-    dialect: Dialect
-    head: Head
-    picked: list[int] | None
-    notices: list[str]
+    lines_before: int
+    """From the start of the partition."""
+    first_lines: Numbers | None
 
-    def joined(self, following: "CsvPartition") -> "CsvPartition":
-        return attrs.evolve(self, span=self.span.joined(following.span))
+    def _lines_in_block(self, records: Numbers) -> Numbers:
+        return records if self.first_lines is None else self.first_lines[records]
 
-    def read(self) -> Chunk:
-        return _Block(self).chunk()
+    def lines(self, records: Numbers) -> Numbers:
+        return self._lines_in_block(records) + (self.partition.first_line() + self.lines_before if len(records) else 0)
+
+    def originals(self, records: Numbers) -> list[str]:
+        """These records as they were written, without their line ends."""
+        data = self.span.read_text()[:-SPARE]
+        lines = line_starts(data)
+        starts, ends = (lines.take(self._lines_in_block(records + step), mode="clip").tolist() for step in (0, 1))
+        text = data.data
+        return [str(text[start:end], "utf-8").rstrip("\r\n") for start, end in zip(starts, ends, strict=True)]
 
 
-class _Block:
-    def __init__(self, partition: CsvPartition) -> None:
-        self.partition, self.head, self.span = partition, partition.head, partition.span
-        self.records = Records(self.span.read_text(), partition.dialect)
-        self.width = len(self.head.names)
-        self.malformed: list[Malformed] = []
+class Block:
+    def __init__(self, records: Records, head: Head, places: Places) -> None:
+        self.records, self.head, self.width, self.places = records, head, len(head.names), places
+        self._refused: dict[int, tuple[str, str]] = {}
         self.tallies: Counter[str] = Counter()
-        self.notices = list(partition.notices)
+        self.notices: list[str] = []
 
-    def chunk(self) -> Chunk:
-        records, head, dialect = self.records, self.head, self.partition.dialect
-        if not self.span.is_last and 0 < records.open_bytes <= MAX_RECORD_BYTES:
-            raise CutInsideRecord
+    def rows(self) -> tuple[Numbers, Spans]:
+        """The records that are rows, and their cells by column."""
+        records = self.records
         if records.size > MAX_RECORD_BYTES and (sizes := np.diff(records.offsets)).max() > MAX_RECORD_BYTES:
-            raise record_too_long(self.span.content.name, int(self._lines(np.array([sizes.argmax()]))[0]))
+            raise record_too_long(self.places.span.content.name, int(self.places.lines(np.array([sizes.argmax()]))[0]))
         mended = self._mended()
-        kept = self._sound_records(list(mended))
-        if mended:
-            records.mend(mended)
-        if self.width > 1 and len(dropped := np.append(self._blank_rows(kept), self._repeated_headers(kept))):
-            kept = np.delete(kept, dropped)
-        for line in self._lines(records.swallowed_rows(head.usual_width)[:1]):
+        rows = self._sound_records(list(mended))
+        cells = _with_mended(records.cells(rows, self.width), rows, mended)
+        if self.width > 1 and len(
+            dropped := np.concatenate([self._blank_rows(cells, rows), self._repeated_headers(cells)])
+        ):
+            kept = np.delete(np.arange(len(rows)), dropped)
+            rows, cells = rows[kept], Spans(cells.starts.take(kept, 1), cells.lengths.take(kept, 1), cells.data)
+        for line in self.places.lines(records.swallowed_rows(self.head.usual_width)[:1]):
             self.notices.append(f"the quoted cell on line {line} holds what look like whole rows. Check its quotes.")
-        picked = self.partition.picked or [
-            p for p in range(self.width) if p < head.required or records.column(kept, p).lengths.any()
-        ]
-        columns = gather_columns(records, kept, picked, [family == TEXT for family in head.families])
-        records.forget_cells()
-        return Chunk(
-            table=pa.Table.from_arrays([columns[p] for p in picked], [head.names[p] for p in picked]),
-            kinds=Kind.TEXT,
-            malformed=sorted(self.malformed),
-            notices=self.notices,
-            tallies=self.tallies,
-            semicolons=dialect.delimiter.startswith(";"),
-            lines=lambda: self._lines(kept),
-            originals=lambda rows: records.originals(kept[rows]),
-            layout={
-                "format": "csv",
-                **{key: getattr(dialect, key) for key in ("delimiter", "quote", "escape")},
-                "names": head.names[: max(head.required, max(picked) + 1)],
-                "header": False,
-                "skip_rows": 0,
-                "skip_footer": 0,
-            },
-        )
+        return rows, cells._replace(data=records.unescaped(cells.data))
 
     def _sound_records(self, mended: list[int]) -> Numbers:
         """The records that are rows. The rest are blank, or are recorded as malformed."""
         records, usual = self.records, self.head.usual_width
         is_plain = self.head.required <= usual <= self.width
         sound = records.widths == usual if is_plain else np.zeros(len(records.widths), np.bool_)
+        if not len(records.broken) and sound.all():
+            return np.arange(len(sound))
         if not sound.all():
             odd = np.setdiff1d(np.flatnonzero(~sound), self.records.broken, assume_unique=True)
             widths = records.widths[odd]
@@ -111,7 +96,7 @@ class _Block:
         )
         is_short, is_long = width < head.required, width > max(self.width, head.usual_width)
         is_absurd = width > 2 * self.width + 100
-        cells = self.records.cells(members, range(1 if is_absurd else width))
+        cells = self.records.cells(members, 1 if is_absurd else width)
         columns = [] if is_absurd else [cells.take(place) for place in range(width)]
         sound = np.full(len(members), not is_absurd)
         for extra in columns[self.width :]:
@@ -119,7 +104,7 @@ class _Block:
                 sound &= arrays.to_numpy(pc.binary_length(pc.ascii_trim_whitespace(extra.strings()))) == 0
         blank = np.zeros(len(members), np.bool_)
         if is_short or is_long or not sound.all():
-            blank[self._blank_rows(members)] = True
+            blank[self._blank_rows(cells, members)] = True
             for column, family in zip(columns, head.families, strict=False):
                 if family != TEXT:
                     scan = scan_as(family, Cells(column.strings()), markers=True)
@@ -133,7 +118,9 @@ class _Block:
                 sound &= (column.lengths > 0) | (not filled)
         self._refuse(members[~sound & ~blank], miscount, _WIDTH_ADVICE)
         sound &= ~blank
-        ends_file = self.span.is_last and self.records.lacks_line_end and members[-1] == len(self.records.widths) - 1
+        ends_file = (
+            self.places.span.is_last and self.records.lacks_line_end and members[-1] == len(self.records.widths) - 1
+        )
         if is_short and ends_file and sound[-1]:
             sound[-1] = False
             advice = "The file may be cut off. If it is whole, end it with a line break."
@@ -162,43 +149,51 @@ class _Block:
                 self._refuse(np.array([member]), "has a quote that is never closed, or closed in mid-cell", advice)
         return mended
 
-    def _blank_rows(self, members: Numbers) -> Numbers:
-        """Which of some records are blank. The first few cells rule out nearly all."""
+    def _blank_rows(self, cells: Spans, members: Numbers) -> Numbers:
+        """Which of some records are blank. Their first few cells rule out nearly all."""
         rows: Numbers = np.arange(len(members))
-        for place in range(self.width):
-            starts, lengths, data = self.records.column(members[rows] if place else members, place)
+        for place in range(len(cells.starts)):
+            starts, lengths, data = cells.take(place).take(rows) if place else cells.take(0)
             rows = rows[(lengths == 0) | (data.take(starts) <= ord(" "))]
             if not len(rows):
                 return _NO_ROWS
         return np.compress(self.records.are_blank(members[rows]), rows)
 
-    def _repeated_headers(self, members: Numbers) -> Numbers:
+    def _repeated_headers(self, cells: Spans) -> Numbers:
         """Files joined end to end repeat their header. In a table with a typed column, that cannot be a record."""
         header, families = self.head.header, self.head.families
-        typed = [place for place, label in enumerate(header) if label and families[place] != TEXT]
-        if not typed:
+        typed = next((at for at in reversed(range(len(header))) if header[at] and families[at] != TEXT), None)
+        if typed is None:
             return _NO_ROWS
-        (starts, lengths, data), label = self.records.column(members, typed[-1]), header[typed[-1]].encode()
-        rows: Numbers = np.flatnonzero(lengths == len(label))
+        (starts, lengths, data), label = cells.take(typed), header[typed].encode()
+        (rows,) = (lengths == len(label)).nonzero()
         rows = rows[data.take(starts[rows]) == label[0]]
         for place, name in enumerate(header[: self.width]):
             if not len(rows):
                 return _NO_ROWS
-            cells = pc.utf8_trim(self.records.column(members[rows], place).strings(), " \t\ufeff")
-            rows = rows[arrays.to_numpy(pc.equal(cells, arrays.scalar(name)))]
+            texts = pc.utf8_trim(cells.take(place).take(rows).strings(), " \t\ufeff")
+            rows = rows[arrays.to_numpy(pc.equal(texts, arrays.scalar(name)))]
         if len(rows):
             self.tallies["rows that repeat the header were skipped: {}."] += len(rows)
         return np.asarray(rows)
 
-    @cached_property
-    def _first_line(self) -> int:
-        return self.span.first_line()
-
-    def _lines(self, members: Numbers) -> Numbers:
-        lines: Numbers = self.records.first_lines[members] + self._first_line if len(members) else members
-        return lines
-
     def _refuse(self, members: Numbers, reason: str, advice: str) -> None:
-        if len(members):
-            found = zip(self._lines(members).tolist(), self.records.originals(members), strict=True)
-            self.malformed += [Malformed(line, reason, advice, text) for line, text in found]
+        self._refused.update(dict.fromkeys(members.tolist(), (reason, advice)))
+
+    def malformed(self) -> list[Malformed]:
+        if not self._refused:
+            return []
+        members = np.array(sorted(self._refused))
+        found = zip(members.tolist(), self.places.lines(members).tolist(), self.places.originals(members), strict=True)
+        return [Malformed(line, *self._refused[member], text) for member, line, text in found]
+
+
+def _with_mended(cells: Spans, records: Numbers, mended: dict[int, list[bytes]]) -> Spans:
+    if not mended:
+        return cells
+    rows = np.searchsorted(records, list(mended))
+    texts = [cell for record in mended.values() for cell in record]
+    lengths = np.array(list(map(len, texts)))
+    cells.lengths[:, rows] = lengths.reshape(len(rows), -1).T
+    cells.starts[:, rows] = (arrays.offsets_of(lengths)[:-1] + len(cells.data)).reshape(len(rows), -1).T
+    return cells._replace(data=padded(np.append(cells.data, np.frombuffer(b"".join(texts), np.uint8))))

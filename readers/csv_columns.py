@@ -1,69 +1,75 @@
-"""Gather the cells of a block into columns, a few rows at a time, so that it passes through the cache only once."""
+"""Collect the cells of one block after another into columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from rowmill.readers.csv_records import Records
 from rowmill.schema import grids
 from rowmill.schema.arrays import Numbers
-from rowmill.schema.spans import LONGEST, Spans
+from rowmill.schema.spans import LONGEST, WORD, Spans
 
-_CELLS_AT_ONCE = 2**16
 _AS_STRINGS = 0
 
 
-def gather_columns(
-    records: Records, rows: Numbers, places: Sequence[int], are_text: Sequence[bool]
-) -> dict[int, pa.Array]:
-    """These columns of some records. One that is expected to be text, or has long cells, is strings; the rest grids."""
-    pending, columns = np.array(sorted(set(places))), dict[int, pa.Array]()
-    longest = np.where(are_text, LONGEST + 1, 0).take(pending)
-    if len(rows):
-        sample = rows[:: len(rows) * (pending[-1] + 1 - pending[0]) // (_CELLS_AT_ONCE // 4) + 1]
-        longest = np.maximum(longest, _cells(records, sample, pending).lengths.max(axis=1))
-    # A sample says how wide each grid must be, and a column that outgrows its grid is gathered again.
-    while len(pending):
-        widths = np.where(longest > LONGEST, _AS_STRINGS, grids.words_for(longest))
-        gathered, longest = _sweep(records, rows, pending, widths)
-        columns |= gathered
-        outgrown = (widths != _AS_STRINGS) & (grids.words_for(longest) > widths)
-        pending, longest = pending[outgrown], longest[outgrown]
-    return columns
+class Columns:
+    """A column becomes a grid, unless it has a long cell or is expected to be text. Then it becomes strings."""
 
+    def __init__(self, places: Sequence[int], are_text: Sequence[bool]) -> None:
+        self._places = np.array(sorted(set(places)))
+        self._longest = np.zeros(len(are_text), np.intp)
+        self._limits = np.where(are_text, WORD, LONGEST).take(self._places)
+        """The longest cell that each column may have in a grid. A word is quicker to gather than to leave out."""
+        self._room = np.zeros(len(self._places), np.intp)
+        self._grids: list[tuple[Numbers, Numbers]] = []
+        """The places of the columns that are equally wide, and their grids, as words."""
+        self._strings: dict[int, list[pa.Array]] = {}
+        self._rows = self._capacity = 0
 
-def _rows_at(positions: Numbers) -> Numbers | slice:
-    """A slice where one will do, since that copies nothing."""
-    return slice(positions[0], positions[-1] + 1) if positions[-1] - positions[0] < len(positions) else positions
+    def add(self, cells: Spans, share_read: float) -> None:
+        """`cells` has every column. The share of the input that has been read with them says how many will follow."""
+        count = cells.starts.shape[1]
+        np.maximum(self._longest, cells.lengths.max(axis=1, initial=0), out=self._longest)
+        if self._rows + count > self._capacity or not self._rows:
+            self._rearrange(int((self._rows + count) * (1 if share_read == 1 else 1.1 / share_read)))
+        elif (self._longest.take(self._places) > self._room).any():
+            self._rearrange(self._capacity)
+        for places, words in self._grids if count else ():
+            grids.fill(words[:, self._rows : self._rows + count], _some(cells, places))
+        if self._strings:
+            starts, lengths, data = _some(cells, np.array(list(self._strings)))
+            together = Spans(starts.ravel(), lengths.ravel(), data).strings()
+            for index, parts in enumerate(self._strings.values()):
+                parts.append(together.slice(index * count, count))
+        self._rows += count
 
-
-def _cells(records: Records, rows: Numbers, places: Numbers) -> Spans:
-    return records.cells(rows, range(places[0], places[-1] + 1)).take(_rows_at(places - places[0]))
-
-
-def _sweep(records: Records, rows: Numbers, places: Numbers, widths: Numbers) -> tuple[dict[int, pa.Array], Numbers]:
-    """The columns at these widths, in words, and the length of the longest cell in each."""
-    groups = {width: np.flatnonzero(widths == width) for width in set(widths.tolist())}
-    words = {width: np.empty((len(group), len(rows), width), np.uint64) for width, group in groups.items() if width}
-    texts = np.empty((2, len(groups.get(_AS_STRINGS, ())), len(rows)), np.int32)
-    longest, step = np.zeros(len(places), np.int32), max(_CELLS_AT_ONCE // (places[-1] + 1 - places[0]), 32)
-    for first in range(0, len(rows), step):
-        some = slice(first, first + step)
-        cells = _cells(records, rows[some], places)
-        np.maximum(longest, cells.lengths.max(axis=1), out=longest)
-        for width, group in groups.items():
-            own = cells.take(_rows_at(group))
-            if width == _AS_STRINGS:
-                texts[0, :, some], texts[1, :, some] = own.starts, own.lengths
+    def _rearrange(self, capacity: int) -> None:
+        """Make grids with this many rows, wide enough for every cell so far, and move what there is into them."""
+        longest, old = self._longest.take(self._places), dict(self._filled_grids())
+        widths = np.where(longest > self._limits, _AS_STRINGS, grids.words_for(longest))
+        self._room, self._capacity = np.where(widths == _AS_STRINGS, np.iinfo(np.intp).max, widths * WORD), capacity
+        self._strings = {place: self._strings.get(place, []) for place in self._places[widths == _AS_STRINGS].tolist()}
+        groups = {width: self._places[widths == width] for width in set(widths.tolist()) - {_AS_STRINGS}}
+        self._grids = [(group, np.empty((len(group), capacity, width), np.uint64)) for width, group in groups.items()]
+        new = dict(self._filled_grids()) if old else {}
+        for place, grid in old.items():
+            if place in new:
+                new[place][:, : grid.shape[1]], new[place][:, grid.shape[1] :] = grid, grids.PAD
             else:
-                grids.fill(words[width][:, some], own)
-    columns = {}
-    for width, group in groups.items():
-        for index, place in enumerate(places[group].tolist()):
-            columns[place] = (
-                Spans(texts[0, index], texts[1, index], records.cell_bytes).strings()
-                if width == _AS_STRINGS
-                else grids.to_arrow(words[width][index].view(np.uint8))
-            )
-    return columns, longest
+                self._strings[place].append(grids.strings(grid))
+
+    def _filled_grids(self) -> Iterator[tuple[int, Numbers]]:
+        for places, words in self._grids:
+            yield from zip(places.tolist(), words.view(np.uint8)[:, : self._rows], strict=True)
+
+    def is_empty(self, place: int) -> bool:
+        return not self._longest[place]
+
+    def arrays(self) -> dict[int, pa.Array | pa.ChunkedArray]:
+        strings = {place: pa.chunked_array(parts, pa.string()) for place, parts in self._strings.items()}
+        return strings | {place: grids.to_arrow(grid) for place, grid in self._filled_grids()}
+
+
+def _some(cells: Spans, places: Numbers) -> Spans:
+    """Columns that lie side by side need no copy."""
+    return cells.take(slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places)

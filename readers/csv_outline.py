@@ -202,25 +202,3 @@ def _end_of_rows(content: Content, start: int, dialect: Dialect, head: Head, lay
         rows.append(["…"] * len(head.names) if is_part or is_null_row else record.cells)
     dropped, notices = find_footer(rows, head, layout)
     return begin + sum(map(len, lines[: len(lines) - dropped])), notices
-
-
-def cut_after(content: Content, found: Outline, offset: int) -> int:
-    """The first line start at or after an offset that is likely to be outside quotes."""
-    size = _WINDOW // 4
-    while True:
-        window = content.read(offset, offset + size).to_pybytes()
-        # A line end at the very end of the window may be half of a CRLF.
-        if starts := [match.end() for match in islice(_LINE_END.finditer(window), 50) if match.end() < len(window)]:
-            break
-        if offset + size >= found.end:
-            return found.end
-        if size > MAX_RECORD_BYTES:
-            raise record_too_long(content.name, content.line_at(offset))
-        size = min(size * 8, MAX_RECORD_BYTES + _WINDOW)
-    if found.dialect.quote and found.dialect.quote.encode() in window:
-        for start in starts:
-            records = list(islice(split_records(window[start:].decode(errors="replace"), found.dialect), 3))
-            is_sound = all(len(r.cells) == found.head.usual_width and not (r.mended or r.unclosed) for r in records)
-            if is_sound and not any(cell.endswith(found.dialect.quote) for cell in records[0].cells):
-                return offset + start
-    return offset + starts[0]

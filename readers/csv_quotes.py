@@ -16,13 +16,12 @@ class Quotes:
     Only a quote at the start of a cell opens one. Any other is an inch mark, and is text.
     """
 
-    def __init__(self, data: Bytes, dialect: Dialect) -> None:
+    def __init__(self, data: Bytes, quotes: bitmaps.Bits, dialect: Dialect) -> None:
         self._data, self._dialect = data, dialect
         self.broken: Numbers = np.zeros(0, np.intp)
         """The positions of quotes that open a cell and are not closed as they should be."""
         self.ends_open = False
         """The last of those meets no closing quote at all, so the next block may hold it."""
-        quotes = bitmaps.where(data, lambda piece: piece == ord(dialect.quote))
         self.inside = bitmaps.odd_so_far(quotes)
         """From an opening quote to the byte before the closing one."""
         if not self._are_all_structural(quotes):
@@ -42,7 +41,7 @@ class Quotes:
         return is_edge
 
     def _are_all_structural(self, quotes: bitmaps.Bits) -> bool:
-        edges = bitmaps.where(self._data, self._is_edge) | quotes
+        edges = bitmaps.packed(self._is_edge(self._data)) | quotes
         may_open = bitmaps.following(edges)
         may_open[0] |= np.uint64(1)
         misplaced = (quotes & self.inside & ~may_open) | (bitmaps.following(quotes & ~self.inside) & ~edges)
@@ -73,3 +72,9 @@ class Quotes:
         self.ends_open = any(unclosed.match(text, start + 1) for start in self.broken[-2:].tolist())
         in_cell: Mask = np.searchsorted(spans[~is_broken].ravel(), places, side="right") % 2 == 1
         return in_cell
+
+
+def find_quotes(data: Bytes, dialect: Dialect) -> Quotes | None:
+    if dialect.quote and (is_quote := data == ord(dialect.quote)).any():
+        return Quotes(data, bitmaps.packed(is_quote), dialect)
+    return None

@@ -23,7 +23,7 @@ from rowmill.schema.short_numbers import doubles, magnitudes
 from rowmill.schema.spans import WORD
 
 FEW_ROWS = 2**15
-_CELLS_AT_ONCE = 2**16
+_CELLS_AT_ONCE = 2**19
 _BITS = 63
 _FIRST_BYTES = b"-.0123456789\xff"
 _PLAIN = {

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import rowmill
-from rowmill.readers.bitmaps import PIECE
+from rowmill.readers.csv_partition import BLOCK_BYTES
 
 
 def written(rows, line_end="\n"):
@@ -14,16 +14,16 @@ def written(rows, line_end="\n"):
 
 
 @pytest.mark.parametrize("shift", range(17))
-def test_quotes_and_line_ends_may_straddle_the_pieces_of_a_block(shift):
-    # Each row is 17 bytes, so over the shifts every one of them meets the end of a piece.
-    rows = [[1, "x" * (shift + 1)]] + [[12345, 'a"\r\n,b']] * (PIECE // 17 + 10)
+def test_quotes_and_line_ends_may_lie_where_a_block_would_end(shift):
+    # Each row is 17 bytes, so over the shifts every one of them meets the end of a block.
+    rows = [[1, "x" * (shift + 1)]] + [[12345, 'a"\r\n,b']] * (BLOCK_BYTES // 10)
     table = rowmill.read(written([["n", "text"], *rows], "\r\n"))
     assert table.to_pydict() == {"n": [row[0] for row in rows], "text": [row[1] for row in rows]}
 
 
 @pytest.mark.parametrize("longer", ["123456789012", " " * 200 + "7", "twelve and a bit"])
-def test_a_cell_longer_than_any_that_the_sample_saw_is_whole(longer):
-    cells = [str(number % 1000) for number in range(100_000)]
-    cells[50_001] = longer
+def test_a_cell_longer_than_any_in_the_blocks_before_it_is_whole(longer):
+    cells = [str(number % 1000) for number in range(BLOCK_BYTES // 3)]
+    cells[-5000] = longer
     table = rowmill.read(written([["n", "m"], *([cell, 1] for cell in cells)]))
     assert table["n"].to_pylist() == (cells if "bit" in longer else list(map(int, cells)))

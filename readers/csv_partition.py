@@ -1,0 +1,112 @@
+"""Read one range of a delimited file into columns of text, a block at a time, so that the work stays in the cache."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from rowmill.readers.content import MAX_RECORD_BYTES, Span
+from rowmill.readers.csv_block import Block, Places
+from rowmill.readers.csv_columns import Columns
+from rowmill.readers.csv_cuts import likely_start
+from rowmill.readers.csv_records import Records
+from rowmill.readers.dialect import Dialect
+from rowmill.readers.layout import Head
+from rowmill.readers.partitions import Chunk, CutInsideRecord
+from rowmill.schema.arrays import Numbers
+from rowmill.schema.column import Kind
+from rowmill.schema.families import TEXT
+from rowmill.schema.spans import SPARE
+
+BLOCK_BYTES = 3 * 2**19
+
+
+@attrs.frozen(eq=False)
+class CsvPartition:
+    span: Span
+    dialect: Dialect
+    head: Head
+    picked: list[int] | None
+    notices: list[str]
+
+    def joined(self, following: "CsvPartition") -> "CsvPartition":
+        return attrs.evolve(self, span=self.span.joined(following.span))
+
+    def read(self) -> Chunk:
+        span, head, dialect = self.span, self.head, self.dialect
+        places = self.picked or range(len(head.names))
+        columns = Columns(places, [family == TEXT for family in head.families])
+        parts, malformed, notices, tallies = [], [], [], Counter[str]()
+        for block in self._blocks():
+            rows, cells = block.rows()
+            columns.add(cells, (block.places.span.end - span.start + 1) / (span.end - span.start + 1))
+            parts.append((block.places, rows))
+            malformed += block.malformed()
+            notices += block.notices
+            tallies += block.tallies
+            del block, cells
+        picked = self.picked or [place for place in places if place < head.required or not columns.is_empty(place)]
+        by_place = columns.arrays()
+        return Chunk(
+            table=pa.Table.from_arrays([by_place[place] for place in picked], [head.names[place] for place in picked]),
+            kinds=Kind.TEXT,
+            malformed=malformed,
+            notices=self.notices + notices[:1],
+            tallies=tallies,
+            semicolons=dialect.delimiter.startswith(";"),
+            lines=lambda: np.concatenate([where.lines(rows) for where, rows in parts]),
+            originals=partial(_originals, parts),
+            layout={
+                "format": "csv",
+                **{key: getattr(dialect, key) for key in ("delimiter", "quote", "escape")},
+                "names": head.names[: max(head.required, max(picked) + 1)],
+                "header": False,
+                "skip_rows": 0,
+                "skip_footer": 0,
+            },
+        )
+
+    def _blocks(self) -> Iterator[Block]:
+        """At least one. A block that would end inside a record is read again, twice as long."""
+        whole, start, size, lines = self.span, self.span.start, BLOCK_BYTES, 0
+        while True:
+            if not (found := self._next_records(start, size)):
+                size *= 2
+                continue
+            span, records = found
+            yield Block(records, self.head, Places(whole, span, lines, records.first_lines))
+            if span.end == whole.end:
+                return
+            start, size, lines = span.end, BLOCK_BYTES, lines + records.line_count
+            del found, records
+
+    def _next_records(self, start: int, size: int) -> tuple[Span, Records] | None:
+        whole = self.span
+        end = start + size if start + size * 3 // 2 < whole.end else whole.end
+        data = whole.content.read_padded(start, end)
+        if end < whole.end:
+            before = size - size // 64
+            if not (cut := likely_start(data[before:size].tobytes(), self.dialect, self.head.usual_width)):
+                return None
+            end, data = start + before + cut, data[: before + cut + SPARE]
+            data[-SPARE:] = 0
+        span = whole.part(start, end)
+        records = Records(span.require_utf8(data), self.dialect)
+        if span.is_last or not 0 < records.open_bytes <= MAX_RECORD_BYTES:
+            return span, records
+        if end == whole.end:
+            raise CutInsideRecord
+        return None
+
+
+def _originals(parts: Sequence[tuple[Places, Numbers]], rows: Numbers) -> list[str]:
+    texts, first = np.empty(len(rows), object), 0
+    for places, records in parts:
+        (own,) = ((rows >= first) & (rows < first + len(records))).nonzero()
+        if len(own):
+            texts[own] = np.array(places.originals(records[rows[own] - first]), object)
+        first += len(records)
+    return list(texts)
