@@ -134,7 +134,7 @@ class Work:
         return self._columns[name]
 
     def _lay_out(self, names: Iterable[str]) -> None:
-        if self.chunk.kinds is Kind.TEXT:
+        if self.chunk.kinds is Kind.TEXT and (self.task.conversions or not self.task.depth):
             prepare_together([self._column(name) for name in names if self._kind(name) is Kind.TEXT])
 
     def examine(self) -> FileEvidence:

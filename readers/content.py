@@ -27,11 +27,17 @@ def record_too_long(name: str, line: int | None = None) -> ReadError:
     )
 
 
+def has_byte(data: Bytes, byte: int) -> bool:
+    """Seen as one long string, the data is searched several times as fast as it could be compared."""
+    return bool(len(data) and np.strings.find(data.view(f"S{len(data)}"), bytes([byte]))[0] >= 0)
+
+
 def line_ends(data: Bytes) -> Mask:
     """True at the last byte of each LF, CRLF or CR."""
     ends: Mask = data == LF
-    if (returns := data == CR).any():
-        returns[:-1] &= ~ends[1:]
+    if has_byte(data, CR):
+        returns = data == CR
+        np.greater(returns[:-1], ends[1:], out=returns[:-1])
         ends |= returns
     return ends
 

@@ -62,9 +62,10 @@ class Block:
         mended = self._mended()
         rows = self._sound_records(list(mended))
         cells = _with_mended(records.cells(rows, self.width), rows, mended)
-        if self.width > 1 and len(
-            dropped := np.concatenate([self._blank_rows(cells, rows), self._repeated_headers(cells)])
-        ):
+        dropped = (
+            np.concatenate([self._blank_rows(cells, rows), self._repeated_headers(cells)]) if self.width > 1 else ()
+        )
+        if len(dropped):
             kept = np.delete(np.arange(len(rows)), dropped)
             rows, cells = rows[kept], Spans(cells.starts.take(kept, 1), cells.lengths.take(kept, 1), cells.data)
         for line in self.places.lines(records.swallowed_rows(self.head.usual_width)[:1]):
@@ -75,9 +76,9 @@ class Block:
         """The records that are rows. The rest are blank, or are recorded as malformed."""
         records, usual = self.records, self.head.usual_width
         is_plain = self.head.required <= usual <= self.width
-        sound = records.widths == usual if is_plain else np.zeros(len(records.widths), np.bool_)
-        if not len(records.broken) and sound.all():
-            return np.arange(len(sound))
+        if is_plain and records.even_width == usual and not len(records.broken):
+            return np.arange(records.count)
+        sound = records.widths == usual if is_plain else np.zeros(records.count, np.bool_)
         if not sound.all():
             odd = np.setdiff1d(np.flatnonzero(~sound), self.records.broken, assume_unique=True)
             widths = records.widths[odd]
@@ -118,9 +119,7 @@ class Block:
                 sound &= (column.lengths > 0) | (not filled)
         self._refuse(members[~sound & ~blank], miscount, _WIDTH_ADVICE)
         sound &= ~blank
-        ends_file = (
-            self.places.span.is_last and self.records.lacks_line_end and members[-1] == len(self.records.widths) - 1
-        )
+        ends_file = self.places.span.is_last and self.records.lacks_line_end and members[-1] == self.records.count - 1
         if is_short and ends_file and sound[-1]:
             sound[-1] = False
             advice = "The file may be cut off. If it is whole, end it with a line break."

@@ -1,6 +1,7 @@
 """Collect the cells of one block after another into columns."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from rowmill.schema.arrays import Numbers
 from rowmill.schema.spans import LONGEST, WORD, Spans
 
 _AS_STRINGS = 0
+_FEW_RUNS = 4
 
 
 class Columns:
@@ -21,7 +23,7 @@ class Columns:
         self._limits = np.where(are_text, WORD, LONGEST).take(self._places)
         """The longest cell that each column may have in a grid. A word is quicker to gather than to leave out."""
         self._room = np.zeros(len(self._places), np.intp)
-        self._grids: list[tuple[Numbers, Numbers]] = []
+        self._grids: list[tuple[Numbers | slice, Numbers]] = []
         """The places of the columns that are equally wide, and their grids, as words."""
         self._strings: dict[int, list[pa.Array]] = {}
         self._rows = self._capacity = 0
@@ -35,9 +37,9 @@ class Columns:
         elif (self._longest.take(self._places) > self._room).any():
             self._rearrange(self._capacity)
         for places, words in self._grids if count else ():
-            grids.fill(words[:, self._rows : self._rows + count], _some(cells, places))
+            grids.fill(words[:, self._rows : self._rows + count], cells.take(places))
         if self._strings:
-            starts, lengths, data = _some(cells, np.array(list(self._strings)))
+            starts, lengths, data = cells.take(_as_index(list(self._strings)))
             together = Spans(starts.ravel(), lengths.ravel(), data).strings()
             for index, parts in enumerate(self._strings.values()):
                 parts.append(together.slice(index * count, count))
@@ -49,8 +51,11 @@ class Columns:
         widths = np.where(longest > self._limits, _AS_STRINGS, grids.words_for(longest))
         self._room, self._capacity = np.where(widths == _AS_STRINGS, np.iinfo(np.intp).max, widths * WORD), capacity
         self._strings = {place: self._strings.get(place, []) for place in self._places[widths == _AS_STRINGS].tolist()}
-        groups = {width: self._places[widths == width] for width in set(widths.tolist()) - {_AS_STRINGS}}
-        self._grids = [(group, np.empty((len(group), capacity, width), np.uint64)) for width, group in groups.items()]
+        self._grids = [
+            (_as_index(group), np.empty((len(group), capacity, width), np.uint64))
+            for width in set(widths.tolist()) - {_AS_STRINGS}
+            for group in _runs(self._places[widths == width].tolist())
+        ]
         new = dict(self._filled_grids()) if old else {}
         for place, grid in old.items():
             if place in new:
@@ -60,7 +65,9 @@ class Columns:
 
     def _filled_grids(self) -> Iterator[tuple[int, Numbers]]:
         for places, words in self._grids:
-            yield from zip(places.tolist(), words.view(np.uint8)[:, : self._rows], strict=True)
+            yield from zip(
+                np.arange(len(self._longest))[places].tolist(), words.view(np.uint8)[:, : self._rows], strict=True
+            )
 
     def is_empty(self, place: int) -> bool:
         return not self._longest[place]
@@ -70,6 +77,12 @@ class Columns:
         return strings | {place: grids.to_arrow(grid) for place, grid in self._filled_grids()}
 
 
-def _some(cells: Spans, places: Numbers) -> Spans:
-    """Columns that lie side by side need no copy."""
-    return cells.take(slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places)
+def _as_index(places: list[int]) -> Numbers | slice:
+    """Columns that lie side by side can be had without a copy."""
+    return slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else np.array(places)
+
+
+def _runs(places: list[int]) -> list[list[int]]:
+    """The places in runs of neighbours, unless there are so many that handling each would cost more than a copy."""
+    runs = [[place for _, place in run] for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0])]
+    return runs if len(runs) <= _FEW_RUNS else [places]

@@ -16,12 +16,13 @@ class Quotes:
     Only a quote at the start of a cell opens one. Any other is an inch mark, and is text.
     """
 
-    def __init__(self, data: Bytes, quotes: bitmaps.Bits, dialect: Dialect) -> None:
+    def __init__(self, data: Bytes, dialect: Dialect) -> None:
         self._data, self._dialect = data, dialect
         self.broken: Numbers = np.zeros(0, np.intp)
         """The positions of quotes that open a cell and are not closed as they should be."""
         self.ends_open = False
         """The last of those meets no closing quote at all, so the next block may hold it."""
+        quotes = bitmaps.packed(data == ord(dialect.quote))
         self.inside = bitmaps.odd_so_far(quotes)
         """From an opening quote to the byte before the closing one."""
         if not self._are_all_structural(quotes):
@@ -72,9 +73,3 @@ class Quotes:
         self.ends_open = any(unclosed.match(text, start + 1) for start in self.broken[-2:].tolist())
         in_cell: Mask = np.searchsorted(spans[~is_broken].ravel(), places, side="right") % 2 == 1
         return in_cell
-
-
-def find_quotes(data: Bytes, dialect: Dialect) -> Quotes | None:
-    if dialect.quote and (is_quote := data == ord(dialect.quote)).any():
-        return Quotes(data, bitmaps.packed(is_quote), dialect)
-    return None

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowmill.readers import bitmaps
-from rowmill.readers.content import CR, LF, line_ends, line_starts
-from rowmill.readers.csv_quotes import find_quotes
+from rowmill.readers.content import CR, LF, has_byte, line_ends, line_starts
+from rowmill.readers.csv_quotes import Quotes
 from rowmill.readers.csv_rewriting import restore, simple_dialect, simplify
 from rowmill.readers.dialect import Dialect
 from rowmill.schema import arrays
@@ -16,7 +16,7 @@ from rowmill.schema.arrays import Bytes, Mask, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.spans import SPARE, Spans, padded
 
-_NOWHERE, _ZERO = np.zeros(0, np.intp), np.zeros(1, np.intp)
+_NOWHERE = np.zeros(0, np.intp)
 
 
 class Records:
@@ -28,45 +28,53 @@ class Records:
         self.dialect, self.size = simple_dialect(dialect), len(data) - SPARE
         self.lacks_line_end = bool(self.size) and data[self.size - 1] not in (LF, CR)
         data[self.size] = LF
-        lines = data[: self.size + self.lacks_line_end]
-        ends = line_ends(lines)
+        self._lines = lines = data[: self.size + self.lacks_line_end]
+        quote, self._has_returns = self.dialect.quote, has_byte(lines, CR)
+        self._quotes = Quotes(lines, self.dialect) if quote and has_byte(lines, ord(quote)) else None
+        ends = line_ends(lines) if self._has_returns else lines == LF
         is_separator = lines == ord(self.dialect.delimiter)
         is_separator |= ends
-        self._quotes, self._spans_lines = find_quotes(lines, self.dialect), False
+        self.count = self.line_count = int(np.count_nonzero(ends))
         if self._quotes:
             inside = bitmaps.unpacked(self._quotes.inside, len(lines))
             np.greater(is_separator, inside, out=is_separator)
-            self._spans_lines = bool(np.logical_and(ends, inside, out=inside).any())
+            self.count -= int(np.count_nonzero(np.logical_and(ends, inside, out=inside)))
         (self._separators,) = is_separator.nonzero()
         """The position of what follows each cell."""
-        self.line_count = int(np.count_nonzero(ends))
-        lasts = self._last_cells(ends)
-        self._firsts = np.concatenate([_ZERO, lasts + 1])
-        """The number of each record's first cell."""
-        self.widths: Numbers = self._firsts[1:] - self._firsts[:-1]
-        breaks = self._separators.take(lasts)
-        self.offsets: Numbers = np.concatenate([_ZERO, np.minimum(breaks + 1, self.size)])
+        width, spare = divmod(len(self._separators), max(self.count, 1))
+        self._breaks = self._separators[width - 1 :: width].copy() if width else _NOWHERE
+        self.even_width = width if not spare and self._are_breaks(self._breaks).all() else 0
+        """How many cells each record has, if that is the same for all, as it usually is."""
+        if not self.even_width:
+            self._breaks = self._separators.take(self._lasts)
+
+    def _are_breaks(self, separators: Numbers) -> Mask:
+        are_breaks: Mask = self._data.take(separators, mode="wrap") != ord(self.dialect.delimiter)
+        return are_breaks
+
+    @cached_property
+    def _lasts(self) -> Numbers:
+        """The number of each record's last cell."""
+        if self.even_width:
+            return np.arange(self.even_width - 1, len(self._separators), self.even_width)
+        return np.flatnonzero(self._are_breaks(self._separators))
+
+    @cached_property
+    def widths(self) -> Numbers:
+        return np.diff(self._lasts, prepend=-1)
+
+    @cached_property
+    def offsets(self) -> Numbers:
         """Where each record begins, and where the last one ends."""
-        is_crlf = (data.take(breaks - 1) == CR) & (breaks > self.offsets[:-1])
-        self._cell_data = data
-        if self._quotes and len(self._quotes.doubled):
-            self._undouble(self._quotes.doubled)
-            breaks = self._separators.take(lasts)
-        self._ends = breaks - is_crlf
-        """Where each record's last cell ends."""
+        return np.append(0, np.minimum(self._breaks + 1, self.size))
 
-    def _last_cells(self, ends: Mask) -> Numbers:
-        """Which separators end a record. Usually that is every so-manyth, which is quick to confirm."""
-        width, spare = divmod(len(self._separators), max(self.line_count, 1))
-        if width and not spare and ends.take(self._separators[width - 1 :: width]).all():
-            return np.arange(width - 1, len(self._separators), width)
-        return np.flatnonzero(ends.take(self._separators, mode="wrap"))
-
-    def _undouble(self, doubled: Numbers) -> None:
-        """Drop one of each two quotes from the cells' bytes, and move the separators after it."""
-        self._cell_data = np.delete(self._data, doubled)
+    @cached_property
+    def _undoubled(self) -> tuple[Bytes, Numbers]:
+        """The bytes, less one of each two quotes that stand for one, and where that leaves the separators."""
+        if not (self._quotes and len(doubled := self._quotes.doubled)):
+            return self._data, self._separators
         runs = np.diff(np.searchsorted(self._separators, doubled), prepend=0, append=len(self._separators))
-        self._separators -= np.repeat(np.arange(len(runs)), runs)
+        return np.delete(self._data, doubled), self._separators - np.repeat(np.arange(len(runs)), runs)
 
     @property
     def open_bytes(self) -> int:
@@ -83,24 +91,29 @@ class Records:
 
     def cells(self, records: Numbers, width: int) -> Spans:
         """The first cells of some records, by column, without their quotes. Cells that a record lacks are empty."""
-        firsts, narrowest = self._firsts.take(records), int(self.widths.take(records).min(initial=width))
+        data, separators = self._undoubled
         bounds = np.empty((width + 1, len(records)), np.intp)
-        if narrowest == width and len(self._separators) == width * len(records):
-            bounds[1:] = self._separators.reshape(-1, width).T
+        if self.even_width == width and len(records) == self.count:
+            bounds[1:] = separators.reshape(-1, width).T
+            bounds[0, 0], bounds[0, 1:] = -1, bounds[-1, :-1]
+            narrowest, ends = width, bounds[-1]
         else:
-            self._separators.take(np.arange(width)[:, None] + firsts, out=bounds[1:], mode="clip")
-        bounds[0] = np.where(firsts, self._separators.take(firsts - 1), -1)
+            lasts, widths = self._lasts.take(records), self.widths.take(records)
+            separators.take(np.arange(width + 1)[:, None] + (lasts - widths), out=bounds, mode="clip")
+            bounds[0, records == 0] = -1
+            narrowest, ends = int(widths.min(initial=width)), separators.take(lasts)
         starts = bounds[:-1] + 1
-        # A record's last cell stops short of a CR, and any after that are really the next record's.
-        np.minimum(bounds[narrowest:], self._ends.take(records), out=bounds[narrowest:])
-        np.minimum(starts[narrowest - 1 :], bounds[narrowest:], out=starts[narrowest - 1 :])
+        if self._has_returns or narrowest < width:
+            # A record's last cell stops short of a CR, and any after that are really the next record's.
+            ends = ends - ((data.take(ends - 1) == CR) & (ends > starts[0]))
+            np.minimum(bounds[narrowest:], ends, out=bounds[narrowest:])
+            np.minimum(starts[narrowest:], ends, out=starts[narrowest:])
         lengths = np.subtract(bounds[1:], starts, out=bounds[1:])
         if self._quotes:
-            quoted = self._cell_data.take(starts, mode="wrap") == ord(self.dialect.quote)
-            quoted[narrowest:] &= lengths[narrowest:] > 0
+            quoted = data.take(starts, mode="wrap") == ord(self.dialect.quote)
             starts += quoted
             lengths -= 2 * quoted.view(np.int8)
-        return Spans(starts, lengths, self._cell_data)
+        return Spans(starts, lengths, data)
 
     def unescaped(self, data: Bytes) -> Bytes:
         """The bytes of cells, with what was escaped put back."""
@@ -113,7 +126,7 @@ class Records:
     @cached_property
     def first_lines(self) -> Numbers | None:
         """Each record's line in the block, from 0, and the number of lines. None if each record is one line."""
-        return np.searchsorted(self._line_starts, self.offsets) if self._spans_lines else None
+        return np.searchsorted(self._line_starts, self.offsets) if self.count < self.line_count else None
 
     def texts(self, records: Numbers) -> pa.Array:
         """These records in the simple dialect, with their line ends."""
@@ -131,7 +144,7 @@ class Records:
         """Records that span lines, each of which has as many delimiters as a whole row."""
         if width < 3 or not self._quotes or self.first_lines is None:
             return _NOWHERE
-        delimiters = bitmaps.packed(self._data[: self.size + self.lacks_line_end] == ord(self.dialect.delimiter))
+        delimiters = bitmaps.packed(self._lines == ord(self.dialect.delimiter))
         if not (delimiters & self._quotes.inside).any():
             return _NOWHERE
         spread = np.flatnonzero(np.diff(self.first_lines) > 1)

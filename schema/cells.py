@@ -12,6 +12,7 @@ from rowmill.schema.shapes import SPACES
 from rowmill.schema.spans import LONGEST, Spans
 
 _WORTH_CONDENSING = 4096
+_MOST_CONDENSED = 2**13
 
 
 class Cells:
@@ -70,10 +71,14 @@ class Cells:
         return grids.lay_out(Spans.of(pc.replace_substring_regex(self.texts, f"^[{SPACES}]+|[{SPACES}]+$", " ")))
 
     @cached_property
+    def variety(self) -> int:
+        """Roughly how many of the cells differ. Few cells are all taken to."""
+        return self.rows if self.rows < _WORTH_CONDENSING else estimate_distinct(self.every_cell)
+
+    @cached_property
     def _distinct(self) -> Distinct | None:
-        if self.rows < _WORTH_CONDENSING or (expected := estimate_distinct(self.every_cell)) > self.rows // 6:
-            return None
-        return distinct_rows(self.every_cell, max(expected, 128))
+        is_worthwhile = self.variety <= min(self.rows // 6, _MOST_CONDENSED)
+        return distinct_rows(self.every_cell, max(self.variety, 128)) if is_worthwhile else None
 
     @property
     def grid(self) -> Bytes:

@@ -29,7 +29,7 @@ from rowmill.schema.evidence import (
 )
 from rowmill.schema.families import NULL, TEXT, family_of_text, family_of_type, scan_as
 from rowmill.schema.misfits import Misfit
-from rowmill.schema.plain_numbers import FEW_ROWS, PlainNumbers, scan_together
+from rowmill.schema.plain_numbers import PlainNumbers, scan_together
 from rowmill.schema.scan import Depth, Locate, Reading, Scan
 from rowmill.schema.text import to_json, to_text
 from rowmill.schema.types import MAX_DIGITS
@@ -207,6 +207,5 @@ class Column:
 def prepare_together(columns: Sequence[Column]) -> None:
     """Do for the text columns of one block, all at once, what is slower for each to do alone."""
     by_cells = {column.cells: column for column in columns}
-    if columns and columns[0].cells.rows < FEW_ROWS:
-        for cells, plain in scan_together(list(by_cells)):
-            by_cells[cells]._plain = plain
+    for cells, plain in scan_together(list(by_cells)):
+        by_cells[cells]._plain = plain

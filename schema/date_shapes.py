@@ -62,6 +62,7 @@ _SPELLINGS = {
     "year, month name": f"(?P<year>9999)[- /]{_MONTH}[- /]{_DAY}{_AT}",
     "Java": f"{_WEEKDAY} {_MONTH} +{_DAY} {_CLOCK}{_ZONE} (?P<year>9999)",
 }
+_FLAGS = re.IGNORECASE | re.ASCII
 _DIRECTIVES = {
     "Y": "(?P<year>9999)", "y": "(?P<year>99)", "m": "(?P<month>99?)", "d": "(?P<day>99?)", "b": _MONTH, "B": _MONTH,
     "a": _WEEKDAY, "A": _WEEKDAY, "H": "(?P<hour>99?)", "I": "(?P<hour>99?)", "M": "(?P<minute>99)",
@@ -109,7 +110,10 @@ def _rule(spellings: dict[str, str], declared: bool = False) -> DateRule:
     def read(shape: str) -> DateShape | None:
         start, end = len(shape) - len(shape.lstrip(SPACES)), len(shape.rstrip(SPACES))
         for spelling, pattern in spellings.items() if "9" in shape else ():
-            if match := re.compile(pattern, re.IGNORECASE | re.ASCII).fullmatch(shape, start, end):
+            # The time of day takes long to compile, so it waits until the date has been seen to fit.
+            if not re.compile(pattern.removesuffix(_AT), _FLAGS).match(shape, start, end):
+                continue
+            if match := re.compile(pattern, _FLAGS).fullmatch(shape, start, end):
                 return _facts(match, spelling, declared)
         return None
 

@@ -38,6 +38,13 @@ def _hashes(words: Numbers) -> Numbers:
     return hashes
 
 
+def slots_of(words: Numbers, bits: int) -> Numbers:
+    """For each row of words, its place in a table of 2^`bits` slots."""
+    hashes = _hashes(words)
+    hashes >>= np.uint64(64 - bits)
+    return hashes.view(np.int64)
+
+
 def estimate_distinct(grid: Bytes) -> int:
     """Roughly how many rows differ, from how many turn up once and twice in a sample (Chao's estimator)."""
     hashes = _hashes(grid[:: len(grid) // _SAMPLE + 1].view(np.uint64))
@@ -53,9 +60,7 @@ def distinct_rows(grid: Bytes, expected: int) -> Distinct:
     """Looks each row up in a table with no probing, and leaves to Arrow's slower one only those that it lacks."""
     words = grid.view(np.uint64)
     bits = min((expected * _ROOM).bit_length(), len(grid).bit_length() + 2, 15)
-    hashes = _hashes(words)
-    hashes >>= np.uint64(64 - bits)
-    slots, step = hashes.view(np.int64), len(grid) // (expected * _ROOM) + 1
+    slots, step = slots_of(words, bits), len(grid) // (expected * _ROOM) + 1
     # A slot that the sample leaves free points to the first row, which hashes elsewhere and so matches nothing there.
     owners = np.full(2**bits, -1)
     owners[slots[::step]] = np.arange(0, len(grid), step)

@@ -14,6 +14,7 @@ from rowmill.schema.spans import LONGEST, WORD, Spans, padded
 
 PAD = 0xFF
 """Fills a row of a grid after its cell. UTF-8 never has this byte."""
+EMPTY_WORD = ~np.uint64(0)
 
 
 @cache
@@ -51,7 +52,7 @@ def lay_out(cells: Spans) -> Bytes:
 
 
 def is_filled(grid: Bytes) -> Mask:
-    filled: Mask = grid.view(np.uint64)[:, 0] != ~np.uint64(0)
+    filled: Mask = grid.view(np.uint64)[:, 0] != EMPTY_WORD
     return filled
 
 

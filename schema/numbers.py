@@ -21,6 +21,7 @@ from rowmill.schema.types import MAX_DIGITS, integer_range
 
 WIDER_ADVICE = "Declare a wider type, or STRING. On an append, --evolve widens the stored type."
 _QUOTED = frozenset([n.LEADING_ZERO, n.BARE_EXPONENT, n.PLUS, n.BEYOND_DOUBLE, n.ENDS_IN_ZERO, n.UNCLEAR + ","])
+_FEW = 16
 _TRUE_MINUS_LAST_BYTE = "−".encode()[-1:]
 
 
@@ -125,20 +126,17 @@ class NumberScan(Scan):
     def _changed_by_double(self, decimal: str, skipped: Mask, at_most: int | None = None) -> Mask:
         doubtful = self.shapes.rows_of(self._long) & ~skipped
         changed = np.zeros(len(doubtful), np.bool_)
-        # Where the first doubtful value settles the matter, the others need not be parsed.
-        first = int(doubtful.argmax())
-        if at_most and doubtful[first] and not double_keeps(self._unsigned_text(first, decimal)):
-            changed[first] = True
-            return changed
+        # Where the first few values settle the matter, the others need not be parsed.
+        for item in np.flatnonzero(doubtful[:_FEW]).tolist() if at_most else ():
+            if not double_keeps(bytes(self.cells.grid[item]).translate(*_cleaning(decimal)).strip(b"-").decode()):
+                changed[item] = True
+                return changed
         scales = self.shapes.varying(self._scales(decimal), np.intp)
         is_close = within_half_a_unit(to_numpy(self._doubles(decimal, skipped)), self._magnitudes, scales)
         if len(rows := np.flatnonzero(doubtful & (self.having(n.EXPONENT) | ~is_close))):
             candidates = arrays.take(self._plain(decimal, skipped), rows)
             changed[rows[list(islice(changed_by_double(candidates), at_most))]] = True
         return changed
-
-    def _unsigned_text(self, item: int, decimal: str) -> str:
-        return bytes(self.cells.grid[item]).translate(*_cleaning(decimal)).strip(b"-").decode()
 
     @staticmethod
     def _outside(integers: pa.Array, dtype: pa.DataType) -> Mask:

@@ -16,7 +16,7 @@ from rowmill.schema.grids import PAD
 from rowmill.schema.spans import WORD
 
 MANY_SHAPES = 256
-_TILE = 1024
+_TILE = 256
 SPACES = " \t\u00a0"
 """What may surround a number, date or boolean."""
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
@@ -44,19 +44,17 @@ def _with_nines(grid: Bytes, keep_first_zeros: bool) -> Bytes:
 
 
 def _only_shape(grid: Bytes, keep_first_zeros: bool) -> Bytes | None:
-    """The shape that every row has, if there is one. Testing for one takes half the work of finding each row's."""
+    """The shape that every row has, if there is one. Testing for one is much less work than finding each row's."""
     sample = _with_nines(np.ascontiguousarray(grid[:: len(grid) // 16 + 1]), keep_first_zeros)
     if sample.tobytes() != sample[0].tobytes() * len(sample):
         return None
     shape = sample[0].tobytes()
     lowest = (re.sub(rb"(?<![09])9", b"1", shape) if keep_first_zeros else shape).replace(b"9", b"0")
     # NumPy is slow over short rows, so many are joined into one.
-    tile = min(len(grid), _TILE)
-    lowest_tile = np.frombuffer(lowest * tile, np.uint8)
-    room_tile = np.frombuffer(shape * tile, np.uint8) - lowest_tile
-    for rows in (grid[: len(grid) // tile * tile], grid[-tile:]):
-        above = rows.reshape(-1, len(lowest_tile)) - lowest_tile
-        if np.greater(above, room_tile, out=above.view(np.bool_)).any():
+    lowest_tile, highest_tile = (np.frombuffer(edge * _TILE, np.uint8) for edge in (lowest, shape))
+    for rows in (grid[: len(grid) // _TILE * _TILE], grid[-_TILE:]):
+        tiles = rows.reshape(-1, len(lowest_tile))
+        if (tiles.min(axis=0) < lowest_tile).any() or (tiles.max(axis=0) > highest_tile).any():
             return None
     return sample[:1]
 
@@ -72,7 +70,7 @@ class Shapes:
     def __init__(self, grid: Bytes, patterns: Sequence[str], keep_first_zeros: bool = False) -> None:
         self._size = len(grid)
         self._distinct: Distinct | None = None
-        if len(grid) < _TILE or (rows := _only_shape(grid, keep_first_zeros)) is None:
+        if len(grid) < 4 * _TILE or (rows := _only_shape(grid, keep_first_zeros)) is None:
             found = distinct_rows(_with_nines(grid, keep_first_zeros), MANY_SHAPES)
             self._distinct = _merge_strangers(found, patterns) if len(found.rows) > MANY_SHAPES else found
             rows = self._distinct.rows
