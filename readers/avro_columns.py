@@ -147,7 +147,7 @@ class _Decoder:
             _require(dtype.byte_width == _DECIMAL_BYTES and cells.lengths.max() <= _DECIMAL_BYTES)
             data = _little_endian(cells)
         elif coding.size:
-            data = cells.windows(coding.size)
+            data = cells.first_bytes(coding.size)
         else:
             column = cells.strings().view(dtype)
             column.validate(full=True)

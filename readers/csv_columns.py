@@ -20,8 +20,8 @@ class Columns:
     def __init__(self, places: Sequence[int], are_text: Sequence[bool]) -> None:
         self._places = np.array(sorted(set(places)))
         self._longest = np.zeros(len(are_text), np.intp)
-        self._limits = np.where(are_text, WORD, LONGEST).take(self._places)
-        """The longest cell that each column may have in a grid. A word is quicker to gather than to leave out."""
+        self._limits = np.where(are_text, 2 * WORD, LONGEST).take(self._places)
+        """The longest cell that each column may have in a grid. Short text is quicker to copy by way of one."""
         self._room = np.zeros(len(self._places), np.intp)
         self._grids: list[tuple[Numbers | slice, Numbers]] = []
         """The places of the columns that are equally wide, and their grids, as words."""

@@ -14,8 +14,8 @@ _STAND_INS = b"\xf8\xf9\xfa"
 
 def simple_dialect(dialect: Dialect) -> Dialect:
     """The dialect that `simplify` leaves: a delimiter of one byte, and no escapes."""
-    is_simple = len(dialect.delimiter.encode()) == 1 and not dialect.aligned
-    return Dialect(dialect.delimiter if is_simple else UNIT_SEPARATOR, dialect.quote)
+    mark = dialect.delimiter.rstrip(" ") or dialect.delimiter
+    return Dialect(mark if len(mark.encode()) == 1 and not dialect.aligned else UNIT_SEPARATOR, dialect.quote)
 
 
 def _escapable(dialect: Dialect) -> bytes:
@@ -33,9 +33,11 @@ def simplify(data: Bytes, dialect: Dialect) -> Bytes | None:
             raw = raw.replace(dialect.escape.encode() + bytes([mark]), bytes([stand_in]))
     if rewrites_separators:
         quote = re.escape(dialect.quote)
-        before = re.escape(dialect.delimiter.encode()[-1:] + dialect.delimiter.encode()[:1])
-        quoted = f"({quote}(?<![^%s\r\n]{quote})(?:[^{quote}]++|{quote}{quote})*+{quote})".encode() % before
-        parts = re.split(quoted, raw) if quote else [raw]
+        mark, tab = dialect.delimiter.encode(), b"\t" * dialect.aligned
+        before, after = (b"[^%s\r\n]" % re.escape(edges + tab) for edges in (mark[-1:] + mark[:1], mark[:1]))
+        # A quote that is not closed at the end of a cell opens nothing, or it would hide the delimiters of later rows.
+        quoted = f"({quote}(?<!%s{quote})(?:[^{quote}]++|{quote}{quote})*+{quote}(?!%s))".encode() % (before, after)
+        parts = re.split(quoted, raw) if quote and dialect.quote.encode() in raw else [raw]
         outside = b"\xfb".join(parts[::2])
         parts[::2] = _with_simple_separators(outside, dialect).split(b"\xfb")
         raw = b"".join(parts)
@@ -53,7 +55,8 @@ def _with_simple_separators(text: bytes, dialect: Dialect) -> bytes:
         for end in (b"\n", b"\r"):
             text = text.replace(b" " + end, end).replace(end + b" ", end)
         text = text.strip(b" ")
-    return text.replace(mark, UNIT_SEPARATOR.encode())
+    simple = simple_dialect(dialect).delimiter.encode()
+    return text if mark == simple else text.replace(mark, simple)
 
 
 def restore(data: Bytes, dialect: Dialect) -> Bytes:

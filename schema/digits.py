@@ -88,9 +88,9 @@ def _surely_kept(plain: pa.Array) -> Mask:
 def within_half_a_unit(doubles: Numbers, digits: Numbers, scales: Numbers) -> Mask:
     """Whether each double is that close to its number, which is `digits` / 10^`scale`, but for the sign.
 
-    False where the digits are too many for 64 bits.
+    False where the digits are too many for 64 bits, or the number is near the limits of a double.
     """
-    high, low = (half.take(_SAFE_POWER + scales) for half in _powers_of_ten())
+    high, low = (half.take(_SAFE_POWER + scales, mode="clip") for half in _powers_of_ten())
     with np.errstate(all="ignore"):
         doubles = np.abs(doubles)
         # The double, scaled to units of the last digit, to about 100 bits (Dekker's exact product).
@@ -99,7 +99,7 @@ def within_half_a_unit(doubles: Numbers, digits: Numbers, scales: Numbers) -> Ma
         remainder = ((a * c - product) + a * d + b * c) + b * d + doubles * low
         whole = product.astype(np.uint64)
         close: Mask = np.abs((whole - digits).view(np.int64) + (product - whole) + remainder) <= 0.5
-    return close & (product < 1e19)
+    return close & (product < 1e19) & (np.abs(scales) <= _SAFE_POWER)
 
 
 def _halves(values: Numbers) -> tuple[Numbers, Numbers]:

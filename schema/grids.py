@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rowmill.schema import arrays
 from rowmill.schema.arrays import Bytes, Mask, Numbers
-from rowmill.schema.spans import LONGEST, WORD, Spans, padded
+from rowmill.schema.spans import LONGEST, WORD, Spans, padded, windows
 
 PAD = 0xFF
 """Fills a row of a grid after its cell. UTF-8 never has this byte."""
@@ -32,7 +33,7 @@ def words_for(lengths: Any) -> Numbers:
 def fill(words: Numbers, cells: Spans) -> None:
     """Write cells into grids that are seen as words. Their data must be `padded`. A cell that is too long is cut."""
     count = words.shape[-1]
-    found = cells.windows(count * WORD).view(np.uint64).reshape(words.shape)
+    found = cells.first_bytes(count * WORD).view(np.uint64).reshape(words.shape)
     if count > 1 and (shortest := cells.lengths.min()) == cells.lengths.max() >= (count - 1) * WORD:
         found[..., -1] |= _padding(count)[min(shortest, count * WORD), -1]
         words[:] = found
@@ -61,7 +62,12 @@ def strings(grid: Bytes) -> pa.Array:
     lengths = np.full(rows, width, np.int32)
     for pads in np.bitwise_count((grid == PAD).view(np.uint64)).T:
         lengths -= pads
-    return Spans(np.arange(0, grid.size, width), lengths, grid.ravel()).strings()
+    offsets = arrays.offsets_of(lengths)
+    data = np.empty(offsets[-1] + width, np.uint8)
+    # Each row is written whole, over the padding of the one before. Out of order, some padding would be left.
+    windows(data, width)[offsets[:-1].astype(np.intp)] = grid.view(f"V{width}")[:, 0]
+    assert data[:-width].max(initial=0) < PAD
+    return arrays.from_text_buffers(offsets, data[:-width])
 
 
 def is_grid(column: pa.Array) -> bool:

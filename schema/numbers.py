@@ -91,14 +91,53 @@ class NumberScan(Scan):
         if not self._double_keeps_all:
             self.mark(n.BEYOND_DOUBLE, self._changed_by_double(decimal, skipped, at_most=1))
             self._double_keeps_all = n.BEYOND_DOUBLE not in marks
-        if (scientific := self.having(n.EXPONENT) & ~skipped).any():
-            digits = Digits(arrays.take(self._plain(decimal, skipped), scientific))
-            self.digits = max(self.digits, int(digits.before_mark.max()))
-            self.scale = max(self.scale, int(digits.after_mark.max()))
+        if n.EXPONENT in marks:
+            self._measure_scientific(decimal, skipped)
+
+    def _measure_scientific(self, decimal: str, skipped: Mask) -> None:
+        """Zeros may make a number need fewer digits than it is written with, so the likeliest are looked at closely."""
+        plain, unmeasured = self._plain(decimal, skipped), self.having(n.EXPONENT) & ~skipped
+        before = self.shapes.each([fact.digits if fact else 0 for fact in self.facts], np.intp) + self._exponents
+        after = self.shapes.each(self._scales(decimal), np.intp) - self._exponents
+        for most in (_FEW, None):
+            if len(rows := np.flatnonzero(unmeasured & ((before > self.digits) | (after > self.scale)))):
+                if most and len(rows) > 4 * most:
+                    rows = rows[
+                        np.append(
+                            np.argpartition(-before[rows], most)[:most], np.argpartition(-after[rows], most)[:most]
+                        )
+                    ]
+                digits, unmeasured[rows] = Digits(arrays.take(plain, rows)), False
+                self.digits = max(self.digits, int(digits.before_mark.max()))
+                self.scale = max(self.scale, int(digits.after_mark.max()))
+
+    @cached_property
+    def _mantissas(self) -> list[bytes | None]:
+        """Each number's shape, up to any exponent."""
+        pairs = zip(self.shapes.raw, self.facts, strict=True)
+        return [raw.lower().partition(b"e")[0] if fact else None for raw, fact in pairs]
 
     @cached_property
     def _magnitudes(self) -> Numbers:
-        return magnitudes(self.cells.grid, self.shapes, self.facts)
+        return magnitudes(self.cells.grid, self.shapes, self._mantissas)
+
+    @cached_property
+    def _exponents(self) -> Numbers:
+        """Each item's power of ten. One of more than four digits counts as a million."""
+        if n.EXPONENT not in self.marks:
+            return np.array(0)
+        written = [
+            raw.lower().partition(b"e")[2] if fact else b""
+            for raw, fact in zip(self.shapes.raw, self.facts, strict=True)
+        ]
+        sizes = list(map(digit_count, written))
+        # Read with all the digits before it, and less those. Both may wrap round, but their difference is right.
+        exponents = magnitudes(self.cells.grid, self.shapes, self.shapes.raw)
+        exponents -= self._magnitudes * self.shapes.varying([10 ** min(size, 4) for size in sizes], np.uint64)
+        exponents = np.where(
+            self.shapes.varying([size > 4 for size in sizes], np.bool_), 10**6, exponents.view(np.int64)
+        )
+        return np.asarray(exponents * self.shapes.varying([-1 if b"-" in each else 1 for each in written], np.int8))
 
     @cached_property
     def _negatives(self) -> list[bool]:
@@ -108,11 +147,10 @@ class NumberScan(Scan):
 
     def _are_short(self, digits: int) -> bool:
         """Whether every number is written out in so many digits or fewer."""
-        counts = (digit_count(raw) for raw, fact in zip(self.shapes.raw, self.facts, strict=True) if fact)
-        return n.EXPONENT not in self.marks and max(counts, default=0) <= digits
+        return n.EXPONENT not in self.marks and all(digit_count(each or b"") <= digits for each in self._mantissas)
 
     def _scales(self, decimal: str) -> list[int]:
-        return [scale_of(raw, decimal) if fact else 0 for raw, fact in zip(self.shapes.raw, self.facts, strict=True)]
+        return [scale_of(mantissa or b"", decimal) for mantissa in self._mantissas]
 
     def _doubles(self, decimal: str, skipped: Mask) -> pa.Array:
         if n.NOT_FINITE not in self.marks and self._are_short(DOUBLE_DIGITS):
@@ -131,9 +169,9 @@ class NumberScan(Scan):
             if not double_keeps(bytes(self.cells.grid[item]).translate(*_cleaning(decimal)).strip(b"-").decode()):
                 changed[item] = True
                 return changed
-        scales = self.shapes.varying(self._scales(decimal), np.intp)
+        scales = self.shapes.varying(self._scales(decimal), np.intp) - self._exponents
         is_close = within_half_a_unit(to_numpy(self._doubles(decimal, skipped)), self._magnitudes, scales)
-        if len(rows := np.flatnonzero(doubtful & (self.having(n.EXPONENT) | ~is_close))):
+        if len(rows := np.flatnonzero(doubtful & ~is_close)):
             candidates = arrays.take(self._plain(decimal, skipped), rows)
             changed[rows[list(islice(changed_by_double(candidates), at_most))]] = True
         return changed

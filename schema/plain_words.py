@@ -73,10 +73,9 @@ class _Memory(threading.local):
     def _work_out(self, words: Numbers) -> tuple[Numbers, Numbers]:
         cells = Cells(grids.to_arrow(words[:, None].view(np.uint8)))
         shapes = Shapes(cells.grid, n.PATTERNS, keep_first_zeros=True)
-        by_shape = list(map(_bits, shapes.raw))
-        unsigned = magnitudes(cells.grid, shapes, [bits < EMPTY for bits in by_shape])
+        unsigned = magnitudes(cells.grid, shapes, [raw if _bits(raw) < EMPTY else None for raw in shapes.raw])
         values = doubles(unsigned, shapes, [raw.startswith(b"-") for raw in shapes.raw], ".")
-        bits = shapes.each(by_shape, np.uint32)
+        bits = shapes.each(list(map(_bits, shapes.raw)), np.uint32)
         # A great many that do not repeat would only crowd out those that do.
         if cells.variety < 2**_SLOT_BITS // 2:
             self._remember(cells.grid.view(np.uint64), values, bits)

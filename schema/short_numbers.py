@@ -31,7 +31,7 @@ class _Word(NamedTuple):
 def _word(shape: bytes) -> _Word:
     places = [place for place, byte in enumerate(shape) if byte in b"09"]
     gaps = [place for place in range(places[0], places[-1]) if place not in places] if places else []
-    return _Word(tuple(256**gap - 1 for gap in gaps), 8 * (WORD - 1 - max(places, default=0)), 10 ** len(places))
+    return _Word(tuple(256**gap - 1 for gap in gaps), 8 * (WORD - 1 - max(places, default=-1)), 10 ** len(places))
 
 
 def digit_count(shape: bytes) -> int:
@@ -52,14 +52,16 @@ def _joined(digits: Numbers) -> Numbers:
     return digits
 
 
-def magnitudes(grid: Bytes, shapes: Shapes, are_numbers: Sequence[object]) -> Numbers:
-    """All the digits of each row as one unsigned number: 12345 for `-1,234.5`. Past 64 bits it wraps round."""
+def magnitudes(grid: Bytes, shapes: Shapes, numerals: Sequence[bytes | None]) -> Numbers:
+    """The digits of each row as one unsigned number: 12345 for `-1,234.5`. Past 64 bits it wraps round.
+
+    `numerals` has as much of each shape, from its start, as is to be read, or None where any result will do.
+    """
+    # If all shapes agree on a step, it need not be looked up for each row.
+    usual = next((numeral for numeral in numerals if numeral is not None), b"")
     total: Numbers | None = None
     for start, word in zip(range(0, grid.shape[1], WORD), grid.view("<u8").T, strict=True):
-        plans = [_word(raw[start : start + WORD]) for raw in shapes.raw]
-        # The other rows give junk anyway, and if all plans agree none has to be looked up.
-        usual = next((plan for plan, is_number in zip(plans, are_numbers, strict=True) if is_number), plans[0])
-        plans = [plan if is_number else usual for plan, is_number in zip(plans, are_numbers, strict=True)]
+        plans = [_word((usual if numeral is None else numeral)[start : start + WORD]) for numeral in numerals]
         values = np.ascontiguousarray(word).view(np.uint8) - np.uint8(ord("0"))
         values *= (values < 10).view(np.uint8)
         digits = values.view("<u8")

@@ -19,6 +19,11 @@ def padded(data: Bytes) -> Bytes:
     return np.concatenate([data, np.zeros(SPARE, np.uint8)])
 
 
+def windows(data: Bytes, width: int) -> Numbers:
+    """An item of so many bytes at each place in the data. They overlap."""
+    return np.ndarray(len(data) - width + 1, f"V{width}", data, strides=(1,))
+
+
 class Spans(NamedTuple):
     """The cells of one column, or of several, one after another along the first axis."""
 
@@ -38,14 +43,13 @@ class Spans(NamedTuple):
     def take(self, which: Numbers | slice | int) -> "Spans":
         return Spans(self.starts[which], self.lengths[which], self.data)
 
-    def windows(self, width: int) -> Bytes:
+    def first_bytes(self, width: int) -> Bytes:
         """So many bytes from the start of each cell, end to end. The data must reach that far."""
-        everywhere = np.ndarray(len(self.data) - width + 1, f"V{width}", self.data, strides=(1,))
-        return everywhere[self.starts.astype(np.intp, copy=False).ravel()].view(np.uint8)
+        return windows(self.data, width)[self.starts.astype(np.intp, copy=False).ravel()].view(np.uint8)
 
     def strings(self) -> pa.Array:
         if (width := int(self.lengths.max(initial=0))) and self.lengths.min() == width:
-            data = self.windows(width)
+            data = self.first_bytes(width)
             return arrays.from_text_buffers(np.arange(0, len(data) + 1, width, dtype=np.int32), data)
         # Every other value of this array is a cell, and the rest is what lies between them.
         offsets = np.empty(2 * len(self.starts) + 2, np.int32)

@@ -27,3 +27,11 @@ def test_a_cell_longer_than_any_in_the_blocks_before_it_is_whole(longer):
     cells[-5000] = longer
     table = rowmill.read(written([["n", "m"], *([cell, 1] for cell in cells)]))
     assert table["n"].to_pylist() == (cells if "bit" in longer else list(map(int, cells)))
+
+
+@pytest.mark.parametrize("delimiter", [",", ", ", "||"])
+def test_an_unclosed_quote_spoils_only_its_own_row(delimiter):
+    rows = [["a", "b", "c"], ["1", '"open', "x"], ["2", "y", '"p, q||r"'], ["3", '"s"', "t"]]
+    Path("a.csv").write_text("".join(delimiter.join(row) + "\n" for row in rows))
+    table = rowmill.read("a.csv", delimiter=delimiter, rejects="bad.jsonl")
+    assert table.to_pydict() == {"a": [2, 3], "b": ["y", "s"], "c": ["p, q||r", "t"]}

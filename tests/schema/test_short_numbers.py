@@ -51,3 +51,16 @@ def test_long_numbers_are_refused_just_where_a_double_would_change_them(texts):
     values, refused = converted(texts, Field("v", "DOUBLE"))
     assert refused == [row for row, text in enumerate(texts) if not double_keeps(text)]
     assert values == [None if row in refused else float(text) for row, text in enumerate(texts)]
+
+
+scientific = st.from_regex(r"-?[1-9]\.[0-9]{1,20}[eE][-+](0?[0-9]|[0-9]{3})", fullmatch=True)
+
+
+@given(st.lists(scientific, min_size=1, max_size=100))
+def test_numbers_with_exponents_are_measured_and_kept_as_python_judges_them(texts):
+    evidence = Column(pa.array(texts), Kind.TEXT).examine(lambda row: None)
+    numbers = [Decimal(text).normalize() for text in texts]
+    assert evidence.digits == max(1, *(number.adjusted() + 1 for number in numbers))
+    assert evidence.scale >= max(-number.as_tuple().exponent for number in numbers)
+    _, refused = converted(texts, Field("v", "DOUBLE"))
+    assert refused == [row for row, text in enumerate(texts) if not double_keeps(text)]
