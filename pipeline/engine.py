@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
@@ -70,9 +71,18 @@ class ThreadEngine:
         if len(first) < 2:
             yield from map(function, first)
         else:
-            yield from in_order(
-                lambda item: self._pool.submit(function, item), chain(first, remaining), self.workers + 2, _give_up
-            )
+            yield from in_order(partial(self._submit, function), chain(first, remaining), self.workers + 2, _give_up)
+
+    def _submit(self, function: Callable[[T], R], item: T) -> Future[R]:
+        """An item that `is_light` is nearly all Python. Threads would only fight over the interpreter's lock."""
+        if not getattr(item, "is_light", False):
+            return self._pool.submit(function, item)
+        done: Future[R] = Future()
+        try:
+            done.set_result(function(item))
+        except Exception as error:
+            done.set_exception(error)
+        return done
 
     def require_visible(self, paths: Iterable[str]) -> None:
         """Threads see what this process sees."""

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline.expression_numbers import arithmetic, computed, without_overflow
 from rowmill.pipeline.expression_syntax import Node
@@ -23,6 +22,7 @@ from rowmill.pipeline.expression_terms import (
 )
 from rowmill.pipeline.expression_text import as_text, refuse_huge
 from rowmill.schema import arrays, zones
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import from_numpy, scalar, to_numpy, validity
 from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Field

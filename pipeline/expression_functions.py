@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline import expression_dates as dates
 from rowmill.pipeline import expression_logic as logic
@@ -13,6 +12,7 @@ from rowmill.pipeline import expression_numbers as numbers
 from rowmill.pipeline import expression_text as text
 from rowmill.pipeline.expression_syntax import Node
 from rowmill.pipeline.expression_terms import Term, as_type, decimal_literal, expect, fixed_text, mapped, nothing
+from rowmill.schema import compute as pc
 from rowmill.schema.errors import OptionError, quote, suggest
 from rowmill.schema.types import arrow_type, is_number
 

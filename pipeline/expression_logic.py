@@ -5,7 +5,6 @@ from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline.expression_syntax import Node
 from rowmill.pipeline.expression_terms import (
@@ -18,6 +17,7 @@ from rowmill.pipeline.expression_terms import (
     nothing,
 )
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import from_numpy, to_numpy, validity
 from rowmill.schema.errors import OptionError
 from rowmill.schema.types import MAX_DIGITS, is_number

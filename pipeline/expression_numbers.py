@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline.expression_syntax import Node
 from rowmill.pipeline.expression_terms import (
@@ -19,6 +18,7 @@ from rowmill.pipeline.expression_terms import (
     valid_in_all,
 )
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, from_numpy, to_numpy
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.types import MAX_DIGITS, is_number, type_name

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline.expression_syntax import Node
 from rowmill.pipeline.expression_terms import Frame, Term, as_type, expect, fixed_number, fixed_text, mapped
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, from_numpy, scalar, to_numpy, validity
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.text import concat

@@ -6,7 +6,6 @@ from functools import lru_cache
 import attrs
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline import expression_logic as logic
 from rowmill.pipeline.expression_dates import date_arithmetic
@@ -16,6 +15,7 @@ from rowmill.pipeline.expression_syntax import Node, parse
 from rowmill.pipeline.expression_terms import Frame, Term, constant, folded, mapped, mismatch, nothing, number_literal
 from rowmill.pipeline.expression_text import join_text
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import scalar
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, quote, suggest

@@ -18,6 +18,7 @@ from rowmill.schema.hints import Hints
 from rowmill.schema.ledger import Entry
 from rowmill.schema.options import chosen_options, option_names
 
+_LIGHT_BYTES = 2**17
 _NO_EFFECT_ON_ROWS = {"path", "data", "connection", "partition_bytes", "anonymous", "region", "endpoint", "config"}
 
 
@@ -37,7 +38,9 @@ class Feed:
 
     def origin(self) -> Origin:
         hints = Hints(**{name: getattr(self.reader, name) for name in option_names(Hints)})
-        return Origin(self.number, self.input.name, self.group, hints, self.reader.add_source)
+        file = self.input.file
+        is_light = file is not None and 0 < file.size <= _LIGHT_BYTES and not (file.codec or file.is_remote)
+        return Origin(self.number, self.input.name, self.group, hints, self.reader.add_source, is_light)
 
     def entry(self, load: str, loaded_at: str, rows: int = 0) -> Entry:
         steps = {"steps": [step.recipe() for step in self.steps]} if self.steps else {}

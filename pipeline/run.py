@@ -25,7 +25,6 @@ from rowmill.pipeline.settings import Settings
 from rowmill.pipeline.source_text import without_conventions
 from rowmill.pipeline.staging import Setup
 from rowmill.pipeline.stamps import conventions_of, held_to, stamp_of
-from rowmill.readers.s3 import SCHEME
 from rowmill.schema.declared import Latitude
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, ReadError
@@ -83,7 +82,7 @@ class Run:
         engine = job.resources.enter_context(closing(settings.start_engine()))
         job.spread = engine.map
         files = [feed.input.file for feed in feeds if feed.input.file]
-        engine.require_visible({file.location for file in files if not file.location.startswith(SCHEME)})
+        engine.require_visible({file.location for file in files if not file.is_remote})
 
         await_digests = self._start_hashing(feeds, outputs, engine, stack)
         wanted = feeds if self.replay else self._admit(feeds, outputs, notices)

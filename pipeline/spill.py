@@ -9,9 +9,9 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, take, to_numpy
 from rowmill.schema.errors import WriteError
 

@@ -36,6 +36,8 @@ class Origin(NamedTuple):
     group: int
     hints: Hints
     add_source: bool
+    is_light: bool
+    """It is a small file on this machine."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -51,6 +53,10 @@ class Task:
     """The final ones. Without them the partition is examined, and converted as the delivery proposes."""
     kept: Kept | None = None
     limit: int | None = None
+
+    @property
+    def is_light(self) -> bool:
+        return self.origin.is_light
 
 
 @attrs.define(eq=False)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline.row_keys import RANK, rank_of
 from rowmill.pipeline.spill import same_as_previous, sort_rows, with_previous_row
 from rowmill.pipeline.time_grid import Grid
 from rowmill.pipeline.time_runs import run_numbers, spelled_out
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
 
 EDGE_ORDER = (RANK, "id", "position")

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline.row_keys import exact_key
 from rowmill.pipeline.spill import same_as_previous
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
 from rowmill.schema.text import concat, to_json, to_text
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.pipeline.step import Bound, Rows, Step
+from rowmill.schema import compute as pc
 from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field, type_spelling
 from rowmill.schema.errors import OptionError, quote

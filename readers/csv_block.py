@@ -4,7 +4,6 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from rowmill.readers.content import MAX_RECORD_BYTES, Span, line_starts, record_too_long
 from rowmill.readers.csv_records import Records
@@ -12,6 +11,7 @@ from rowmill.readers.dialect import split_records
 from rowmill.readers.layout import Head
 from rowmill.readers.partitions import Malformed
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.cells import Cells
 from rowmill.schema.errors import plural

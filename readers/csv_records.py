@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers import bitmaps
 from rowmill.readers.content import CR, LF, has_byte, line_ends, line_starts
@@ -12,6 +11,7 @@ from rowmill.readers.csv_quotes import Quotes
 from rowmill.readers.csv_rewriting import restore, simple_dialect, simplify
 from rowmill.readers.dialect import Dialect
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.spans import SPARE, Spans, padded

@@ -33,8 +33,8 @@ def simplify(data: Bytes, dialect: Dialect) -> Bytes | None:
             raw = raw.replace(dialect.escape.encode() + bytes([mark]), bytes([stand_in]))
     if rewrites_separators:
         quote = re.escape(dialect.quote)
-        mark, tab = dialect.delimiter.encode(), b"\t" * dialect.aligned
-        before, after = (b"[^%s\r\n]" % re.escape(edges + tab) for edges in (mark[-1:] + mark[:1], mark[:1]))
+        between, tab = dialect.delimiter.encode(), b"\t" * dialect.aligned
+        before, after = (b"[^%s\r\n]" % re.escape(edges + tab) for edges in (between[-1:] + between[:1], between[:1]))
         # A quote that is not closed at the end of a cell opens nothing, or it would hide the delimiters of later rows.
         quoted = f"({quote}(?<!%s{quote})(?:[^{quote}]++|{quote}{quote})*+{quote}(?!%s))".encode() % (before, after)
         parts = re.split(quoted, raw) if quote and dialect.quote.encode() in raw else [raw]

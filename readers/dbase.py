@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.content import Content
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Mask, null_where, to_numpy
 from rowmill.schema.column import Kind
 from rowmill.schema.errors import OptionError, ReadError

@@ -122,6 +122,10 @@ class File:
         return "stdin" if self.name == "standard input" else _unpacked(self.name).stem
 
     @property
+    def is_remote(self) -> bool:
+        return self.location.startswith(s3.SCHEME)
+
+    @property
     def is_packed(self) -> bool:
         """Whether the content can only be read from its start."""
         return bool(self.member or self.codec)
@@ -130,7 +134,7 @@ class File:
         """The bytes as stored, for random access. For a member, this is its archive."""
         if self.once:
             return self.once.open()
-        if self.location.startswith(s3.SCHEME):
+        if self.is_remote:
             return self.access.s3().open_input_file(self.location.removeprefix(s3.SCHEME))
         return pa.OSFile(self.location)
 
@@ -171,7 +175,7 @@ class File:
         if self.once:
             return
         with reading(self.name):
-            if self.location.startswith(s3.SCHEME):
+            if self.is_remote:
                 now = s3.stamp(self.access.s3().get_file_info(self.location.removeprefix(s3.SCHEME)))
             else:
                 status = Path(self.location).stat()

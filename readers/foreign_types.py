@@ -2,9 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import from_numpy, to_numpy, validity
 from rowmill.schema.casting import plain_layout
 from rowmill.schema.errors import OptionError

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.content import CR
 from rowmill.readers.json_columns import Path, Plan
 from rowmill.readers.json_outline import Numerals, Outline, Sort
 from rowmill.readers.json_tokens import Strings, among
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Mask
 from rowmill.schema.column import Kind
 from rowmill.schema.digits import DOUBLE_DIGITS

@@ -5,7 +5,6 @@ import json
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers import json_tokens as t
 from rowmill.readers.content import line_ends
@@ -13,6 +12,7 @@ from rowmill.readers.json_arrow import unescape
 from rowmill.readers.json_outline import Key, Sort
 from rowmill.readers.json_values import Placed, Values
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.text import replace_where, rows_with

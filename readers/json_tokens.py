@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers import bitmaps
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 
 # The order matters: values begin with a kind up to OPEN_LIST, and those up to NULL are bare words.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.json_outline import MAX_LEAVES, MAX_LEVELS, UNSEEN, Key, Numerals, Outline, Sort
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.casting import cast_column
 from rowmill.schema.digits import DOUBLE_DIGITS, Digits, changed_by_double

@@ -7,7 +7,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.partitions import Input, Loaded, Partition
 from rowmill.readers.reader import Reader
@@ -15,6 +14,7 @@ from rowmill.readers.store_record import stored_chunk
 from rowmill.readers.tiledb_array import Client, StoredArray, config_option, uri_of
 from rowmill.readers.tiledb_columns import ROWS, Column
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, ReadError, quote, suggest

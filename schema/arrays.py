@@ -61,6 +61,14 @@ def validity(column: pa.Array | pa.ChunkedArray) -> Mask:
     return _bits(array.buffers()[0], array)
 
 
+def integer_bounds(column: pa.Array | pa.ChunkedArray) -> tuple[int, int]:
+    """The least and the greatest of some whole numbers, of which one at least is not null."""
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    present = (to_numpy(each)[validity(each)] if each.null_count else to_numpy(each) for each in chunks)
+    ends = [int(end) for values in present if len(values) for end in (values.min(), values.max())]
+    return min(ends), max(ends)
+
+
 def null_where(array: pa.Array, mask: Mask) -> pa.Array:
     """The array with nulls in the masked rows too."""
     if not mask.any():

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, from_numpy, to_numpy, validity
 from rowmill.schema.booleans import SHORT_FORMS
 from rowmill.schema.cells import Cells

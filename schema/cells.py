@@ -2,9 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays, grids
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.distinct import Distinct, distinct_rows, estimate_distinct

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays, grids
+from rowmill.schema import compute as pc
 from rowmill.schema import number_shapes as n
 from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import EXACT_IN_DOUBLE, cast_column, plain_layout, spell_out_booleans
@@ -159,7 +159,7 @@ class Column:
         traits: dict[str, Sighting] = {}
         largest = 0.0
         if pa.types.is_integer(dtype) and nulls < rows and (dtype.bit_width == 64 or self.kind is Kind.NUMERAL):
-            lowest, highest = pc.min_max(values).as_py().values()
+            lowest, highest = arrays.integer_bounds(values)
             largest = max(highest, -lowest - 1)
             limits = {n.BEYOND_INT: 2**31, n.BEYOND_DOUBLE: EXACT_IN_DOUBLE, n.BEYOND_LONG: 2**63}
             traits = {trait: SEEN for trait, limit in limits.items() if largest >= limit}

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays, zones
+from rowmill.schema import compute as pc
 from rowmill.schema import date_shapes as d
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 from rowmill.schema.caching import cached_property

@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, to_numpy
 
 DOUBLE_DIGITS = 15

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rowmill.schema import arrays, grids
 from rowmill.schema.arrays import Bytes, Numbers
 
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+_SCATTER = 0x9E3779B97F4A7C15
 _SAMPLE = 1024
 _ROOM = 16
 """Slots in the table, and rows that are looked at to fill it, for each row that is expected to differ."""
@@ -29,18 +28,19 @@ class Distinct(NamedTuple):
         return np.bincount(self.places, np.bincount(self.slots, weights, len(self.places))).astype(np.int64)
 
 
-def _hashes(words: Numbers) -> Numbers:
-    hashes: Numbers = words[:, 0] * _SCATTER
+def _hashes(words: Numbers, attempt: int = 0) -> Numbers:
+    scatter = np.uint64(pow(_SCATTER, attempt + 1, 2**64))
+    hashes: Numbers = words[:, 0] * scatter
     for word in words.T[1:]:
         hashes ^= hashes >> np.uint64(29)
         hashes += word
-        hashes *= _SCATTER
+        hashes *= scatter
     return hashes
 
 
-def slots_of(words: Numbers, bits: int) -> Numbers:
-    """For each row of words, its place in a table of 2^`bits` slots."""
-    hashes = _hashes(words)
+def slots_of(words: Numbers, bits: int, attempt: int = 0) -> Numbers:
+    """For each row of words, its place in a table of 2^`bits` slots. Each attempt scatters them differently."""
+    hashes = _hashes(words, attempt)
     hashes >>= np.uint64(64 - bits)
     return hashes.view(np.int64)
 
@@ -56,11 +56,11 @@ def estimate_distinct(grid: Bytes) -> int:
     return int(len(edges) + min(once * once // (2 * twice + 1), once * len(grid) // len(hashes)))
 
 
-def distinct_rows(grid: Bytes, expected: int) -> Distinct:
-    """Looks each row up in a table with no probing, and leaves to Arrow's slower one only those that it lacks."""
+def distinct_rows(grid: Bytes, expected: int, attempt: int = 0) -> Distinct:
+    """Looks each row up in a table with no probing. The few that it lacks get a table of their own."""
     words = grid.view(np.uint64)
-    bits = min((expected * _ROOM).bit_length(), len(grid).bit_length() + 2, 15)
-    slots, step = slots_of(words, bits), len(grid) // (expected * _ROOM) + 1
+    bits = min((expected * _ROOM).bit_length(), len(grid).bit_length() + 2, 15 + attempt)
+    slots, step = slots_of(words, bits, attempt), len(grid) // (expected * _ROOM) + 1
     # A slot that the sample leaves free points to the first row, which hashes elsewhere and so matches nothing there.
     owners = np.full(2**bits, -1)
     owners[slots[::step]] = np.arange(0, len(grid), step)
@@ -74,10 +74,6 @@ def distinct_rows(grid: Bytes, expected: int) -> Distinct:
     if words.shape[1] > 1:
         missed //= words.shape[1]
         missed = missed[np.diff(missed, prepend=-1) > 0]
-    others = words.take(missed, axis=0)
-    keys = arrays.from_numpy(others.ravel()) if words.shape[1] == 1 else grids.to_arrow(others.view(np.uint8))
-    encoded = keys.dictionary_encode()
-    count, width = len(encoded.dictionary), grid.shape[1]
-    more = np.frombuffer(encoded.dictionary.buffers()[1], np.uint8, count * width).reshape(count, width)
-    slots[missed] = arrays.to_numpy(encoded.indices) + len(table)
-    return Distinct(np.concatenate([rows, more]), slots, np.concatenate([places, np.arange(count) + len(rows)]))
+    others = distinct_rows(grid.take(missed, axis=0), min(len(missed), _ROOM * expected), attempt + 1)
+    slots[missed] = others.slots + len(table)
+    return Distinct(np.concatenate([rows, others.rows]), slots, np.concatenate([places, others.places + len(rows)]))

@@ -5,9 +5,9 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema import number_shapes as n
 from rowmill.schema.arrays import Mask, Numbers, to_numpy
 from rowmill.schema.caching import cached_property

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import scalar, to_numpy, validity
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, listing, plural, quote

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Mask, Numbers, from_text_buffers, to_numpy
 from rowmill.schema.distinct import Distinct, distinct_rows
 from rowmill.schema.grids import PAD

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import scalar
 from rowmill.schema.text import concat, to_text
 

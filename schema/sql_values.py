@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, to_numpy, validity
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.misfits import Misfit, refuse

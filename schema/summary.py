@@ -7,9 +7,9 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays, zones
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, to_numpy
 from rowmill.schema.casting import plain_layout
 from rowmill.schema.frequencies import Frequencies, distinct_numbers, is_native, run_starts

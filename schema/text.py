@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays, zones
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, from_numpy, scalar, to_numpy
 from rowmill.schema.types import TICKS_PER_SECOND, is_bytes, is_number
 

@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, from_numpy, to_numpy
 from rowmill.schema.errors import OptionError
 

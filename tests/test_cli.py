@@ -145,6 +145,12 @@ def test_common_commands_import_nothing_heavy(write, words):
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("heavy:\n")
 
 
+def test_reading_a_plain_file_needs_none_of_arrows_compute_functions(write):
+    write("a.csv", "n,x,at,ok,t", "1,2.5,2024-01-02 03:04:05,yes,a", "2,,,no,bc")
+    script = "import sys, rowmill; print(len(rowmill.read('a.csv')), 'pyarrow.compute' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "2 False\n"
+
+
 def test_every_public_name_can_be_imported():
     assert all(getattr(rowmill, name).__name__ == name for name in rowmill.__all__)
 

@@ -7,10 +7,10 @@ from typing import IO
 import attrs
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.files import format_suffix
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import from_numpy, scalar
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError

@@ -14,11 +14,11 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.delta_snapshot import Snapshot
 from rowmill.readers.table_parts import Part
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError, quote
 from rowmill.schema.storage import outside_years

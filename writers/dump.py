@@ -2,9 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays, zones
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import from_numpy, scalar
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.text import concat, offset_texts, split_moments, to_text

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, null_where, to_numpy, validity
 from rowmill.schema.misfits import Misfit, refuse
 from rowmill.schema.text import rows_with, to_text

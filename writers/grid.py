@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, from_numpy, scalar
 from rowmill.schema.entity import Entity
 from rowmill.schema.text import concat, rows_with, to_text

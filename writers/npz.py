@@ -10,11 +10,11 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.npz import FORMAT_VERSION, MANIFEST
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import quote

@@ -7,11 +7,11 @@ from urllib.parse import quote as escape
 import attrs
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.table_parts import Part
 from rowmill.readers.typed_chunks import HIVE_NULL
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.misfits import Misfit, refuse

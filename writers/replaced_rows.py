@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.text import concat, to_text
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import attrs
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.catalog import StoredTable
+from rowmill.schema import compute as pc
 from rowmill.schema.casting import cast_column
 from rowmill.schema.errors import WriteError, listing, quote
 from rowmill.schema.sql_dialect import Column, TableName, name_list, quoted

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, text_buffers
 
 # C0 and C1 controls, the marks that reorder text, line and paragraph separators, and undecodable bytes of file names.

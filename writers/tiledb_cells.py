@@ -6,11 +6,11 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.readers.tiledb_array import Client
 from rowmill.readers.tiledb_columns import NOT_A_TIME, Column
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.entity import Entity
 from rowmill.schema.misfits import Misfit, refuse
 from rowmill.schema.storage import to_physical

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.misfits import Misfit, refuse
 from rowmill.schema.sql import DIALECTS
 from rowmill.schema.sql_dialect import Column, quoted
