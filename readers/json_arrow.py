@@ -1,6 +1,9 @@
 """The fast way: let Arrow parse records that hold nothing new, once it is certain that it changes no value."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -19,31 +22,43 @@ _BLOCK_BYTES = 2**18
 _is_line_end, _may_end_line, _may_start_line = among(b"\r\n"), among(b"}\r\n"), among(b"{\r\n")
 
 
-def _parse(data: Bytes, record: pa.DataType, in_array: bool) -> pa.Array | None:
-    """Values of just this type. Told what to expect, Arrow guesses no dates and builds nothing unbounded."""
-    from pyarrow import json
+def _parse(data: Bytes, record: pa.DataType, commas: Sequence[int] | None) -> pa.Array | None:
+    """Values of just this type. Told what to expect, Arrow guesses no dates and builds nothing unbounded.
 
-    text = pa.py_buffer(b"".join([b'{"":[', data.data, b"]}"]) if in_array else data)
-    schema = pa.schema({"": pa.list_(record)} if in_array else list(record))
+    With `commas`, the data is the items of an array. Arrow takes no document past a megabyte, so it is cut at those.
+    """
+    from pyarrow import json as arrow_json
+
+    text, schema = pa.py_buffer(data), pa.schema(list(record) if commas is None else {"": pa.list_(record)})
+    if commas is not None:
+        parts = [data[before + 1 : end].data for before, end in pairwise([-1, *commas, len(data)])]
+        text = pa.py_buffer(b"".join(each for part in parts for each in (b'{"":[', part, b"]}\n")))
     try:
-        table = json.read_json(
+        table = arrow_json.read_json(
             pa.BufferReader(text),
-            json.ReadOptions(use_threads=False, block_size=text.size + 1),
-            json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+            arrow_json.ReadOptions(use_threads=False, block_size=text.size + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
         table.validate(full=True)
     except pa.ArrowInvalid:
         return None
-    if not in_array:
+    if commas is None:
         return pa.StructArray.from_arrays([arrays.whole(column) for column in table.columns], fields=list(record))
-    values = arrays.whole(table.column(0)).flatten()
-    return values if table.num_rows == 1 and not values.null_count else None
+    lists = arrays.whole(table.column(0))
+    are_whole = len(lists) == len(commas) + 1 and np.diff(arrays.to_numpy(lists.offsets)).all()
+    return lists.flatten() if are_whole and not lists.flatten().null_count else None
 
 
 def unescape(literals: pa.Array) -> pa.Array | None:
     """What quoted strings stand for, or None if one has half of a surrogate pair."""
     offsets, data = arrays.text_buffers(literals)
-    return _parse(np.insert(data, offsets[1:-1], ord(",")), pa.string(), in_array=True)
+    joined, commas = np.insert(data, offsets[1:-1], ord(",")), offsets[1:-1] + np.arange(len(literals) - 1)
+    strings = _parse(joined, pa.string(), commas[np.diff(commas // _BLOCK_BYTES, prepend=0) > 0].tolist())
+    if strings is None:
+        # Or else one was too long for Arrow.
+        with suppress(ValueError):
+            return arrays.strings(json.loads(b"".join([b"[", joined.data, b"]"])))
+    return strings
 
 
 def record_type(plan: Plan) -> pa.DataType | None:
@@ -69,17 +84,19 @@ def _plain_type(outline: Outline) -> pa.DataType | None:
     return None if odd_keys or any(member is None for member in members.values()) else pa.struct(members)
 
 
-def parse_known(data: Bytes, plan: Plan, in_array: bool, by_line: bool) -> tuple[list[pa.Array], int] | None:
+def parse_known(
+    data: Bytes, plan: Plan, commas: Sequence[int] | None, by_line: bool
+) -> tuple[list[pa.Array], int] | None:
     """The picked columns and the number of rows, or None unless the records are all sound and fit the plan."""
     record = record_type(plan)
     if record is None or (by_line and not _lines_are_whole(data)):
         return None
     # Older versions of Arrow crash on a null in the place of the first record, and make a row of a later one.
-    if not in_array and not data[:256].tobytes().lstrip().startswith(b"{"):
+    if commas is None and not data[:256].tobytes().lstrip().startswith(b"{"):
         return None
     if _has_fractions(plan.outline) and _has_long_fraction(data):
         return None
-    records = _parse(data, record, in_array)
+    records = _parse(data, record, commas)
     if records is None or not len(records) or _has_blank_row(records) or _has_new_large(records, plan.outline):
         return None
     by_path = dict(_members(records, plan.outline, ()))

@@ -33,6 +33,8 @@ class Piece(NamedTuple):
 
     span: Span
     gaps: Sequence[tuple[int, int]] = ()
+    commas: Sequence[int] = ()
+    """Some of those between the items of an array, also from the span's start."""
 
 
 @attrs.frozen(kw_only=True)
@@ -53,10 +55,10 @@ class Layout:
         run: list[tuple[int, int]] = []
         for stretch in self._stretches(size):
             if run and stretch[1] - run[0][0] > size:
-                yield _piece(content, run)
+                yield self._piece(content, run)
                 run = []
             run.append(stretch)
-        yield _piece(content, run)
+        yield self._piece(content, run)
 
     def tail(self, content: Content) -> Piece:
         """The last few records."""
@@ -65,7 +67,7 @@ class Layout:
             start = _next_line(content, max(start, end - SAMPLE_BYTES))
         elif (found := bisect_left(self.cuts, end) - 1) >= 0 and self.cuts[found] > start:
             start = self.cuts[found] + (self.framing is Framing.ARRAY)
-        return _piece(content, [(start, end)])
+        return self._piece(content, [(start, end)])
 
     def _stretches(self, size: int) -> Iterator[tuple[int, int]]:
         comma = self.framing is Framing.ARRAY
@@ -75,11 +77,13 @@ class Layout:
                 start = self.cuts[found] + comma
             yield start, end
 
-
-def _piece(content: Content, run: list[tuple[int, int]]) -> Piece:
-    start, end = run[0][0], run[-1][1]
-    gaps = [(left[1] - start, right[0] - start) for left, right in pairwise(run)]
-    return Piece(Span(content, start, end, end == content.size), [gap for gap in gaps if gap[0] < gap[1]])
+    def _piece(self, content: Content, run: list[tuple[int, int]]) -> Piece:
+        start, end = run[0][0], run[-1][1]
+        gaps = [(left[1] - start, right[0] - start) for left, right in pairwise(run) if left[1] < right[0]]
+        commas = [gap[0] for gap in gaps]
+        for first, last in run if self.framing is Framing.ARRAY else ():
+            commas += [cut - start for cut in self.cuts[bisect_left(self.cuts, first) : bisect_left(self.cuts, last)]]
+        return Piece(Span(content, start, end, end == content.size), gaps, sorted(commas))
 
 
 def _next_line(content: Content, offset: int) -> int:

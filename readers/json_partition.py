@@ -51,7 +51,8 @@ class JsonPartition:
         data = self._data()
         parsed, known = Parsed(self, data), None
         if self.are_objects and self.crs is None and 0 < len(data) <= MAX_RECORD_BYTES:
-            known = parse_known(data, self.plan, self.framing is Framing.ARRAY, self.framing is Framing.LINES)
+            commas = self.piece.commas if self.framing is Framing.ARRAY else None
+            known = parse_known(data, self.plan, commas, self.framing is Framing.LINES)
         chunk = self.plan.chunk(*known) if known else parsed.chunk()
         chunk.notices = [*self.notices, *chunk.notices]
         # The tape is many times the size of the text, and lines are seldom asked for.

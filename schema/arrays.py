@@ -34,6 +34,11 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return pa.concat_arrays(column.chunks) if column.num_chunks else pa.nulls(0, column.type)
 
 
+def chunks(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    """At least one."""
+    return (column.chunks or [whole(column)]) if isinstance(column, pa.ChunkedArray) else [column]
+
+
 def from_numpy(values: Numbers, dtype: pa.DataType | None = None, valid: Mask | None = None) -> pa.Array:
     """An Arrow array over the same memory, null where `valid` is false."""
     data = _bitmap(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
@@ -63,8 +68,7 @@ def validity(column: pa.Array | pa.ChunkedArray) -> Mask:
 
 def integer_bounds(column: pa.Array | pa.ChunkedArray) -> tuple[int, int]:
     """The least and the greatest of some whole numbers, of which one at least is not null."""
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    present = (to_numpy(each)[validity(each)] if each.null_count else to_numpy(each) for each in chunks)
+    present = (to_numpy(each)[validity(each)] if each.null_count else to_numpy(each) for each in chunks(column))
     ends = [int(end) for values in present if len(values) for end in (values.min(), values.max())]
     return min(ends), max(ends)
 

@@ -21,25 +21,27 @@ class Cells:
     A null is an empty item. `spread` turns a result for the items into one for the rows.
     """
 
-    def __init__(self, values: pa.Array) -> None:
-        """`values` is a string array, or a grid."""
+    def __init__(self, values: pa.Array | pa.ChunkedArray) -> None:
+        """`values` is a grid, or strings. Those may be in chunks, which are joined only for a scan."""
         self._values, self.rows = values, len(values)
         self.came_as_grid = grids.is_grid(values)
 
     @cached_property
     def _spans(self) -> Spans:
-        return Spans.of(self._values)
+        return Spans.of(arrays.whole(self._values))
 
     @cached_property
     def filled(self) -> Mask:
-        return grids.is_filled(self.every_cell) if self.came_as_grid else self._spans.lengths != 0
+        if self.came_as_grid:
+            return grids.is_filled(self.every_cell)
+        return np.concatenate([Spans.of(chunk).lengths != 0 for chunk in arrays.chunks(self._values)])
 
     @cached_property
     def empties(self) -> int:
         return self.rows - int(np.count_nonzero(self.filled))
 
     @cached_property
-    def texts(self) -> pa.Array:
+    def texts(self) -> pa.Array | pa.ChunkedArray:
         return grids.strings(self.every_cell) if self.came_as_grid else self._values
 
     def texts_of(self, rows: Numbers) -> pa.Array:
@@ -68,7 +70,9 @@ class Cells:
         if not self._has_long_cells:
             return grids.lay_out(self._spans)
         # A space is kept, so that a long blank cell is still blank and not empty.
-        return grids.lay_out(Spans.of(pc.replace_substring_regex(self.texts, f"^[{SPACES}]+|[{SPACES}]+$", " ")))
+        return grids.lay_out(
+            Spans.of(pc.replace_substring_regex(arrays.whole(self.texts), f"^[{SPACES}]+|[{SPACES}]+$", " "))
+        )
 
     @cached_property
     def variety(self) -> int:
@@ -87,7 +91,7 @@ class Cells:
 
     @cached_property
     def items(self) -> pa.Array:
-        return grids.strings(self.grid) if self._distinct or self._has_long_cells else self.texts
+        return grids.strings(self.grid) if self._distinct or self._has_long_cells else arrays.whole(self.texts)
 
     @cached_property
     def repeats(self) -> Numbers | None:

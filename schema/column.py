@@ -56,7 +56,10 @@ class Kind(enum.Enum):
 class Column:
     def __init__(self, values: pa.Array | pa.ChunkedArray, kind: Kind, nulls: Sequence[str] = ()) -> None:
         self.kind = kind
-        self._given = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
+        stays_in_chunks = kind is Kind.TEXT and values.type == pa.string()
+        self._given = (
+            plain_layout(values) if kind is Kind.TYPED else values if stays_in_chunks else arrays.whole(values)
+        )
         self._is_text = self._is_grid or self._given.type == pa.string()
         self._plain: PlainNumbers | None = None
         self._scans: dict[tuple[str, str | None], Scan] = {}
@@ -75,7 +78,7 @@ class Column:
 
     @cached_property
     def cells(self) -> Cells:
-        return Cells(arrays.whole(self._given))
+        return Cells(self._given)
 
     def _scan(self, family: str, spelling: str | None = None) -> Scan:
         key = family, None if family == NUMBER else spelling
@@ -192,7 +195,7 @@ class Column:
         if family is None or not len(self._given):
             texts = self.values
             if kind is Kind.TEXT:
-                texts = arrays.null_where(texts, ~self.cells.filled) if self.cells.empties else texts
+                texts = arrays.null_where(arrays.whole(texts), ~self.cells.filled) if self.cells.empties else texts
             elif field.json and kind is Kind.QUOTED:
                 texts = to_json(texts)
             return cast_column(texts, field)

@@ -427,3 +427,20 @@ def test_a_line_is_set_aside_just_when_it_is_not_json(place, cut, added):
     Path("bad.jsonl").unlink(missing_ok=True)
     name = save("\n".join([SOUND, SOUND, SOUND, line, SOUND]), "data.jsonl")
     assert rowmill.read(name, rejects="bad.jsonl", partition_bytes=60).num_rows == expected
+
+
+@pytest.mark.parametrize("texts", [["é" * 20] * 20_000, ["é" * 400_000, "\n"]], ids=["many", "long"])
+def test_megabytes_of_escaped_strings_are_still_strings(texts):
+    Path("a.json").write_text(json.dumps([{"text": text, "mixed": [1, "a"][n % 2]} for n, text in enumerate(texts)]))
+    assert rowmill.read("a.json")["text"].to_pylist() == texts
+
+
+@pytest.mark.parametrize("fault", [",,", " ", ",null,"])
+def test_a_large_array_is_judged_at_each_place_where_it_is_cut(fault):
+    items = [json.dumps({"n": n, "text": "x" * 70_000}) for n in range(12)]
+    Path("a.json").write_text(f"[{','.join(items)}]")
+    assert rowmill.read("a.json")["n"].to_pylist() == list(range(12))
+    for place in (5, 6):
+        Path("a.json").write_text(f"[{','.join(items[:place])}{fault}{','.join(items[place:])}]")
+        with pytest.raises(rowmill.RowmillError, match="line 1"):
+            rowmill.read("a.json")
