@@ -20,7 +20,7 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.options import about
 
 _WIDE = 100
-_MOST_CELLS = 2_200_000
+_MOST_CELLS = 3_300_000
 _LEAST_BYTES = 2**21
 _NAMED_MARKS = {"\\t": "\t", "tab": "\t", "space": " ", "none": ""}
 
@@ -101,8 +101,8 @@ class CsvReader(FileReader, Layout):
             return self.partition_bytes
         width = len(found.head.names)
         # Memory goes with the number of cells, and a row costs about as much as two.
-        most = min(PARTITION_BYTES * 3 // 2, _MOST_CELLS * max(found.row_length, width) // (width + 2))
-        most *= 1 if width < _WIDE else 3
+        most = min(PARTITION_BYTES * 2, _MOST_CELLS * max(found.row_length, width) // (width + 2))
+        most *= 1 if width < _WIDE else 2
         # As many as keep every core busy to the end.
         total, cores = found.end - found.start, min(available_cores(), 16)
         rounds = max(int(total / (cores * most) + 0.75), 1)

@@ -12,6 +12,7 @@ from rowmill.schema.spans import LONGEST, WORD, Spans
 
 _AS_STRINGS = 0
 _FEW_RUNS = 4
+_SHORT_TEXT = 5 * WORD
 
 
 class Columns:
@@ -20,7 +21,7 @@ class Columns:
     def __init__(self, places: Sequence[int], are_text: Sequence[bool]) -> None:
         self._places = np.array(sorted(set(places)))
         self._longest = np.zeros(len(are_text), np.intp)
-        self._limits = np.where(are_text, 2 * WORD, LONGEST).take(self._places)
+        self._limits = np.where(are_text, _SHORT_TEXT, LONGEST).take(self._places)
         """The longest cell that each column may have in a grid. Short text is quicker to copy by way of one."""
         self._room = np.zeros(len(self._places), np.intp)
         self._grids: list[tuple[Numbers | slice, Numbers]] = []

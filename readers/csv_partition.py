@@ -21,7 +21,7 @@ from rowmill.schema.column import Kind
 from rowmill.schema.families import TEXT
 from rowmill.schema.spans import SPARE
 
-BLOCK_BYTES = 2**21
+BLOCK_BYTES = 5 * 2**19
 
 
 @attrs.frozen(eq=False)

@@ -32,9 +32,9 @@ class Records:
         quote, self._has_returns = self.dialect.quote, has_byte(lines, CR)
         self._quotes = Quotes(lines, self.dialect) if quote and has_byte(lines, ord(quote)) else None
         ends = line_ends(lines) if self._has_returns else lines == LF
+        self.count = self.line_count = int(np.count_nonzero(ends))
         is_separator = lines == ord(self.dialect.delimiter)
         is_separator |= ends
-        self.count = self.line_count = int(np.count_nonzero(ends))
         if self._quotes:
             inside = bitmaps.unpacked(self._quotes.inside, len(lines))
             np.greater(is_separator, inside, out=is_separator)

@@ -159,7 +159,9 @@ def _numbers(array: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
         lowest, highest = integer_range(target) if kinds.is_integer(target) else (-EXACT_IN_DOUBLE, EXACT_IN_DOUBLE)
         outside = ((values < lowest) | (values > highest)) & validity(array)
         if kinds.is_integer(target) or not outside.any():
-            return array.cast(target, safe=False), outside
+            letter = "i" if kinds.is_integer(target) else "f"
+            valid = validity(array) if array.null_count else None
+            return arrays.from_numpy(values.astype(f"{letter}{target.byte_width}"), target, valid), outside
     if kinds.is_decimal(target) and not kinds.is_floating(source):
         digits, scale = (source.precision - source.scale, source.scale) if kinds.is_decimal(source) else (20, 0)
         if scale <= target.scale and digits <= target.precision - target.scale:

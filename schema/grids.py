@@ -62,6 +62,9 @@ def strings(grid: Bytes) -> pa.Array:
     lengths = np.full(rows, width, np.int32)
     for pads in np.bitwise_count((grid == PAD).view(np.uint64)).T:
         lengths -= pads
+    if rows and (length := int(lengths[0])) and (lengths == length).all():
+        data = windows(grid.ravel(), length)[::width].copy().view(np.uint8)
+        return arrays.from_text_buffers(np.arange(0, len(data) + 1, length, dtype=np.int32), data)
     offsets = arrays.offsets_of(lengths)
     data = np.empty(offsets[-1] + width, np.uint8)
     # Each row is written whole, over the padding of the one before. Out of order, some padding would be left.

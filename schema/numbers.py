@@ -189,9 +189,9 @@ class NumberScan(Scan):
         if self._are_short(MOST_DIGITS) and not any(self._scales(decimal)):
             limits = self.shapes.varying([-lowest if minus else highest for minus in self._negatives], np.uint64)
             refused = (self._magnitudes > limits) & ~skipped
-            signs = self.shapes.varying([-1 if minus else 1 for minus in self._negatives], np.int8)
-            values = self._magnitudes.astype(f"i{dtype.byte_width}")
-            values *= signs
+            values = self._magnitudes.view(np.int64).astype(f"i{dtype.byte_width}", copy=False)
+            if any(self._negatives):
+                values = values * self.shapes.varying([-1 if minus else 1 for minus in self._negatives], np.int8)
             return arrays.null_where(arrays.from_numpy(values, dtype), skipped | refused), refused
         plain = self._plain(decimal, skipped)
         try:

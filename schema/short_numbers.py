@@ -21,6 +21,8 @@ MOST_DIGITS = 19
 class _Word(NamedTuple):
     """How to push the digits in one word of a shape together, against the word's end."""
 
+    digits: int
+    """A mask that leaves the value of each digit, and nothing of any other byte."""
     before_gaps: tuple[int, ...]
     """For each byte between two digits, a mask of the bytes that must move up by one to close it."""
     bits_after: int
@@ -31,7 +33,12 @@ class _Word(NamedTuple):
 def _word(shape: bytes) -> _Word:
     places = [place for place, byte in enumerate(shape) if byte in b"09"]
     gaps = [place for place in range(places[0], places[-1]) if place not in places] if places else []
-    return _Word(tuple(256**gap - 1 for gap in gaps), 8 * (WORD - 1 - max(places, default=-1)), 10 ** len(places))
+    return _Word(
+        sum(15 << 8 * place for place in places),
+        tuple(256**gap - 1 for gap in gaps),
+        8 * (WORD - 1 - max(places, default=-1)),
+        10 ** len(places),
+    )
 
 
 def digit_count(shape: bytes) -> int:
@@ -62,14 +69,13 @@ def magnitudes(grid: Bytes, shapes: Shapes, numerals: Sequence[bytes | None]) ->
     total: Numbers | None = None
     for start, word in zip(range(0, grid.shape[1], WORD), grid.view("<u8").T, strict=True):
         plans = [_word((usual if numeral is None else numeral)[start : start + WORD]) for numeral in numerals]
-        values = np.ascontiguousarray(word).view(np.uint8) - np.uint8(ord("0"))
-        values *= (values < 10).view(np.uint8)
-        digits = values.view("<u8")
+        digits = word & shapes.varying([plan.digits for plan in plans], np.uint64)
         for masks in zip_longest(*(plan.before_gaps for plan in plans), fillvalue=0):
             moving = digits & shapes.varying(masks, np.uint64)
             moving *= 255
             digits += moving
-        digits <<= shapes.varying([plan.bits_after for plan in plans], np.uint64)
+        if any(shifts := [plan.bits_after for plan in plans]):
+            digits <<= shapes.varying(shifts, np.uint64)
         if total is None:
             total = _joined(digits)
         else:

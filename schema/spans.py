@@ -48,9 +48,6 @@ class Spans(NamedTuple):
         return windows(self.data, width)[self.starts.astype(np.intp, copy=False).ravel()].view(np.uint8)
 
     def strings(self) -> pa.Array:
-        if (width := int(self.lengths.max(initial=0))) and self.lengths.min() == width:
-            data = self.first_bytes(width)
-            return arrays.from_text_buffers(np.arange(0, len(data) + 1, width, dtype=np.int32), data)
         # Every other value of this array is a cell, and the rest is what lies between them.
         offsets = np.empty(2 * len(self.starts) + 2, np.int32)
         offsets[0], offsets[1:-1:2], offsets[-1] = 0, self.starts, len(self.data)
