@@ -114,7 +114,8 @@ def _evolved(stored: Field, witnesses: Sequence[Witness], tolerance: float) -> F
         if pa.types.is_floating(new) and old.bit_width >= 64:
             # DOUBLE could change what is already stored.
             new = best_fit.decimal_for(pooled, unclear) or new
-    wider = None if found.untyped else widen(old, new)
+    # Doubles that came typed have no decimal to turn to. The store checks that DOUBLE holds what it has.
+    wider = None if found.untyped else widen(old, new, small_longs=bool(pooled.types))
     if wider is not None and getattr(old, "tz", None):
         wider = pa.timestamp(wider.unit, old.tz)
     return stored if wider is None or wider == old else attrs.evolve(stored, type=wider)
