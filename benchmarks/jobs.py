@@ -50,6 +50,7 @@ JOBS = [
     read("csv-zone-offsets", p.CSV, "scanned"),
     read("csv-decimal-commas", p.csv_readers(";")),
     read("csv-exact-decimals", p.CSV),
+    read("csv-full-doubles", p.CSV, "amount, weight"),
     read("csv-mostly-nulls", p.CSV, TWO),
     read("csv-2000-columns", p.CSV, "m1992", share=0.005),
     read("csv-late-change", p.CSV),

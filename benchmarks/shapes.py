@@ -36,6 +36,7 @@ SHAPES = {
     "csv-zone-offsets": Shape(twist=tables.zone_offsets),
     "csv-decimal-commas": Shape(twist=tables.decimal_commas, delimiter=";"),
     "csv-exact-decimals": Shape(twist=tables.exact_decimals),
+    "csv-full-doubles": Shape(twist=tables.full_doubles),
     "csv-mostly-nulls": Shape(twist=tables.mostly_nulls),
     "csv-late-change": Shape(twist=tables.late_change),
     "csv-bad-rows": Shape(twist=tables.bad_rows),

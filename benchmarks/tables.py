@@ -81,6 +81,12 @@ def exact_decimals(random: Random, table: pa.Table, last: int) -> Pair:
     return unchanged(random, _with(table, amount=join(whole, ".", fraction).cast(pa.decimal128(38, 11))), last)
 
 
+def full_doubles(random: Random, table: pa.Table, last: int) -> Pair:
+    """Up to 17 digits, as pandas writes what it has computed, and with an exponent where a number is small."""
+    amount, weight = random.gamma(2, 30, len(table)), random.gamma(2, 1e-8, len(table))
+    return unchanged(random, _with(table, amount=pa.array(amount), weight=pa.array(weight)), last)
+
+
 def mostly_nulls(random: Random, table: pa.Table, last: int) -> Pair:
     sparse = {name: pc.if_else(random.random(len(table)) < 0.05, table[name], None) for name in table.column_names[1:]}
     return unchanged(random, _with(table, **sparse), last)
