@@ -177,10 +177,11 @@ class Replay:
             position = next((index for index, each in enumerate(candidates) if each["text"].strip() == text), 0)
         return int(candidates.pop(position).get("nth", 0)) if candidates else 0
 
-    def entry(self, entry: Entry, feed: Feed) -> Entry:
-        marks = (_mark(reject) for rejects in self._batches[feed.number].values() for reject in rejects)
-        part = f"{_PART}{self.content(feed)}: {' '.join(marks)}"
-        return attrs.evolve(entry, path=str(Path(self._path).resolve()), part=part)
+    def entry(self, entry: Entry, feed: Feed) -> Entry | None:
+        """None if all of the feed's rows failed again."""
+        marks = " ".join(_mark(reject) for rejects in self._batches[feed.number].values() for reject in rejects)
+        part = f"{_PART}{self.content(feed)}: {marks}"
+        return attrs.evolve(entry, path=str(Path(self._path).resolve()), part=part) if marks else None
 
 
 def _stem(source: str) -> str:

@@ -112,7 +112,7 @@ class Run:
             if staging.rejects:
                 self._seal(staging.rejects, setup, survey.conversions(typing))
 
-            def entry_of(feed: Feed) -> Entry:
+            def entry_of(feed: Feed) -> Entry | None:
                 entry = feed.entry(self._load, self._loaded_at, staging.rows_by_feed[feed.number])
                 return self.replay.entry(entry, feed) if self.replay else entry
 

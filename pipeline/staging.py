@@ -143,12 +143,12 @@ class Staging:
             for watch in self._watches:
                 watch.running.finish()
 
-    def commit(self, final: Targets, entry_of: Callable[[Feed], Entry], before: Callable[[], None]) -> None:
+    def commit(self, final: Targets, entry_of: Callable[[Feed], Entry | None], before: Callable[[], None]) -> None:
         """`before` is the last chance to fail, once all is staged."""
         setup = self._setup
         for output, stage, entity in zip(setup.outputs, self._stages, final.by_output, strict=False):
             feeds = [feed for feed in setup.feeds if feed.number in output.takes and output.destination.keeps_ledger]
-            stage.finish(entity, [entry_of(feed) for feed in feeds])
+            stage.finish(entity, [entry for feed in feeds if (entry := entry_of(feed))])
         names = [output.destination.name for output in setup.outputs]
         order: list[tuple[str, Stage | RejectsFile]] = list(zip(names, self._stages, strict=False))
         if self.rejects:

@@ -456,3 +456,13 @@ def test_a_kill_in_mid_load_changes_nothing_and_the_next_run_clears_up(store, wr
     assert ids(store) == list(range(10))
     store.load("big.csv", mode="append")
     assert (ids(store), len(store.history())) == (list(range(12_000)), 2)
+
+
+def test_a_replay_that_lands_nothing_leaves_the_ledger_alone(store, write):
+    store.load(write("a.csv", "id", "1", "two"), types={"id": "INT"}, rejects="r.jsonl")
+    ledger, rejects = store.history(), Path("r.jsonl")
+    assert rowmill.replay(rejects, store.address, **store.options).rows_rejected == 1
+    assert (store.history(), ids(store)) == (ledger, [1])
+    rejects.write_text(rejects.read_text().replace("two", "2"))
+    rowmill.replay(rejects, store.address, **store.options)
+    assert ([entry.rows for entry in store.history()], ids(store)) == ([1, 1], [1, 2])
