@@ -28,6 +28,8 @@ def cell_text(cell: Any, decimal: str = ".") -> str:
         return str(cell).lower()
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() and abs(cell) <= EXACT_IN_DOUBLE else str(cell).replace(".", decimal)
+    if isinstance(cell, dt.datetime) and cell.time() == dt.time():
+        return str(cell.date())  # As calamine gives it, before a slice of the column makes it a datetime.
     if isinstance(cell, dt.timedelta):
         return str(to_text(_counts([cell // _MICROSECOND], pa.duration("us")))[0])
     return "" if cell is None else str(getattr(cell, "value", cell))
@@ -46,7 +48,7 @@ def _microseconds(cell: dt.date | dt.time) -> int:
 
 
 def _first_texts(texts: pa.Array) -> list[str]:
-    return list(texts.drop_null().slice(0, _PROBES).to_pylist())
+    return list(texts.drop_null().unique().slice(0, _PROBES).to_pylist())
 
 
 def _families(texts: Sequence[str]) -> set[str]:

@@ -43,6 +43,8 @@ DAY, MOMENT = dt.date(2020, 1, 31), dt.datetime(2020, 1, 31, 10, 30)
         ([DAY, MOMENT], pa.array([dt.datetime(2020, 1, 31), MOMENT])),
         ([DAY, "N/A", "1850-01-01"], pa.array([DAY, None, dt.date(1850, 1, 1)])),
         (["2020-01-31", "N/A"], pa.array([DAY, None])),
+        (["N/A"] * 250 + ["2020-01-31"], pa.array([None] * 250 + [DAY])),
+        ([DAY, MOMENT, "soon"], pa.array(["2020-01-31", "2020-01-31 10:30:00", "soon"])),
         ([1.234, "2,5"], pa.array(["1.234", "2,5"])),
         ([1.25, "1,250"], pa.array(["1.25", "1,250"])),
         ([1.234, "1,204.50"], pa.array([1.234, 1204.5])),
