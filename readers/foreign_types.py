@@ -1,4 +1,4 @@
-"""Bring the columns of a typed file into rowmill's types, losing nothing."""
+"""Bring the columns of a typed file or object into rowmill's types, losing nothing."""
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,17 @@ def _has_distinct_members(dtype: pa.DataType) -> bool:
 
 def becomes_json(dtype: pa.DataType) -> bool:
     return bool(pa.types.is_union(dtype) or dtype == pa.month_day_nano_interval())
+
+
+def json_notice(name: str) -> str:
+    return f"column {name!r} is of a type that rowmill lacks, so its values are JSON text."
+
+
+def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if is_plain(column.type):
+        return column
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    return pa.chunked_array([made_plain(chunk) for chunk in chunks or [pa.nulls(0, column.type)]])
 
 
 def made_plain(array: pa.Array) -> pa.Array:

@@ -1,5 +1,6 @@
 """Read JSON, JSON Lines and GeoJSON."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import ClassVar
@@ -9,8 +10,10 @@ import attrs
 from rowmill.readers.content import Content
 from rowmill.readers.files import File
 from rowmill.readers.json_columns import Plan, revisable
-from rowmill.readers.json_layout import SAMPLE_BYTES, Layout, find_layout
+from rowmill.readers.json_layout import SAMPLE_BYTES, TOP, Layout, find_layout
 from rowmill.readers.json_partition import JsonPartition
+from rowmill.readers.json_tables import find_rows
+from rowmill.readers.json_tape import Framing
 from rowmill.readers.partitions import Chunk, Input, Partition
 from rowmill.readers.reader import FileReader
 from rowmill.schema.errors import ReadError
@@ -18,6 +21,7 @@ from rowmill.schema.options import about
 
 _SMALL_BYTES = 2**19
 _CELLS_PER_BYTE = 2
+_ARRAY = re.compile(rb"\s*\[")
 
 
 @attrs.frozen(slots=False)
@@ -48,10 +52,14 @@ class JsonReader(FileReader):
             yield _SmallFile(self, file)
             return
         content, layout = find_layout(file, self.encoding, self.root, self.partition_bytes)
-        sample, rows = self._first(content, layout, min(self.partition_bytes, SAMPLE_BYTES)).informed()
+        if layout.is_document:
+            yield self._first(content, layout, content.size + 1)
+            return
+        first = self._first(content, layout, min(self.partition_bytes, SAMPLE_BYTES))
+        sample, rows = first.informed()
         if _density(sample, rows, sample.plan) > 1:
             # The keys may be data. If so, a larger sample passes the column limit at once.
-            sample, rows = self._first(content, layout, self.partition_bytes).informed()
+            sample, rows = attrs.evolve(first, piece=next(layout.pieces(content, self.partition_bytes))).informed()
         plan = plan or self._foreseen(sample, layout)
         for piece in layout.pieces(content, self.partition_bytes // _density(sample, rows, plan) or 1):
             yield attrs.evolve(sample, piece=piece, plan=plan)
@@ -68,14 +76,26 @@ class JsonReader(FileReader):
 
     def _first(self, content: Content, layout: Layout, size: int) -> JsonPartition:
         spelled = bool(self.types or self.nulls)
-        return JsonPartition(
+        first = JsonPartition(
             piece=next(layout.pieces(content, size)),
             framing=layout.framing,
             plan=Plan(source=content.name, flatten=self.flatten, wanted=self.columns, spelled=spelled),
             is_first=True,
             crs=layout.crs,
+            is_document=layout.is_document,
             notices=tuple(layout.notices),
         )
+        return self._with_rows(first, layout)
+
+    def _with_rows(self, first: JsonPartition, layout: Layout) -> JsonPartition:
+        """Arrays are rows only if all are equally long, which takes a pass to learn."""
+        content, start = first.span.content, first.span.start
+        may_be_rows = self.flatten and self.root != TOP and layout.framing is not Framing.LINES
+        if not may_be_rows or not _ARRAY.match(content.read(start, min(start + SAMPLE_BYTES, first.span.end))):
+            return first
+        pieces = (attrs.evolve(first, piece=piece).values() for piece in layout.pieces(content, self.partition_bytes))
+        rows = find_rows(pieces, start if layout.may_have_header else None)
+        return first if rows is None else attrs.evolve(first, rows=rows, notices=(*first.notices, rows.notice))
 
 
 def _density(sample: JsonPartition, rows: int, plan: Plan) -> int:

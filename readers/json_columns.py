@@ -167,6 +167,7 @@ def revisable(first: Input) -> Input:
 def _follow(records: Values, path: Path) -> Placed | None:
     placed = Placed(np.zeros(0, np.intp), records)
     for level, key in enumerate(path):
+        placed = placed.without_nans()
         if (inner := (placed.values.members() or {}).get(key)) is None:
             return None
         placed = Placed(placed.rows.take(inner.rows), inner.values) if level else inner

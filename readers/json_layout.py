@@ -13,7 +13,7 @@ import attrs
 from rowmill.readers.content import MAX_RECORD_BYTES, Content, Span, record_too_long, text_blocks
 from rowmill.readers.files import File
 from rowmill.readers.json_features import crs_of
-from rowmill.readers.json_structure import Structure, after_spaces, describe, not_json
+from rowmill.readers.json_structure import Structure, after_spaces, describe, not_json, too_long
 from rowmill.readers.json_tape import Framing
 from rowmill.readers.json_tokens import AS_WRITTEN
 from rowmill.schema.errors import OptionError, ReadError, listing, quote, suggest
@@ -24,6 +24,8 @@ SAMPLE_BYTES = 2**17
 _HEAD_LINES = 100
 _SEARCH_BYTES = 2**16
 _LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_FIRST_BRACE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _OBJECT_LINE = re.compile(r"\s*\{.*\}\s*")
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*(?:null\s*,\s*)*\{")
 
@@ -46,6 +48,10 @@ class Layout:
     crs: str | None = None
     """Set if the document says that its records are GeoJSON features."""
     notices: Sequence[str] = ()
+    is_document: bool = False
+    """The file is one object with no array of records in it."""
+    may_have_header: bool = True
+    """If the records are arrays, whether the first may give the names."""
 
     def pieces(self, content: Content, size: int) -> Iterator[Piece]:
         if self.framing is Framing.LINES:
@@ -97,14 +103,12 @@ def _next_line(content: Content, offset: int) -> int:
 
 def find_layout(file: File, encoding: str | None, root: str | None, size: int) -> tuple[Content, Layout]:
     """The limits are checked before anything is unpacked to disk. The result suits partitions of `size` bytes."""
-    head = next(iter(text_blocks(file, encoding)), b"")
+    head, is_whole = _head(file, encoding)
     start = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
-    head = head[start:SAMPLE_BYTES]
     try:
-        text = codecs.utf_8_decode(head, "strict", False)[0]
+        text = codecs.utf_8_decode(head[start:], "strict", False)[0]
     except UnicodeDecodeError:
         text = ""  # Reading the first lines names the byte.
-    is_whole = start + len(head) < SAMPLE_BYTES
     if (not text.strip() and (is_whole or not text)) or (
         root in (None, TOP) and _has_lines(text, is_whole, file, root)
     ):
@@ -124,15 +128,28 @@ def find_layout(file: File, encoding: str | None, root: str | None, size: int) -
     if layout.framing is Framing.STREAM:
         for begin, end in pairwise([start, *layout.cuts]):
             if end - begin > MAX_RECORD_BYTES + structure.spacing:
-                raise record_too_long(file.name, content.line_at(begin))
+                raise too_long(file.name, content.line_at(begin))
     return content, layout
+
+
+def _head(file: File, encoding: str | None) -> tuple[bytes, bool]:
+    """The start of the file, and whether that is all of it. Of JSON Lines it has the first line, however long."""
+    blocks = iter(text_blocks(file, encoding))
+    head, wanted = bytearray(next(blocks, b"")), SAMPLE_BYTES
+    if file.suffix in _LINES_SUFFIXES and (first := _FIRST_BRACE.match(head)):
+        searched = first.end()
+        while (end := head.find(b"\n", searched)) < 0 and len(head) <= MAX_RECORD_BYTES and (more := next(blocks, b"")):
+            searched = len(head)
+            head += more
+        wanted = max(wanted, end + 1 if end >= 0 else len(head) + (len(head) <= MAX_RECORD_BYTES))
+    return bytes(head[:wanted]), len(head) < wanted
 
 
 def _has_lines(head: str, is_whole: bool, file: File, root: str | None) -> bool:
     """Whether the file is JSON Lines, perhaps with bad lines, and not a document or records that span lines."""
     lines = [line for line in re.split("[\r\n]", head)[: None if is_whole else -1] if line.strip()][:_HEAD_LINES]
     objects = [bool(_OBJECT_LINE.fullmatch(line)) for line in lines]
-    named_so = root == TOP or file.suffix in (".jsonl", ".ndjson")
+    named_so = root == TOP or file.suffix in _LINES_SUFFIXES
     if not lines or not (named_so or any(objects)):
         return False
     if all(objects):
@@ -201,7 +218,7 @@ def _in_document(content: Content, structure: Structure, start: int, root: str |
             advice = (
                 f"the document is read as one record. For the items of {listing(a.path for a in arrays)}, set `root`."
             )
-            return attrs.evolve(whole, notices=[advice] if arrays else [])
+            return attrs.evolve(whole, is_document=True, notices=[advice] if arrays else [])
         notices = [f"the records are those under {quote(root)}. To choose others, set `root`."] if root else []
     elif root not in (paths := dict.fromkeys(array.path for array in arrays)):
         raise OptionError(
@@ -215,7 +232,15 @@ def _in_document(content: Content, structure: Structure, start: int, root: str |
     crs = crs_of(_plain(holder.get("crs"))) if _are_features(chosen[0][0]) else None
     if not ranges:
         return Layout(framing=Framing.STREAM, ranges=[(0, 0)], crs=crs)
-    return Layout(framing=Framing.ARRAY, ranges=ranges, cuts=structure.commas, crs=crs, notices=[] if crs else notices)
+    return Layout(
+        framing=Framing.ARRAY,
+        ranges=ranges,
+        cuts=structure.commas,
+        crs=crs,
+        notices=[] if crs else notices,
+        # Where there are other arrays, one of those is the likelier to hold the names.
+        may_have_header=len(arrays) == 1,
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -68,6 +68,8 @@ class Outline:
     typed: pa.DataType | None = None
     members: Mapping[Key, "Outline"] = attrs.Factory(dict)
     item: "Outline | None" = None
+    only_nan: bool = False
+    """Every value is NaN. Beside anything but numbers, that is how pandas says null."""
 
     @property
     def is_mixed(self) -> bool:
@@ -79,6 +81,8 @@ class Outline:
         if not self.sorts:
             return later
         sorts = self.sorts | later.sorts
+        if len(sorts) > 1 and (self.only_nan or later.only_nan):
+            return later if self.only_nan else self
         if len(sorts) > 1:
             return Outline(sorts)
         if self.typed is not None:
@@ -90,7 +94,8 @@ class Outline:
             return Outline(sorts | Sort.CROWDED)
         item = self.item + later.item if self.item and later.item else None
         sizes = max(self.digits, later.digits), max(self.scale, later.scale)
-        return Outline(sorts, self.numerals | later.numerals, *sizes, None, members, item)
+        only_nan = self.only_nan and later.only_nan
+        return Outline(sorts, self.numerals | later.numerals, *sizes, None, members, item, only_nan)
 
     def foreseeing(self, last: "Outline") -> "Outline":
         """With the changes of type that far later records bring. Their new keys must wait their turn."""

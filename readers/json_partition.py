@@ -14,6 +14,7 @@ from rowmill.readers.json_features import GEOMETRY, is_feature, unpack_features
 from rowmill.readers.json_layout import TOP, Piece
 from rowmill.readers.json_outline import Key
 from rowmill.readers.json_structure import describe, diagnose, not_json, too_deep
+from rowmill.readers.json_tables import Rows, find_table
 from rowmill.readers.json_tape import Framing, Tape, TapeValues
 from rowmill.readers.json_tokens import AS_WRITTEN, NULL, OPEN_OBJECT
 from rowmill.readers.json_values import Objects, Values
@@ -41,6 +42,10 @@ class JsonPartition:
     """If not, each record is the value of one column."""
     crs: str | None = None
     """Set if the records are GeoJSON features."""
+    rows: Rows | None = None
+    """Set if the records are arrays of cells."""
+    is_document: bool = False
+    """The piece is one object, which may spell a whole table."""
     notices: tuple[str, ...] = ()
 
     @property
@@ -50,14 +55,21 @@ class JsonPartition:
     def read(self) -> Chunk:
         data = self._data()
         parsed, known = Parsed(self, data), None
-        if self.are_objects and self.crs is None and 0 < len(data) <= MAX_RECORD_BYTES:
+        has_records = self.rows is None and parsed.table[0] is None
+        if has_records and self.are_objects and self.crs is None and 0 < len(data) <= MAX_RECORD_BYTES:
             commas = self.piece.commas if self.framing is Framing.ARRAY else None
             known = parse_known(data, self.plan, commas, self.framing is Framing.LINES)
         chunk = self.plan.chunk(*known) if known else parsed.chunk()
-        chunk.notices = [*self.notices, *chunk.notices]
+        chunk.notices = [*(parsed.table[1] or self.notices), *chunk.notices]
+        if parsed.table[0] is not None:
+            return chunk
         # The tape is many times the size of the text, and lines are seldom asked for.
         places = Places(self, data, None if known else parsed.kept_offsets())
-        chunk.lines, chunk.originals = places.lines, places.originals
+        chunk.lines = places.lines
+        if self.rows is not None:
+            # An array could not be read again without the names, so rejects hold its row as an object.
+            return chunk
+        chunk.originals = places.originals
         chunk.layout = {"format": "json", "root": TOP, "flatten": self.plan.flatten}
         if self.plan.wanted:
             chunk.layout = {**chunk.layout, "columns": list(self.plan.wanted)}
@@ -69,6 +81,9 @@ class JsonPartition:
         records = parsed.records[0]
         known = attrs.evolve(self, is_first=False, are_objects=parsed.are_objects, crs=parsed.crs)
         return attrs.evolve(known, plan=self.plan.after(records)), len(records)
+
+    def values(self) -> TapeValues:
+        return Parsed(self, self._data()).values
 
     def _data(self) -> Bytes:
         data = self.span.read_text()[:-SPARE]
@@ -115,7 +130,7 @@ class Parsed:
         return np.flatnonzero(np.bincount(tape.lines(faults)))
 
     @cached_property
-    def _values(self) -> TapeValues:
+    def values(self) -> TapeValues:
         """The values at the top that are valid JSON."""
         entries = np.arange(self.tape.record_count)
         if len(self._bad_lines):
@@ -126,20 +141,29 @@ class Parsed:
     def are_objects(self) -> bool:
         if not self.partition.is_first or self.partition.framing is Framing.LINES:
             return self.partition.are_objects
-        kinds = self._values.kinds
+        kinds = self.values.kinds
         return bool((kinds[kinds != NULL][:1] == OPEN_OBJECT).all())
 
     @cached_property
     def crs(self) -> str | None:
         if self.partition.crs or not self.partition.is_first:
             return self.partition.crs
-        first = TapeValues(self.tape, self._values.entries[self._values.kinds == OPEN_OBJECT][:1])
+        first = TapeValues(self.tape, self.values.entries[self.values.kinds == OPEN_OBJECT][:1])
         return LONGITUDE_LATITUDE if self.are_objects and is_feature(first) else None
+
+    @cached_property
+    def table(self) -> tuple[Values | None, list[str]]:
+        return find_table(self.values) if self.partition.is_document else (None, [])
 
     @cached_property
     def records(self) -> tuple[Values, Numbers, dict[int, str]]:
         """The sound records as objects, their entries, and what is wrong with the entry of each other value."""
-        values = self._values
+        values, rows = self.values, self.partition.rows
+        if self.table[0] is not None:
+            return self.table[0], values.entries, {}
+        if rows is not None:
+            arrays = TapeValues(self.tape, values.entries[int(rows.header_at == self.partition.span.start) :])
+            return rows.records(arrays), arrays.entries, {}
         if not self.are_objects:
             return Objects(len(values), {VALUE: values.placed(np.arange(len(values)))}), values.entries, {}
         faults = dict.fromkeys(values.entries[values.kinds != OPEN_OBJECT].tolist(), _NOT_AN_OBJECT)

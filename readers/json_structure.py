@@ -27,6 +27,14 @@ def too_deep(name: str, line: int) -> ReadError:
     return ReadError(f"{name}, line {line}: JSON is nested deeper than the limit of {MAX_NESTING}. Check the file.")
 
 
+def too_long(name: str, line: int) -> ReadError:
+    """A document is one record until an array of records is found in it, so that is the likely fault."""
+    return ReadError(
+        f"{record_too_long(name, line)} If it holds a whole table, name the array of its rows with `root`, "
+        "or write it as an array of records."
+    )
+
+
 def not_json(name: str, line: int, detail: str) -> ReadError:
     return ReadError(f"{name}, line {line}: not valid JSON: {detail}. {MEND}")
 
@@ -130,7 +138,7 @@ class Structure:
             raise too_deep(self.name, self.text_from(int(places[np.argmax(depths > _DEEPEST)]))[0])
         first_end = starts[0] if len(starts) else self.size + len(block)
         if first_end - self._record_start > MAX_RECORD_BYTES or len(self.skeleton) > MAX_RECORD_BYTES:
-            raise record_too_long(self.name, self.text_from(self._record_start)[0])
+            raise too_long(self.name, self.text_from(self._record_start)[0])
 
         self.ends += self._thinned(ends)
         if not self.is_stream:

@@ -170,22 +170,40 @@ class TapeValues(Values):
         decoded = unescape(arrays.take(written, escaped))
         return None if decoded is None else replace_where(texts, escaped, decoded)
 
+    @cached_property
+    def without_nans(self) -> Placed:
+        kept = self._first_bytes() != ord("N")
+        return Placed(np.flatnonzero(kept), self.where(kept))
+
+    def _first_bytes(self) -> Bytes:
+        return self.tape.tokens.data.take(self.tape.offsets(self.entries))
+
     def booleans(self) -> pa.Array:
-        return arrays.from_numpy(self.tape.tokens.data.take(self.tape.offsets(self.entries)) == ord("t"))
+        return arrays.from_numpy(self._first_bytes() == ord("t"))
 
     def json(self) -> pa.Array:
         texts = self.tape.tokens.passages(*self.tape.extents(self.entries))
         return t.compact(texts) if self.sorts & (Sort.OBJECT | Sort.LIST) else texts
 
+    def keys(self) -> pa.Array:
+        """For the members of objects: the key of each, as written."""
+        return self.tape.tokens.texts(self.tape.token_of.take(self.entries) - 2)
+
+    @property
+    def contents(self) -> "tuple[Numbers, TapeValues]":
+        """How many values each object or list holds, and all of those, nulls included."""
+        counts, entries = self.tape.contents(self.entries)
+        return counts, TapeValues(self.tape, entries)
+
     @cached_property
     def items(self) -> tuple[Numbers, Placed]:
-        counts, entries = self.tape.contents(self.entries)
-        return counts, TapeValues(self.tape, entries).placed(np.arange(len(entries)))
+        counts, values = self.contents
+        return counts, values.placed(np.arange(len(values)))
 
     def find_members(self, limit: int) -> dict[Key, Placed] | None:
-        counts, entries = self.tape.contents(self.entries)
-        rows = np.repeat(np.arange(len(counts)), counts)
-        keys = self.tape.tokens.texts(self.tape.token_of.take(entries) - 2).dictionary_encode()
+        counts, values = self.contents
+        rows, entries = np.repeat(np.arange(len(counts)), counts), values.entries
+        keys = values.keys().dictionary_encode()
         if len(keys.dictionary) > limit:
             return None
         codes: dict[str, int] = {}

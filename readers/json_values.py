@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 import pyarrow as pa
 
@@ -47,6 +48,10 @@ class Values:
         """None if no one type holds them."""
         raise NotImplementedError
 
+    @property
+    def without_nans(self) -> "Placed":
+        raise NotImplementedError
+
     def booleans(self) -> pa.Array:
         raise NotImplementedError
 
@@ -75,6 +80,12 @@ class Placed(NamedTuple):
     rows: Numbers
     values: Values
 
+    def without_nans(self) -> "Placed":
+        if Sort.NUMBER not in self.values.sorts:
+            return self
+        kept, values = self.values.without_nans
+        return Placed(self.rows.take(kept), values)
+
     def spread(self, array: pa.Array, size: int) -> pa.Array:
         if len(self.rows) == size:
             return array
@@ -102,7 +113,11 @@ class Objects(Values):
 
 def survey(values: Values, known: Outline, flat_levels: int, nested_levels: int = 0) -> Outline:
     """`known`, with what the values add to it. Objects become columns for another `flat_levels` levels."""
+    if Sort.NUMBER in values.sorts and len(values.sorts | known.sorts) > 1:
+        values = values.without_nans.values
     sorts = values.sorts
+    if known.only_nan and sorts & ~Sort.NUMBER:
+        known = UNSEEN
     if not sorts or len(sorts | known.sorts) > 1:
         return known + Outline(sorts)
     awkward = Outline(sorts | Sort.AWKWARD)
@@ -114,7 +129,9 @@ def survey(values: Values, known: Outline, flat_levels: int, nested_levels: int 
         item = survey(values.items[1].values, known.item or UNSEEN, 0, nested_levels + 1)
         return awkward if item.is_mixed else Outline(sorts, item=item)
     if sorts is Sort.NUMBER:
-        return known + _survey_numbers(values, nested_levels > 0)
+        found = _survey_numbers(values, nested_levels > 0)
+        only_nan = Numerals.LONG_WINDED in found.numerals and not len(values.without_nans.values)
+        return known + attrs.evolve(found, only_nan=only_nan)
     if sorts is Sort.TYPED:
         return awkward if values.typed is None else known + Outline(sorts, typed=values.typed.type)
     return awkward if sorts is Sort.STRING and values.strings is None else Outline(sorts)
@@ -185,6 +202,8 @@ def _measured(texts: pa.Array, lettered: Mask, check_doubles: bool) -> Outline:
 
 def build(placed: Placed | None, size: int, outline: Outline, dtype: pa.DataType) -> pa.Array:
     """The values as `dtype`: the outline's exact type, or else text, which spells numbers and mixed sorts as JSON."""
+    if placed is not None and outline.sorts is not Sort.NUMBER:
+        placed = placed.without_nans()
     if placed is None or not len(placed.values):
         return pa.nulls(size, dtype)
     return placed.spread(_dense(placed.values, outline, dtype), size)

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
+from rowmill.readers.foreign_types import becomes_json, json_notice, plain_column
 from rowmill.readers.json_columns import Plan
 from rowmill.readers.json_outline import Key
 from rowmill.readers.json_values import Objects
@@ -16,7 +17,7 @@ from rowmill.readers.partitions import Chunk
 from rowmill.readers.python_values import explaining, placed
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema import arrays
-from rowmill.schema.casting import plain_layout
+from rowmill.schema.entity import Field
 from rowmill.schema.errors import ReadError, plural, quote
 
 Columns = list[tuple[str, Any]]
@@ -25,10 +26,15 @@ PYTHON_CELLS = 2**17
 _MEASURED_ROWS = 2**12
 
 
+def is_pandas(data: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
+
+
 def columns_of(data: Any) -> Columns | None:
     """The object's columns as it holds them, or None if it does not hold columns."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
+    polars = sys.modules.get("polars")
+    if is_pandas(data):
         return _frame_columns(data if data.ndim == 2 else data.to_frame("value" if data.name is None else data.name))
     if isinstance(data, np.ndarray):
         return split_columns(np.atleast_1d(data.view(np.ndarray) if isinstance(data, np.matrix) else data), "value")
@@ -120,8 +126,14 @@ class ColumnSlice:
             members = Objects(rows, {Key(name): placed(values) for name, values in loose.items()})
             plan = self.plan.after(members)
             chunk = plan.chunk(plan.arrays(members), rows)
-        typed = dict(self.columns) | dict(zip(loose, chunk.table.columns, strict=True))
-        return attrs.evolve(chunk, table=pa.table(typed), json=bool(loose), first_row=self.first_row)
+        # The plan may have columns that only other frames have.
+        picked = zip(plan.picked, chunk.table.columns, strict=True)
+        built = {name: values for column, values in picked if (name := column.path[0].name) in loose}
+        table = pa.table({name: plain_column(built.get(name, values)) for name, values in self.columns.items()})
+        as_json = [name for name, values in self.columns.items() if name not in loose and becomes_json(values.type)]
+        chunk.fields = {name: Field(name, json=True) for name in as_json}
+        chunk.notices = [*chunk.notices, *map(json_notice, as_json)]
+        return attrs.evolve(chunk, table=table, json=bool(loose), first_row=self.first_row)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled slice would carry the whole of its column.
@@ -132,15 +144,14 @@ class ColumnSlice:
 def _copy(values: Any) -> Any:
     if isinstance(values, list):
         return values
-    plain = arrays.whole(plain_layout(values))
-    return pa.concat_arrays([plain])
+    return pa.concat_arrays([arrays.whole(values if becomes_json(values.type) else plain_column(values))])
 
 
 def size_of(column: Any) -> int:
     """About how many bytes a prepared column counts for. Older versions of Arrow cannot measure every layout."""
     if isinstance(column, list):
         return len(column) * PARTITION_BYTES // PYTHON_CELLS
-    head = plain_layout(column[:_MEASURED_ROWS])
+    head = plain_column(column[:_MEASURED_ROWS])
     return int(head.nbytes) * len(column) // max(len(head), 1)
 
 

@@ -46,6 +46,13 @@ class Records:
             return attrs.evolve(plan.chunk(plan.arrays(values), len(records)), first_row=self.first_row)
 
 
+def pickled(values: Any, place: str) -> bytes:
+    try:
+        return pickle.dumps(values)
+    except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+        raise ReadError(f"{place}: cannot keep a copy of the values: {error}. Use plain values.") from error
+
+
 def record_blocks(items: Iterable[Any], source: str) -> Iterator[bytes]:
     """At least one block. Each record is copied as it arrives, since a generator may change it and give it again."""
     gathered, size = list[bytes](), 0
@@ -53,13 +60,7 @@ def record_blocks(items: Iterable[Any], source: str) -> Iterator[bytes]:
         if size > _RECORD_BLOCK_BYTES:
             yield pickle.dumps(gathered)
             gathered, size = [], 0
-        record = as_record(item, source, number)
-        try:
-            gathered.append(pickle.dumps(record))
-        except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
-            raise ReadError(
-                f"{source}, row {number}: cannot keep a copy of the record: {error}. Use plain values."
-            ) from error
+        gathered.append(pickled(as_record(item, source, number), f"{source}, row {number}"))
         size += len(gathered[-1])
     yield pickle.dumps(gathered)
 

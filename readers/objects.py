@@ -1,5 +1,6 @@
 """Read objects in memory, and users' own readers."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -10,8 +11,8 @@ import pyarrow as pa
 
 from rowmill.readers.files import reading
 from rowmill.readers.json_columns import Plan, revisable
-from rowmill.readers.object_columns import PYTHON_CELLS, Columns, arrow_table, columns_of, prepared, slices
-from rowmill.readers.object_streams import Records, block_records, record_blocks, table_blocks
+from rowmill.readers.object_columns import PYTHON_CELLS, Columns, arrow_table, columns_of, is_pandas, prepared, slices
+from rowmill.readers.object_streams import Records, block_records, pickled, record_blocks, table_blocks
 from rowmill.readers.partitions import Input, Partition
 from rowmill.readers.reader import Reader
 from rowmill.readers.spool import Blocks, block_table
@@ -64,13 +65,15 @@ class ObjectReader(Reader):
             with reading(self._name, "an Arrow stream of records"):
                 stream = pa.RecordBatchReader.from_stream(data)
                 return self._spooled_tables(chain([empty_table(stream.schema)], stream))
-        if not isinstance(data, Iterable) or isinstance(data, str | bytes | bytearray) or hasattr(data, "read"):
+        if not isinstance(data, Iterable) or isinstance(data, str | bytes | bytearray) or hasattr(data, "readline"):
             raise OptionError(
                 f"cannot read an object of type {type(data).__name__}. Give a path, a data frame, Arrow data, "
                 "a NumPy array, a dict of columns, an iterable of dicts, or an object with batches() of Arrow records."
             )
         items = iter(data)
         head = list(islice(items, 1))
+        if head and is_pandas(head[0]):
+            return self._spooled_frames(chain(head, items))
         if head and hasattr(head[0], "__arrow_c_stream__"):
             return self._spooled_tables(chain(head, items))
         if isinstance(data, Sequence):
@@ -89,7 +92,7 @@ class ObjectReader(Reader):
         return {names[each]: prepared(columns[each][1], names[each], self._name) for each in picked}
 
     def _spooled_tables(self, batches: Iterable[Any]) -> Partitions:
-        blocks = Blocks(table_blocks(self._tables(batches)), self._name)
+        blocks = Blocks(table_blocks(map(arrow_table, self._tables(batches))), self._name)
 
         def partitions(plan: Plan) -> Iterator[Partition]:
             tables = (self._prepared(columns_of(block_table(block)) or []) for block in blocks)
@@ -97,23 +100,47 @@ class ObjectReader(Reader):
 
         return partitions
 
-    def _tables(self, batches: Iterable[Any]) -> Iterator[pa.Table]:
+    def _spooled_frames(self, frames: Iterable[Any]) -> Partitions:
+        """Each is read as one frame is. Left to Arrow, their Python objects would be guessed at."""
+        loose: set[str] = set()
+
+        def block(frame: Any) -> bytes:
+            columns = self._prepared(columns_of(frame) or [])
+            loose.update(name for name, values in columns.items() if isinstance(values, list))
+            return pickled(columns, self._name)
+
+        def alike(stored: bytes) -> dict[str, Any]:
+            return {name: _as_in_other_frames(values, name in loose) for name, values in pickle.loads(stored).items()}
+
+        blocks = Blocks(map(block, self._tables(frames)), self._name)
+        return lambda plan: _column_partitions(map(alike, blocks), plan)
+
+    def _tables(self, batches: Iterable[Any]) -> Iterator[Any]:
         rows = 0
         for batch in batches:
-            if not hasattr(batch, "__arrow_c_stream__"):
+            if not is_pandas(batch) and not hasattr(batch, "__arrow_c_stream__"):
                 raise ReadError(
                     f"{self._name} gave a {type(batch).__name__}. Each batch must be an Arrow record batch."
                 )
             with reading(self._name, "Arrow record batches"):
-                table = arrow_table(batch)
+                table = batch if is_pandas(batch) else arrow_table(batch)
             yield table
-            if self.limit is not None and (rows := rows + table.num_rows) >= self.limit:
+            if self.limit is not None and (rows := rows + len(table)) >= self.limit:
                 return
 
 
 def _is_foreign_stream(data: Any) -> bool:
     """Nothing tells whether a stream can be read twice, unless it has a length."""
     return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "__len__")
+
+
+def _as_in_other_frames(column: Any, is_loose: bool) -> Any:
+    """pandas types each frame by itself: a column may be Python objects in one, and floats in one where it is empty."""
+    if isinstance(column, list):
+        return column
+    if is_loose:
+        return column.to_pylist()
+    return pa.nulls(len(column)) if column.type == pa.float64() and column.null_count == len(column) else column
 
 
 def _column_partitions(tables: Iterable[dict[str, Any]], plan: Plan) -> Iterator[Partition]:

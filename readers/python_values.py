@@ -91,6 +91,10 @@ def _plain(value: Any) -> Any:
     return str(value) if is_zoned_time or isinstance(value, uuid.UUID | os.PathLike) else value
 
 
+def _is_nan(value: Any) -> bool:
+    return value.is_nan() if isinstance(value, Decimal) else isinstance(value, float) and math.isnan(value)
+
+
 def _numeral(value: int | float | Decimal) -> str:
     if isinstance(value, int):
         # Python refuses to print very long integers, but not as decimals.
@@ -177,6 +181,10 @@ class PythonValues(Values):
         except pa.ArrowInvalid:
             return None
         return arrays.take(joined, np.argsort(list(chain.from_iterable(groups.values()))))
+
+    @cached_property
+    def without_nans(self) -> Placed:
+        return placed([None if _is_nan(value) else value for value in self._values], self._depth)
 
     def booleans(self) -> pa.Array:
         return arrays.from_numpy(np.array(self._values, np.bool_))

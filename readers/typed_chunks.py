@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.readers.files import File, reading
-from rowmill.readers.foreign_types import becomes_json, is_plain, made_plain
+from rowmill.readers.foreign_types import becomes_json, json_notice, plain_column
 from rowmill.readers.partitions import Chunk, Partition
 from rowmill.readers.reader import Reader
 from rowmill.readers.spool import block_table, table_block
@@ -70,10 +70,10 @@ class Selection:
         for name, source in self.sources.items():
             recorded = self.fields.get(name)
             if isinstance(source, int):
-                column = _restored(_plain(columns[source]), recorded)
+                column = _restored(plain_column(columns[source]), recorded)
                 if becomes_json(columns[source].type):
                     recorded = Field(name, json=True)
-                    notices.append(f"column {name!r} is of a type that rowmill lacks, so its values are JSON text.")
+                    notices.append(json_notice(name))
             else:
                 column, misfits = cast_column(source, recorded) if recorded else (source, [])
                 if misfits or not recorded:
@@ -125,12 +125,6 @@ class _Rows:
 
 def _unpickled_rows(selection: Selection, block: bytes, first_row: int, name: str, what: str) -> _Rows:
     return _Rows(selection, [block_table(block)], first_row, name, what)
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if is_plain(column.type):
-        return column
-    return pa.chunked_array([made_plain(chunk) for chunk in column.chunks or [pa.nulls(0, column.type)]])
 
 
 def _restored(column: pa.ChunkedArray, recorded: Field | None) -> pa.ChunkedArray:

@@ -444,3 +444,31 @@ def test_a_large_array_is_judged_at_each_place_where_it_is_cut(fault):
         Path("a.json").write_text(f"[{','.join(items[:place])}{fault}{','.join(items[place:])}]")
         with pytest.raises(rowmill.RowmillError, match="line 1"):
             rowmill.read("a.json")
+
+
+@pytest.mark.parametrize("length", [10, 200_000, 1_500_000])
+def test_json_lines_are_lines_however_long(length):
+    record = {"text": "x" * length, "items": [{"a": 1}, {"a": 2}]}
+    line = json.dumps(record)
+    assert rowmill.read(save(line, "a.jsonl")).to_pylist() == [record]
+    assert rowmill.read(save(f"{line}\n{{bad\n{line}\n", "a.jsonl"), rejects="bad.jsonl").to_pylist() == [record] * 2
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        (["NaN", '"a"', "NaN"], [None, "a", None]),
+        (["true", "NaN"], [True, None]),
+        (["NaN", '"2024-01-31"'], [None, dt.date(2024, 1, 31)]),
+        (["NaN", "[NaN]", '["a", NaN]'], [None, [None], ["a", None]]),
+        (["NaN", "1", '"a"', "NaN"], [None, "1", '"a"', None]),
+        (["NaN", "1.5"], [math.nan, 1.5]),
+        (["NaN", "NaN"], [math.nan, math.nan]),
+    ],
+)
+def test_nan_is_null_except_among_numbers(written, values):
+    assert repr(column(*written)[1]) == repr(values)
+
+
+def test_nan_in_the_place_of_an_object():
+    assert read('{"u": NaN}\n{"u": {"a": 1}}\n{"u": NaN}\n').to_pydict() == {"u.a": [None, 1, None]}

@@ -189,3 +189,30 @@ def holding_itself():
 def test_what_cannot_be_read_is_explained(data, message):
     with pytest.raises(RowmillError, match=message):
         rowmill.read(data)
+
+
+@pytest.mark.parametrize("orient", ["records", "list"])
+def test_nan_for_a_missing_value_of_pandas_is_null(orient):
+    frame = pd.DataFrame({"s": [np.nan, "x"], "b": [True, np.nan], "l": [np.nan, [1]]})
+    assert rowmill.read(frame.to_dict(orient)).to_pydict() == {"s": [None, "x"], "b": [True, None], "l": [None, [1]]}
+
+
+def test_a_decimal_with_a_negative_scale_is_a_whole_one():
+    table = rowmill.read(pa.table({"n": pa.array([Decimal(1200)], pa.decimal128(5, -2))}))
+    assert table.equals(pa.table({"n": pa.array([Decimal(1200)], pa.decimal128(7, 0))}))
+
+
+@pytest.mark.parametrize("size", [1, 2, 9])
+def test_the_chunks_of_pandas_give_one_table(size):
+    Path("a.csv").write_text("n,flag,name\n1,,\n2,,\n3,True,x\n4,,y\n5,False,\n")
+    with pd.read_csv("a.csv", chunksize=size) as chunks:
+        assert rowmill.read(chunks).to_pydict() == {
+            "n": [1, 2, 3, 4, 5],
+            "flag": [None, None, True, None, False],
+            "name": [None, None, "x", "y", None],
+        }
+
+
+def test_each_of_several_frames_is_read_as_one_is():
+    frames = [pd.DataFrame({"n": values}, labels) for values, labels in [([1, 2], [0, 7]), ([2**70], [9]), ([3], [4])]]
+    assert rowmill.read(frames).to_pydict() == {"n": [1, 2, 2**70, 3]}
