@@ -83,12 +83,12 @@ class _TableStage(_Printing):
 
     def show(self, rendered: Any) -> None:
         if rendered and (rows := len(rendered[0].texts)):
-            for lines in self._grid.lines(rendered):
+            for lines in self._grid.add(rendered):
                 _print(lines)
             self.printed += rows
 
     def finish(self, entity: Entity, entries: Sequence[Entry]) -> None:
-        for lines in [] if self._grid.has_heading else self._grid.heading():
+        for lines in self._grid.end_page():
             _print(lines)
         _print(f"{self.printed} records\n")
 

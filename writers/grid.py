@@ -1,6 +1,7 @@
 """Records as the aligned rows of a table."""
 
 import unicodedata
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from rowmill.writers.terminal import printable, printable_texts
 _GAP = "  "
 _WIDEST = 60
 """A longer value sticks out, whole, so that one essay does not push every other row off the screen."""
+PAGE_ROWS = 10_000
 
 
 class Cells(NamedTuple):
@@ -50,27 +52,37 @@ def _places(character: str) -> int:
 
 
 class Grid:
-    """Lays out one partition after another. When later values need more room, it repeats the heading."""
+    """Lays out a page of rows at a time, wherever partitions end. A page that needs more room repeats the heading."""
 
     def __init__(self, entity: Entity) -> None:
         self._headings = [_measured(arrays.strings([printable(field.name), printable(field.type)])) for field in entity]
         self._to_right = [is_number(field.arrow) for field in entity]
         self._widths = [min(int(heading.widths.max()), _WIDEST) for heading in self._headings]
-        self.has_heading = False
+        self._has_heading = False
+        self._page: list[list[Cells]] = []
+        self._room = PAGE_ROWS
 
-    def lines(self, columns: list[Cells]) -> list[pa.Array]:
-        needed = [int(cells.widths[cells.widths <= _WIDEST].max(initial=0)) for cells in columns]
-        widths = list(map(max, self._widths, needed))
-        before = []
-        if widths != self._widths or not self.has_heading:
-            self._widths = widths
-            before = [arrays.strings(["\n"] * self.has_heading), *self.heading()]
-        return [*before, self._aligned(columns)]
+    def add(self, columns: list[Cells]) -> Iterator[pa.Array]:
+        """The lines of the pages that these rows fill."""
+        while rows := min(len(columns[0].texts), self._room):
+            self._page.append([Cells(texts[:rows], widths[:rows]) for texts, widths in columns])
+            columns = [Cells(texts[rows:], widths[rows:]) for texts, widths in columns]
+            self._room -= rows
+            if not self._room:
+                yield from self.end_page()
 
-    def heading(self) -> list[pa.Array]:
-        self.has_heading = True
-        rule = _GAP.join("-" * width for width in self._widths) + "\n"
-        return [self._aligned(self._headings), arrays.strings([rule])]
+    def end_page(self) -> Iterator[pa.Array]:
+        page, self._page, self._room = self._page, [], PAGE_ROWS
+        before = self._widths
+        for columns in page:
+            needed = [int(cells.widths[cells.widths <= _WIDEST].max(initial=0)) for cells in columns]
+            self._widths = list(map(max, self._widths, needed))
+        if self._widths != before or not self._has_heading:
+            yield arrays.strings(["\n"] * self._has_heading)
+            yield self._aligned(self._headings)
+            yield arrays.strings([_GAP.join("-" * width for width in self._widths) + "\n"])
+            self._has_heading = True
+        yield from map(self._aligned, page)
 
     def _aligned(self, columns: list[Cells]) -> pa.Array:
         if not columns:

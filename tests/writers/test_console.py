@@ -10,6 +10,7 @@ from typed_files import every_type
 
 import rowmill
 from rowmill import ConsoleWriter, CsvReader, Pipeline
+from rowmill.writers.grid import PAGE_ROWS
 from rowmill.writers.terminal import printable, printable_texts
 
 RULE = "-" * 47
@@ -89,16 +90,21 @@ def test_the_table_aligns_wide_characters_and_numbers(show):
     ]
 
 
-def test_the_table_repeats_its_heading_when_it_must_widen(write, show):
+def test_the_table_is_the_same_wherever_its_rows_are_cut(write, show):
     sources = [write("a.csv", "a,n", "x,1"), write("b.csv", "a,n", "a longer one,2")]
-    assert show(sources, format="table").splitlines()[3:] == [
+    assert show(sources, format="table") == show(write("c.csv", "a,n", "x,1", "a longer one,2"), format="table")
+
+
+def test_the_table_repeats_its_heading_when_a_page_must_widen(write, show):
+    source = write("a.csv", "a,n", *["x,1"] * PAGE_ROWS, "a longer one,2")
+    assert show(source, format="table").splitlines()[PAGE_ROWS + 2 :] == [
         "x         1",
         "",
         "a               n",
         "STRING        INT",
         "------------  ---",
         "a longer one    2",
-        "2 records",
+        f"{PAGE_ROWS + 1} records",
     ]
 
 
