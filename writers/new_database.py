@@ -1,15 +1,13 @@
 """A database file that does not exist yet. It is built out of sight, and takes its name only once it is whole."""
 
 import os
-import shutil
-import sys
-import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from rowmill.schema.errors import WriteError
 from rowmill.writers import disk
+from rowmill.writers.folder_lock import FolderLock
 from rowmill.writers.staging import writing
 
 _SIDE_FILES = (".wal", "-wal", "-shm", "-journal")
@@ -24,7 +22,7 @@ class NewDatabase:
         self._folder = self._target.with_name(f".rowmill-{zlib.crc32(os.fsencode(self._target.name)):08x}.new")
         self.path = self._folder / self._target.name
         self._new_folders: list[Path] = []
-        self._lock: int | None = None
+        self._lock = FolderLock(self._folder)
         self._held = False
 
     def begin(self, wait: int) -> bool:
@@ -35,41 +33,14 @@ class NewDatabase:
             if self._target.exists() and not self._folder.exists():
                 return False
             self._new_folders = disk.missing_folders(self._target)
-            deadline = time.monotonic() + wait
-            while not self._try_lock():
-                if time.monotonic() > deadline:
-                    raise WriteError(f"{self._name} is being created by another load. Try again, or raise `wait`.")
-                time.sleep(0.05)
+            self._held = self._lock.acquire(wait)
+            if not self._held:
+                raise WriteError(f"{self._name} is being created by another load. Try again, or raise `wait`.")
             if self._target.exists():
                 self.discard()
                 return False
-            for leftover in self._folder.iterdir():
-                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            self._lock.clear()
             return True
-
-    def _try_lock(self) -> bool:
-        self._folder.parent.mkdir(parents=True, exist_ok=True)
-        # Not exist_ok, which fails if the last holder removes the folder just after it was found to exist.
-        with suppress(FileExistsError):
-            self._folder.mkdir()
-        # Windows needs no lock: it refuses to remove a database that is open.
-        if sys.platform != "win32":
-            try:
-                self._lock = os.open(self._folder, os.O_RDONLY)
-                disk.lock(self._lock)
-                # The last holder removes the folder before it lets go.
-                if not os.path.samestat(os.fstat(self._lock), self._folder.stat()):
-                    raise FileNotFoundError
-            except (BlockingIOError, FileNotFoundError):
-                self._unlock()
-                return False
-        self._held = True
-        return True
-
-    def _unlock(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
-        self._lock, self._held = None, False
 
     def publish(self) -> None:
         """The database must be closed, with all of its content in the one file."""
@@ -89,6 +60,8 @@ class NewDatabase:
 
     def discard(self) -> None:
         if self._held:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        self._unlock()
+            self._held = False
+            with suppress(OSError):
+                self._lock.clear()
+            self._lock.release()
         disk.remove_if_empty(self._new_folders)

@@ -5,17 +5,16 @@ import os
 import shutil
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from rowmill.schema.errors import WriteError
 from rowmill.writers import disk
+from rowmill.writers.folder_lock import FolderLock
 from rowmill.writers.staging import writing
 
-_LOCK, _DISPLACED = "lock", "displaced"
+_DISPLACED = "displaced"
 _HELD: set[tuple[int, Path]] = set()
 """Threads and the stores that they have locked. A thread that waited for its own lock would wait in vain."""
 
@@ -29,51 +28,34 @@ class Workspace:
 
     @contextmanager
     def locked(self, wait: int) -> Iterator["Workspace"]:
-        """The system drops the lock of a killed process, so what is found here on entry is left over."""
+        """Clears what a killed load left."""
+        if sys.platform == "win32":
+            raise WriteError(f"{self.name}: this kind of store needs a POSIX system for its lock. Use a database.")
         holder = threading.get_ident(), self.target
         if holder in _HELD:
             raise WriteError(f"{self.name} is held by an open transaction block, or by another output of this run.")
-        new_folders = disk.missing_folders(self.target)
+        new_folders, lock = disk.missing_folders(self.target), FolderLock(self.folder)
         with writing(self.name):
-            lock = self._lock(time.monotonic() + wait)
+            if not lock.acquire(wait):
+                raise WriteError(f"{self.name} is locked by another load. Try again when it ends, or raise `wait`.")
         _HELD.add(holder)
         try:
             with writing(self.name):
-                self._clear()
+                self._clear(lock)
             yield self
         finally:
             _HELD.discard(holder)
-            with lock, suppress(OSError):
-                self._clear()
-                (self.folder / _LOCK).unlink()
-                disk.remove_if_empty([self.folder, *new_folders])
+            try:
+                with suppress(OSError):
+                    self._clear(lock)
+            finally:
+                lock.release()
+            disk.remove_if_empty(new_folders)
 
-    def _lock(self, deadline: float) -> IO[bytes]:
-        import fcntl
-
-        while True:
-            lock = None
-            # The holder removes the lock and its folder as it leaves, so either can vanish at any point.
-            with suppress(BlockingIOError, FileNotFoundError):
-                self.folder.parent.mkdir(parents=True, exist_ok=True)
-                with suppress(FileExistsError):
-                    self.folder.mkdir()
-                lock = (self.folder / _LOCK).open("ab")
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.path.samestat(os.fstat(lock.fileno()), (self.folder / _LOCK).stat()):
-                    return lock
-            if lock:
-                lock.close()
-            if time.monotonic() >= deadline:
-                raise WriteError(f"{self.name} is locked by another load. Try again when it ends, or raise `wait`.")
-            time.sleep(0.05)
-
-    def _clear(self) -> None:
+    def _clear(self, lock: FolderLock) -> None:
         if (self.folder / _DISPLACED).exists() and not self.target.exists():
             (self.folder / _DISPLACED).rename(self.target)
-        for entry in self.folder.iterdir():
-            if entry.is_dir():
-                shutil.rmtree(entry, ignore_errors=True)
+        lock.clear()
 
     def new_folder(self) -> Path:
         folder = self.folder / disk.token()
