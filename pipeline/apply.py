@@ -27,6 +27,7 @@ class Apply(Step):
     Without `entity`, it is first called on a table of no rows, to learn which columns it returns.
     """
 
+    is_opaque = True
     function: Callable[[pa.Table], pa.Table] = attrs.field(metadata=about("Takes a pyarrow.Table and returns one."))
     entity: Entity | None = attrs.field(default=None, metadata=about("What the function returns."))
 
@@ -78,6 +79,9 @@ class Apply(Step):
 
     def destination(self, column: str) -> str | None:
         return None
+
+    def copies(self, column: str) -> set[str]:
+        return {column}
 
     def uses(self, column: str) -> bool:
         return True

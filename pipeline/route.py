@@ -48,6 +48,8 @@ class Lineage(NamedTuple):
     """Whether a step computes with them."""
     copies: frozenset[str]
     """The other columns in which they come out unchanged, as a derive step may have them."""
+    surely_copied: bool
+    """False if they pass through a user's function."""
 
 
 class Declaration(NamedTuple):
@@ -82,6 +84,7 @@ class Route:
         own, names = self.own_steps[group], dict(enumerate(columns))
         ended: dict[int, tuple[Pool, Field | None]] = {}
         used: set[int] = set()
+        obscured: set[int] = set()
         copies: dict[int, set[str]] = {}
         for position, step in enumerate((*own, None, *self.steps), -len(own)):
             if step is None:
@@ -91,6 +94,8 @@ class Route:
                     names = {column: shared[name] for column, name in names.items()}
                     merged.update(dict.fromkeys(names.values()))
                 continue
+            if step.is_opaque:
+                obscured.update(names, copies)
             copies = {column: _followed(step, copied) for column, copied in copies.items()}
             for column, name in list(names.items()):
                 cast = None if column in used else step.declares(name)
@@ -104,7 +109,8 @@ class Route:
         found = []
         for column in range(len(columns)):
             pool, cast = ended.get(column) or ((None, len(self.steps) + 1, names[column]), None)
-            found.append(Lineage(pool, names.get(column), cast, column in used, frozenset(copies.get(column, ()))))
+            copied = frozenset(copies.get(column, ()))
+            found.append(Lineage(pool, names.get(column), cast, column in used, copied, column not in obscured))
         return found
 
     def copy_targets(self, lineage: Lineage) -> list[Field | None]:
@@ -114,7 +120,7 @@ class Route:
         return [self.target.get(name) for name in match_names(sorted(lineage.copies), self.target.names)]
 
     def _ends_only_as_text(self, lineage: Lineage) -> bool:
-        copies = self.copy_targets(lineage) if lineage.final is None else []
+        copies = self.copy_targets(lineage) if lineage.final is None and lineage.surely_copied else []
         return bool(copies) and all(copy and copy.type == "STRING" and not copy.untyped for copy in copies)
 
     def targets(self, lineages: Sequence[Lineage]) -> list[Field | None]:

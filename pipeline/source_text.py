@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from rowmill.pipeline.plan import Typing
+from rowmill.pipeline.plan import Typing, shape_of
 from rowmill.pipeline.route import Lineage, Route
 from rowmill.schema.conventions import Doubt, FileEvidence, Witness, date_orders, decimal_marks, only
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError
+from rowmill.schema.names import match_names
 
 Files = Sequence[tuple[int, FileEvidence]]
 """Each with its group."""
@@ -35,12 +36,22 @@ def refuse_respelling(route: Route, files: Files, typing: Typing) -> None:
         if field.type == "STRING" or is_plain_integer or not any(witness.file.all_text for witness in witnesses):
             continue
         for copy in route.copy_targets(lineage):
-            if copy and copy.type == "STRING" and not copy.untyped:
+            if not copy or copy.type != "STRING" or copy.untyped:
+                continue
+            if lineage.surely_copied or _ends_typed(route, typing, copy.name, field):
+                accept = "put text(…) around it" if lineage.surely_copied else "return it as text from the function"
                 raise OptionError(
                     f"column {field.name!r} is read as {field.type}, so its copy in the STRING column {copy.name!r} "
                     f"would not be spelled as the file has it. Declare {field.name!r} as STRING with `types`, "
-                    "or put text(…) around it to accept the standard spelling."
+                    f"or {accept} to accept the standard spelling."
                 )
+
+
+def _ends_typed(route: Route, typing: Typing, name: str, source: Field) -> bool:
+    """Whether the steps give this column in the source's type, so that only the target would make text of it."""
+    output = shape_of(route, typing.groups).output
+    result = output.get(match_names([name], output.names)[0])
+    return result is not None and result.type == source.type
 
 
 def with_conventions(route: Route, files: Files, typing: Typing) -> Typing:

@@ -33,6 +33,8 @@ class Step:
     written: Located | None = None
     """Where a definition has it, for messages."""
     drops_rows = False
+    is_opaque = False
+    """Its `copies` are a guess: it may have computed anything under those names."""
 
     def bind(self, entity: Entity) -> Bound:
         """Check names and types, raising OptionError. Called for each partition, so it should be quick."""

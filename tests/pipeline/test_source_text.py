@@ -2,6 +2,7 @@ import datetime as dt
 import json
 from pathlib import Path
 
+import pyarrow.compute as pc
 import pytest
 
 import rowmill
@@ -27,6 +28,26 @@ def test_a_column_that_is_typed_and_also_copied_into_a_string_is_not_respelled(w
     as_text = Pipeline(CsvReader(source, types={"z": "STRING"})).derive({"code": "z"}).convert(entity)
     assert as_text.to_table().to_pylist() == [{"z": 1.5, "code": "1.50"}]
     assert values(Pipeline(source).derive({"code": "text(z)"}).convert(entity), "code") == ["1.5"]
+
+
+def test_a_column_that_a_function_hands_on_to_a_string_is_not_respelled(write):
+    rowmill.load(write("monday.csv", "code", "V70.0"), "db.sqlite", table="t")
+    tuesday = write("tuesday.csv", "code", "250.10")
+
+    def append(source):
+        Pipeline(source).apply(lambda table: table).write("db.sqlite", table="t", mode="append").run()
+
+    with pytest.raises(rowmill.OptionError, match=r"'code' is read as DOUBLE.*`types`"):
+        append(tuesday)
+    append(CsvReader(tuesday, types={"code": "STRING"}))
+    assert rowmill.read("db.sqlite")["code"].to_pylist() == ["V70.0", "250.10"]
+
+
+def test_a_function_may_make_text_of_a_typed_column(write):
+    months = Pipeline(write("a.csv", "day", "2024-03-01")).apply(
+        lambda table: table.set_column(0, "day", pc.strftime(table["day"], "%Y/%m"))
+    )
+    assert values(months.convert(Entity([Field("day")])), "day") == ["2024/03"]
 
 
 LATE_CONVERSIONS = {
