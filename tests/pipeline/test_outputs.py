@@ -38,10 +38,11 @@ def test_outputs_that_store_a_column_differently_never_change_a_value(write, ord
     assert [column(f"{dtype}.sqlite", "n") for dtype in ("INT", "DOUBLE", "STRING")] == [[1, 2], [1.0, 2.0], ["1"]]
 
 
-def test_a_column_that_a_function_hands_to_a_string_gets_a_notice(write):
-    for name, code in (("a.csv", "007"), ("b.csv", "1.50")):
-        pipeline = rowmill.Pipeline(write(name, "code", code)).apply(lambda table: table)
-        receipt = pipeline.write("db.sqlite", table="t", mode="append").run()
+def test_a_computed_number_on_its_way_to_a_string_gets_a_notice(write):
+    rowmill.load(write("a.csv", "code", "007"), "db.sqlite", table="t")
+    pipeline = rowmill.Pipeline(write("b.csv", "code", "1.50")).derive({"code": "code * 2"})
+    receipt = pipeline.write("db.sqlite", table="t", mode="append").run()
+    assert column("db.sqlite", "code") == ["007", "3.0"]
     assert "column 'code' is DOUBLE on its way to a STRING" in receipt.notices[0]
 
 
