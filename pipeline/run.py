@@ -101,6 +101,8 @@ class Run:
         self._verify(wanted)
         typing = survey.typing()
         only_reading = outputs and all(output.destination.holds_rows for output in outputs) and pipeline.entity is None
+        if self.replay and not any(typing.conversions):
+            raise ReadError(f"{settings.rejects}: none of these rows can be read yet. Mend their `text`, and replay.")
         if not any(typing.conversions) and not only_reading:
             raise ReadError(f"{wanted[0].input.name} is empty: it has no columns. Check that the export finished.")
         targets = passes.targets(typing)

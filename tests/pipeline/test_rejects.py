@@ -214,3 +214,12 @@ def test_a_damaged_replay_key_is_refused(write, change):
     write("r.jsonl", json.dumps(reject | {"replay": reject["replay"] | change}))
     with pytest.raises(rowmill.RowmillError, match=r"r\.jsonl"):
         rowmill.replay("r.jsonl", "db.sqlite")
+
+
+def test_a_replay_of_json_that_is_all_still_malformed_says_so(write):
+    rowmill.load(write("t.jsonl", '{"id": 1}', '{"id": 2,}', '{"id": 3}'), "db.sqlite", rejects="r.jsonl")
+    with pytest.raises(rowmill.ReadError, match=r"r\.jsonl: none of these rows can be read yet"):
+        rowmill.replay("r.jsonl", "db.sqlite")
+    mend("2,}", "2}")
+    rowmill.replay("r.jsonl", "db.sqlite")
+    assert stored("select id from t") == [(1,), (3,), (2,)]
