@@ -196,15 +196,19 @@ def _codec_name(encoding: str) -> str:
         raise OptionError(f"unknown encoding {encoding!r}. Use a name such as cp1252, latin-1 or utf-16.") from error
 
 
+def _line_count(text: str) -> int:
+    return text.count("\n") or text.count("\r")
+
+
 def _as_utf8(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:
     lines = 1
     try:
         for text in codecs.iterdecode(blocks, encoding):
-            lines += text.count("\n")
+            lines += _line_count(text)
             yield text.encode()
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
-            lines += error.object[: error.start].count(b"\n")
+            lines += _line_count(error.object[: error.start].decode(error.encoding, "replace"))
         raise ReadError(
             f"{name}, line {lines}: the text is not {encoding} ({error}). Name another `encoding`."
         ) from error

@@ -82,7 +82,7 @@ class CsvReader(FileReader, Layout):
         """The dialect and header of the first file."""
         found = self._outline(self._content(self.files()[0]))
         dialect, head = found.dialect, found.head
-        names = tuple(head.names[: head.required])
+        names = tuple(head.names_as_option(head.required))
         return Sniffed(dialect.delimiter, dialect.quote, dialect.escape, bool(head.header), found.skipped_lines, names)
 
     def partitions(self, file: File) -> Iterator[Partition]:

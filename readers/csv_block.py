@@ -1,15 +1,15 @@
 """Tell the rows of a block of delimited text from its other records, and account for each of those."""
 
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 
-from rowmill.readers.content import MAX_RECORD_BYTES, Span, line_starts, record_too_long
+from rowmill.readers.content import MAX_RECORD_BYTES, record_too_long
+from rowmill.readers.csv_places import Places
 from rowmill.readers.csv_records import Records
+from rowmill.readers.csv_rewriting import BYTEWISE
 from rowmill.readers.dialect import split_records
 from rowmill.readers.layout import Head
-from rowmill.readers.partitions import Malformed
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers
@@ -17,40 +17,18 @@ from rowmill.schema.cells import Cells
 from rowmill.schema.errors import plural
 from rowmill.schema.evidence import stray
 from rowmill.schema.families import TEXT, scan_as
-from rowmill.schema.spans import SPARE, Spans, padded
+from rowmill.schema.spans import Spans, padded
 
 _NO_ROWS = np.zeros(0, np.intp)
 _WIDTH_ADVICE = "Mend the row, or check `delimiter`, `quote`, `names` and `skip_footer`."
 
 
-class Places(NamedTuple):
-    """Where the records of a block are in their file. It holds none of the text, which is seldom wanted again."""
-
-    partition: Span
-    span: Span
-    lines_before: int
-    """From the start of the partition."""
-    first_lines: Numbers | None
-
-    def _lines_in_block(self, records: Numbers) -> Numbers:
-        return records if self.first_lines is None else self.first_lines[records]
-
-    def lines(self, records: Numbers) -> Numbers:
-        return self._lines_in_block(records) + (self.partition.first_line() + self.lines_before if len(records) else 0)
-
-    def originals(self, records: Numbers) -> list[str]:
-        """These records as they were written, without their line ends."""
-        data = self.span.read_text()[:-SPARE]
-        lines = line_starts(data)
-        starts, ends = (lines.take(self._lines_in_block(records + step), mode="clip").tolist() for step in (0, 1))
-        text = data.data
-        return [str(text[start:end], "utf-8").rstrip("\r\n") for start, end in zip(starts, ends, strict=True)]
-
-
 class Block:
+    """Call `rows` first, which fills in `refused`, `tallies` and `notices`."""
+
     def __init__(self, records: Records, head: Head, places: Places) -> None:
         self.records, self.head, self.width, self.places = records, head, len(head.names), places
-        self._refused: dict[int, tuple[str, str]] = {}
+        self.refused: dict[int, tuple[str, str]] = {}
         self.tallies: Counter[str] = Counter()
         self.notices: list[str] = []
 
@@ -62,10 +40,8 @@ class Block:
         mended = self._mended()
         rows = self._sound_records(list(mended))
         cells = _with_mended(records.cells(rows, self.width), rows, mended)
-        dropped = (
-            np.concatenate([self._blank_rows(cells, rows), self._repeated_headers(cells)]) if self.width > 1 else ()
-        )
-        if len(dropped):
+        # In a file of one column, a blank row is a null.
+        if self.width > 1 and len(dropped := np.append(self._blank_rows(cells, rows), self._repeated_headers(cells))):
             kept = np.delete(np.arange(len(rows)), dropped)
             rows, cells = rows[kept], Spans(cells.starts.take(kept, 1), cells.lengths.take(kept, 1), cells.data)
         for line in self.places.lines(records.swallowed_rows(self.head.usual_width)[:1]):
@@ -91,10 +67,8 @@ class Block:
 
     def _vet(self, members: Numbers, width: int) -> Mask:
         """Which of the records that have this unusual number of cells can be trusted."""
-        head, miscount = (
-            self.head,
-            f"has {plural(width, 'cell')}, and the table has {plural(self.head.required, 'column')}",
-        )
+        head = self.head
+        miscount = f"has {plural(width, 'cell')}, and the table has {plural(head.required, 'column')}"
         is_short, is_long = width < head.required, width > max(self.width, head.usual_width)
         is_absurd = width > 2 * self.width + 100
         cells = self.records.cells(members, 1 if is_absurd else width)
@@ -106,10 +80,11 @@ class Block:
         blank = np.zeros(len(members), np.bool_)
         if is_short or is_long or not sound.all():
             blank[self._blank_rows(cells, members)] = True
+        if is_short or is_long:
             for column, family in zip(columns, head.families, strict=False):
                 if family != TEXT:
                     scan = scan_as(family, Cells(column.strings()), markers=True)
-                    sound &= ~scan.cells.spread(scan.having(stray(family))) | (not is_short and not is_long)
+                    sound &= ~scan.cells.spread(scan.having(stray(family)))
         if is_short and width > 1:
             # A remark alone in the first cell cannot have slipped from another column, so it is kept as text.
             sound |= sum(column.lengths for column in columns[1:]) == 0
@@ -133,19 +108,21 @@ class Block:
         simple, mended = self.records.dialect, {}
         texts = self.records.texts(self.records.broken).to_pylist() if len(self.records.broken) else []
         for member, raw in zip(self.records.broken.tolist(), texts, strict=True):
-            text = raw.decode(errors="surrogateescape")
+            text = raw.decode(BYTEWISE)
             for dialect in (simple._replace(escape="\\"), simple) if "\\" + simple.quote in text else (simple,):
                 record, *more = split_records(text, dialect)
                 fits = len(record.cells) >= self.head.required and not any(record.cells[self.width :])
                 if fits and not more and not record.unclosed:
                     cells = (record.cells + [""] * self.width)[: self.width]
-                    mended[member] = [cell.encode(errors="surrogateescape") for cell in cells]
+                    mended[member] = [cell.encode(BYTEWISE) for cell in cells]
                     if record.mended:
                         self.tallies["rows with undoubled quotes inside a quoted cell keep those quotes: {}."] += 1
                     break
             else:
                 advice = "Close it and double any quote inside, or set `quote` to none if quotes are plain text here."
-                self._refuse(np.array([member]), "has a quote that is never closed, or closed in mid-cell", advice)
+                is_endless = member == self.records.broken[-1] and self.records.open_bytes > MAX_RECORD_BYTES
+                fault = "not closed within the limit of 64 MB" if is_endless else "never closed, or closed in mid-cell"
+                self._refuse(np.array([member]), f"has a quote that is {fault}", advice)
         return mended
 
     def _blank_rows(self, cells: Spans, members: Numbers) -> Numbers:
@@ -177,14 +154,7 @@ class Block:
         return np.asarray(rows)
 
     def _refuse(self, members: Numbers, reason: str, advice: str) -> None:
-        self._refused.update(dict.fromkeys(members.tolist(), (reason, advice)))
-
-    def malformed(self) -> list[Malformed]:
-        if not self._refused:
-            return []
-        members = np.array(sorted(self._refused))
-        found = zip(members.tolist(), self.places.lines(members).tolist(), self.places.originals(members), strict=True)
-        return [Malformed(line, *self._refused[member], text) for member, line, text in found]
+        self.refused.update(dict.fromkeys(members.tolist(), (reason, advice)))
 
 
 def _with_mended(cells: Spans, records: Numbers, mended: dict[int, list[bytes]]) -> Spans:

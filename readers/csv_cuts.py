@@ -1,19 +1,17 @@
 """Where a delimited file may be cut. A wrong guess is found out when the part before it is read."""
 
-import re
 from itertools import chain, islice
 
 from rowmill.readers.content import MAX_RECORD_BYTES, Content, record_too_long
-from rowmill.readers.dialect import Dialect, split_records
+from rowmill.readers.dialect import LINE_END, Dialect, split_records
 
 _WINDOW = 2**14
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def likely_start(window: bytes, dialect: Dialect, width: int) -> int | None:
     """The first line start in some bytes that is likely to be outside quotes, given a row's usual width."""
     # A line end at the very end of the window may be half of a CRLF.
-    starts = (match.end() for match in _LINE_END.finditer(window) if match.end() < len(window))
+    starts = (match.end() for match in LINE_END.finditer(window) if match.end() < len(window))
     first = next(starts, None)
     if first and dialect.quote and dialect.quote.encode() in window:
         for start in chain([first], islice(starts, 50)):

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rowmill.readers.content import MAX_RECORD_BYTES, Content, Span, decode_utf8, record_too_long
-from rowmill.readers.dialect import LINE, Dialect, Record, split_records
+from rowmill.readers.dialect import LINE, LINE_END, Dialect, Record, split_records
 from rowmill.readers.footer import find_footer
 from rowmill.readers.layout import Head, Layout, find_head
 from rowmill.readers.row_traits import is_blank
@@ -16,7 +16,6 @@ from rowmill.schema.families import TEXT, family_of_text
 
 _WINDOW = 2**16
 _BOM = "\ufeff"
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Outline(NamedTuple):
@@ -43,22 +42,27 @@ def _count_lines(text: str) -> int:
     return text.count("\n") + text.count("\r") - text.count("\r\n")
 
 
+def _whole_lines(text: str) -> str:
+    """The text up to its last line end. A CR at the very end may be half of a CRLF."""
+    return text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1]
+
+
 def _first_lines(content: Content, size: int, lines: int) -> tuple[str, bool]:
     """At least `size` bytes, in whole lines, and whether that is all of the file."""
     while True:
         whole = size >= content.size
         raw = content.read(0, size).to_pybytes()
-        if b"\0" in raw[:200].partition(b"\n")[0]:
+        if b"\0" in LINE_END.split(raw[:200])[0]:
             raise ReadError(
                 f"{content.name}, line 1: it has NUL bytes, so it is not UTF-8 text. "
                 "If it is UTF-16, say so with `encoding`; if it is another format, name that with `format`."
             )
         text = decode_utf8(Span(content, 0, size, whole), raw, whole)
         if whole or _count_lines(text) > (lines if size < 16 * _WINDOW else max(lines - 20, 2)):
-            return (text if whole else text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1]), whole
+            return (text if whole else _whole_lines(text)), whole
         if size > MAX_RECORD_BYTES:
             if _count_lines(text):
-                return text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1], False
+                return _whole_lines(text), False
             raise record_too_long(content.name, 1)
         size = min(size * 8, MAX_RECORD_BYTES + _WINDOW)
 
@@ -171,7 +175,7 @@ def _end_of_text(content: Content, start: int, dialect: Dialect) -> int:
         # One byte more, so that a CRLF is never split.
         block = content.read(begin, end + 1).to_pybytes()
         filled = len(block.rstrip(filling))
-        if line_end := _LINE_END.search(block, filled):
+        if line_end := LINE_END.search(block, filled):
             last_line_end = begin + line_end.end()
         if filled:
             return last_line_end

@@ -1,22 +1,23 @@
 """Read one range of a delimited file into columns of text, a block at a time, so that the work stays in the cache."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
+from itertools import filterfalse
 
 import attrs
 import numpy as np
 import pyarrow as pa
 
 from rowmill.readers.content import MAX_RECORD_BYTES, Span
-from rowmill.readers.csv_block import Block, Places
+from rowmill.readers.csv_block import Block
 from rowmill.readers.csv_columns import Columns
 from rowmill.readers.csv_cuts import likely_start
+from rowmill.readers.csv_places import MalformedRows, Places, originals_of_rows
 from rowmill.readers.csv_records import Records
 from rowmill.readers.dialect import Dialect
 from rowmill.readers.layout import Head
 from rowmill.readers.partitions import Chunk, CutInsideRecord
-from rowmill.schema.arrays import Numbers
 from rowmill.schema.column import Kind
 from rowmill.schema.families import TEXT
 from rowmill.schema.spans import SPARE
@@ -37,32 +38,33 @@ class CsvPartition:
 
     def read(self) -> Chunk:
         span, head, dialect = self.span, self.head, self.dialect
-        places = self.picked or range(len(head.names))
-        columns = Columns(places, [family == TEXT for family in head.families])
-        parts, malformed, notices, tallies = [], [], [], Counter[str]()
+        columns = Columns(self.picked or range(len(head.names)), [family == TEXT for family in head.families])
+        parts, refused, notices, tallies = [], [], [], Counter[str]()
         for block in self._blocks():
             rows, cells = block.rows()
             columns.add(cells, (block.places.span.end - span.start + 1) / (span.end - span.start + 1))
             parts.append((block.places, rows))
-            malformed += block.malformed()
+            refused.append((block.places, block.refused))
             notices += block.notices
             tallies += block.tallies
-            del block, cells
-        picked = self.picked or [place for place in places if place < head.required or not columns.is_empty(place)]
+            del block, cells  # So that the next block can reuse their memory.
+        # Any partition may be the first to fill one of these, so they come last in all.
+        optional = [*range(head.margin), *range(head.required, len(head.names))]
+        picked = self.picked or [*range(head.margin, head.required), *filterfalse(columns.is_empty, optional)]
         by_place = columns.arrays()
         return Chunk(
             table=pa.Table.from_arrays([by_place[place] for place in picked], [head.names[place] for place in picked]),
             kinds=Kind.TEXT,
-            malformed=malformed,
+            malformed=MalformedRows(refused),
             notices=self.notices + notices[:1],
             tallies=tallies,
-            semicolons=dialect.delimiter.startswith(";"),
+            semicolons=dialect.mark.startswith(";"),
             lines=lambda: np.concatenate([where.lines(rows) for where, rows in parts]),
-            originals=partial(_originals, parts),
+            originals=partial(originals_of_rows, parts),
             layout={
                 "format": "csv",
                 **{key: getattr(dialect, key) for key in ("delimiter", "quote", "escape")},
-                "names": head.names[: max(head.required, max(picked) + 1)],
+                "names": head.names_as_option(max(head.required, max(picked) + 1)),
                 "header": False,
                 "skip_rows": 0,
                 "skip_footer": 0,
@@ -84,6 +86,7 @@ class CsvPartition:
             del found, records
 
     def _next_records(self, start: int, size: int) -> tuple[Span, Records] | None:
+        """About `size` bytes of whole records. None if they would end inside one."""
         whole = self.span
         end = start + size if start + size * 3 // 2 < whole.end else whole.end
         data = whole.content.read_padded(start, end)
@@ -100,13 +103,3 @@ class CsvPartition:
         if end == whole.end:
             raise CutInsideRecord
         return None
-
-
-def _originals(parts: Sequence[tuple[Places, Numbers]], rows: Numbers) -> list[str]:
-    texts, first = np.empty(len(rows), object), 0
-    for places, records in parts:
-        (own,) = ((rows >= first) & (rows < first + len(records))).nonzero()
-        if len(own):
-            texts[own] = np.array(places.originals(records[rows[own] - first]), object)
-        first += len(records)
-    return list(texts)

@@ -6,6 +6,7 @@ import numpy as np
 
 from rowmill.readers import bitmaps
 from rowmill.readers.content import CR, LF
+from rowmill.readers.csv_rewriting import BYTEWISE
 from rowmill.readers.dialect import Dialect
 from rowmill.schema.arrays import Bytes, Mask, Numbers
 
@@ -65,7 +66,7 @@ class Quotes:
     def _beside_broken_ones(self, places: Numbers) -> Mask:
         quote, edge = re.escape(self._dialect.quote), re.escape(self._dialect.delimiter) + "\r\n"
         inner, text = f"(?:[^{quote}]++|{quote}{quote})*+", self._data.data
-        cells = re.finditer(f"{quote}(?<![^{edge}]{quote})(?:{inner}{quote}(?![^{edge}]))?".encode(), text)
+        cells = re.finditer(f"{quote}(?<![^{edge}]{quote})(?:{inner}{quote}(?![^{edge}]))?".encode(BYTEWISE), text)
         spans = np.array([cell.span() for cell in cells])
         is_broken = spans[:, 1] - spans[:, 0] == 1
         self.broken = spans[is_broken, 0]

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 SINGLE_COLUMN = ""
 LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
+LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Dialect(NamedTuple):
     delimiter: str = ","
-    """Empty for a file of one column. One that ends in a space takes any number of spaces there."""
+    """Empty for a file of one column. A space after it, or on both sides of it, stands for any number of spaces."""
     quote: str = '"'
     escape: str = ""
     """Empty where a quote inside quotes is doubled."""
@@ -19,13 +20,24 @@ class Dialect(NamedTuple):
     """Runs of spaces separate the cells."""
 
     @property
+    def is_padded(self) -> bool:
+        """Whether the spaces on both sides of each cell are there only to line the columns up."""
+        return self.delimiter.startswith(" ") and self.delimiter.endswith(" ") and bool(self.delimiter.strip(" "))
+
+    @property
+    def mark(self) -> str:
+        """The delimiter, less the spaces that stand for any number."""
+        return self.delimiter.strip(" ") if self.is_padded else self.delimiter.rstrip(" ") or self.delimiter
+
+    @property
     def separator(self) -> str:
         """A regular expression for what lies between two cells."""
         if self.aligned:
             return "[ \t]++"
-        if len(self.delimiter) > 1 and self.delimiter.endswith(" ") and self.delimiter.strip():
-            return re.escape(self.delimiter.rstrip(" ")) + " *+"
-        return re.escape(self.delimiter) or "(?!)"
+        if self.mark == self.delimiter:
+            return re.escape(self.delimiter) or "(?!)"
+        # Looking back keeps a long run of spaces from being tried at each of them.
+        return ("(?:(?<! ) ++)?" if self.is_padded else "") + re.escape(self.mark) + " *+"
 
 
 class Record(NamedTuple):
@@ -39,6 +51,7 @@ class Record(NamedTuple):
 
 
 class _Grammar(NamedTuple):
+    indent: re.Pattern[str]
     separator: re.Pattern[str]
     quoted: re.Pattern[str]
     loosely_quoted: re.Pattern[str]
@@ -50,19 +63,21 @@ class _Grammar(NamedTuple):
 def _grammar(dialect: Dialect) -> _Grammar:
     quote, escape, separator = re.escape(dialect.quote), re.escape(dialect.escape), dialect.separator
     pair = f"|{escape}." if escape else ""
-    closed = rf"(?={separator}|[\r\n]|\Z)"
+    padding = "[ \t]*+" if dialect.aligned else " *+" if dialect.is_padded else ""
+    closed = rf"(?={separator}|{padding}(?:[\r\n]|\Z))"
     # An apostrophe in a word, or an inch mark, needs no partner.
     before = "[a-zA-Z]" if dialect.quote == "'" else "[0-9]"
     lone = rf"(?<={before}){quote}(?!{separator}|[\r\n]|\Z)"
     plain = rf"(?:[^{quote}\r\n]++|{lone})*+"
-    first = re.escape(dialect.delimiter[:1])
+    first, space = re.escape(dialect.mark[:1]), " " if dialect.is_padded else ""
     return _Grammar(
+        re.compile(padding),
         re.compile(separator),
         re.compile(
             f"{quote}((?:[^{quote}{escape}]++|{quote}{quote}{pair})*+){quote}{closed}" if quote else "(?!)", re.DOTALL
         ),
         re.compile(f"{quote}({plain}(?:{quote}{plain}{quote}{plain})*?){quote} *?{closed}" if quote else "(?!)"),
-        re.compile(rf"(?:[^{first}{escape}\t\r\n]++{pair}|(?!{separator})[^\r\n])*+"),
+        re.compile(rf"(?:[^{first}{space}{escape}\t\r\n]++{pair}|(?!{separator})[^\r\n])*+"),
         re.compile(f"{escape}([{escape}{quote}{first}])" if escape else "(?!)"),
     )
 
@@ -77,16 +92,15 @@ def split_records(text: str, dialect: Dialect) -> Iterator[Record]:
         if any(mark in line[1] for mark in specials):
             record = _split_quoted(text, position, dialect, grammar)
         else:
-            record = Record(
-                grammar.separator.split(line[1].strip() if dialect.aligned else line[1]), position, line.end()
-            )
+            cells = grammar.separator.split(line[1].strip() if grammar.indent.pattern else line[1])
+            record = Record(cells, position, line.end())
         yield record
         position = record.end
 
 
 def _split_quoted(text: str, start: int, dialect: Dialect, grammar: _Grammar) -> Record:
     quote, cells, mended, unclosed = dialect.quote, [], False, False
-    indent = grammar.separator.match(text, start) if dialect.aligned else None
+    indent = grammar.indent.match(text, start)
     position = indent.end() if indent else start
     while True:
         if match := grammar.quoted.match(text, position):
@@ -110,5 +124,5 @@ def _split_quoted(text: str, start: int, dialect: Dialect, grammar: _Grammar) ->
         separator = grammar.separator.match(text, match.end())
         position = (separator or match).end()
         rest = LINE.match(text, position) if not separator or dialect.aligned else None
-        if rest and not rest[1]:
+        if rest and not rest[1].strip(" "):
             return Record(cells, start, rest.end(), mended, unclosed)

@@ -59,6 +59,12 @@ class Head(NamedTuple):
     always_filled: list[bool]
     header: Row
     notices: list[str]
+    margin: int = 0
+    """So many first columns have no name and held nothing. They too exist only if a later row fills them."""
+
+    def names_as_option(self, count: int) -> list[str]:
+        """The first names, as the `names` that would read rows of this table to the same columns."""
+        return [""] * self.margin + self.names[self.margin : count]
 
 
 def find_head(rows: Sequence[Row], layout: Layout) -> Head:
@@ -88,7 +94,10 @@ def find_head(rows: Sequence[Row], layout: Layout) -> Head:
         notices.append(f"the row {quote_rows(body[:1])} is kept as data. If it holds units, set `header_rows`.")
     filled = [all(map(str.strip, column)) for column in zip(*regular[:TYPING_ROWS], strict=True)]
     always_filled = _resized(filled, width, False)
-    return Head(first, start, unique_names(names), required, usual, families, always_filled, header, notices)
+    margin = next((place for place, name in enumerate(names) if name.strip()), 0)
+    while margin and not all(is_blank(row[:margin]) for row in regular):
+        margin -= 1
+    return Head(first, start, unique_names(names), required, usual, families, always_filled, header, notices, margin)
 
 
 def _resized(items: list[T], width: int, filler: T) -> list[T]:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
+from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.errors import listing
 from rowmill.schema.families import NULL, TEXT, families_of_texts, family_of_text
 
@@ -19,6 +20,8 @@ def is_blank(row: Row) -> bool:
 
 def is_rule(row: Row) -> bool:
     """Whether a row is a line drawn with dashes, as SQL clients put under a header. A dash or two may mean null."""
+    if len(row) > 3 and not row[0] and not row[-1]:  # Between bars, as in Markdown.
+        return all(re.fullmatch(r" *:?-{3,}:? *", cell) for cell in row[1:-1])
     drawn = " ".join(row)
     return bool(re.fullmatch(r"[-=_+|\s]+", drawn) and re.search("[-=_]{4}", drawn)) and all(row)
 
@@ -48,7 +51,7 @@ def column_families(rows: Sequence[Row], share: float = 0.6) -> list[str]:
     """For each column, the family that at least this share of its values belong to, or TEXT."""
     families = []
     rows = rows[: max(_TYPING_CELLS // len(rows[0]), 5)] if rows and rows[0] else rows
-    for column in zip_longest(*rows, fillvalue=""):
+    for column in islice(zip_longest(*rows, fillvalue=""), MAX_COLUMNS):
         found = [family for family in families_of_texts(column) if family != NULL]
         likeliest = max(set(found), key=found.count, default=TEXT)
         families.append(likeliest if found.count(likeliest) >= share * len(found) else TEXT)

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rowmill.readers.dialect import SINGLE_COLUMN, Dialect, Record, split_records
-from rowmill.readers.row_traits import column_families, is_blank
+from rowmill.readers.row_traits import column_families, is_blank, is_rule
 from rowmill.schema.evidence import NUMBER
 from rowmill.schema.families import NULL, TEXT, family_of_text
 
@@ -18,16 +18,20 @@ _RECORDS = 100
 _JUDGED_ROWS = 12
 
 
+def _shows_dialect(cells: list[str]) -> bool:
+    return not is_blank(cells) and not (len(cells) == 1 and is_rule(cells))
+
+
 class Trial(NamedTuple):
     dialect: Dialect
     records: list[Record]
-    """Those that are not blank."""
+    """Those that are not blank, nor a line drawn across the table."""
     width: int
     """The commonest number of cells above one, or 1."""
 
     @classmethod
     def of(cls, text: str, dialect: Dialect) -> "Trial":
-        remaining = (record for record in split_records(text, dialect) if not is_blank(record.cells))
+        remaining = (record for record in split_records(text, dialect) if _shows_dialect(record.cells))
         records = list(islice(remaining, 2 * _JUDGED_ROWS))
         widths = {len(record.cells) for record in records}
         if len(widths) > 1 or widths == {1} or (dialect.quote and dialect.quote in text):
@@ -140,16 +144,31 @@ def _is_table(trial: Trial, text: str) -> bool:
 
 
 def _refined(trial: Trial, text: str) -> Trial:
-    """Take in a space after every delimiter, or a delimiter that is always doubled."""
+    """Take in the spaces beside every delimiter, or a delimiter that is always doubled."""
     mark, rows = trial.dialect.delimiter, trial.rows
-    if mark + " " in text and mark != "\t":
-        padded = Trial.of(text, trial.dialect._replace(delimiter=mark + " "))
-        starts = [cell[0] == " " for row in rows for cell in row[1:] if cell]
-        if starts and sum(starts) >= 0.9 * len(starts) and padded.faults <= trial.faults:
+    touches_spaces = mark != "\t" and (f"{mark} " in text or f" {mark}" in text)
+    if touches_spaces and (spaced := _with_its_spaces(mark, rows)) != mark:
+        padded = Trial.of(text, trial.dialect._replace(delimiter=spaced))
+        if padded.faults <= trial.faults:
             return padded
     if mark == "|" and trial.width % 2 and not any(cell for row in rows for cell in row[1::2]):
         return Trial.of(text, trial.dialect._replace(delimiter="||"))
     return trial
+
+
+def _with_its_spaces(mark: str, rows: list[list[str]]) -> str:
+    """The delimiter with the space that follows it, or with one on each side in a table that was drawn for the eye."""
+    if len(rows) > 2 and is_rule(rows[1]) and len({tuple(map(len, row)) for row in rows}) == 1:
+        return f" {mark} "
+    rows = [row for row in rows[:2] if not is_rule(row)] + rows[2:]
+    if not _nearly_all([cell[0] == " " for row in rows for cell in row[1:] if cell]):
+        return mark
+    is_padded = mark == "|" and _nearly_all([cell[-1] == " " for row in rows for cell in row[:-1] if cell])
+    return " | " if is_padded else f"{mark} "
+
+
+def _nearly_all(facts: list[bool]) -> bool:
+    return bool(facts) and sum(facts) >= 0.9 * len(facts)
 
 
 def _is_unmistakable(trial: Trial, text: str) -> bool:

@@ -1,5 +1,6 @@
 """Tell a table from the titles, comments and settings above it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
@@ -18,9 +19,11 @@ from rowmill.readers.row_traits import (
     used_width,
 )
 from rowmill.schema.families import TEXT
+from rowmill.schema.shapes import shape_of
 
 _MOST_FULL_TITLES = 30
 _MOST_UNIT_ROWS = 2
+_NO_VALUE = r"[-–—.*?]+|[<>~]\s*\d.*|#.+[!?]|n\.[ad]\.|not? .+ed|none|nil|unknown|tb[acd]"
 
 
 def table_rows(rows: Sequence[Row]) -> list[Row]:
@@ -40,6 +43,19 @@ def first_row(rows: Sequence[Row], table: Sequence[Row], families: Sequence[str]
     """The index of the header, or of the first row of data, after any titles."""
     search = _Search(rows, table, families)
     return search.indices[search.first_position()]
+
+
+def _stands_for_a_value(word: str) -> bool:
+    return bool(re.fullmatch(_NO_VALUE, word.strip(), re.IGNORECASE))
+
+
+def _is_like_others(row: Row, others: Sequence[Row]) -> bool:
+    """Whether a cell comes again in its column, but for its digits, as a category or a code does."""
+    return any(
+        cell.strip() and shape_of(cell) == shape_of(below)
+        for other in others
+        for cell, below in zip(row, other, strict=False)
+    )
 
 
 class _Search:
@@ -109,8 +125,11 @@ class _Search:
         others = [other for other in self.rows[position + 1 : position + TYPING_ROWS] if other != row]
         if any(other[place] == row[place] for other in others for place in words if place < len(other)):
             return True
-        is_headed = filled_cells(before[0]) >= max(self.fullest, 3) and is_labels(before[0], self.families)
-        return is_headed and len(words) == 1 and not is_remark(before[0])
+        top = before[0]
+        if len(words) != 1 or filled_cells(top) < self.fullest or not is_labels(top, self.families) or is_remark(top):
+            return False
+        # Two labels above may be a setting and its value, so the row itself must show that it is a record.
+        return filled_cells(top) > 2 or _stands_for_a_value(row[min(words)]) or _is_like_others(row, others)
 
     def _top_of_thin_rows(self, position: int) -> int:
         """Thin rows just above the first full one are data if they fit, and so is a thin header above those."""

@@ -59,6 +59,18 @@ SAME_TABLE = {
     "title-as-wide-as-the-table": "Firing log, Hill, May\n" + BODY,
     "sqlcmd": BODY.replace("hours\n", "hours\n----,-----,-----\n") + "\n(3 rows affected)\n",
     "psql": BODY.replace("hours\n", "hours\n----+-----+-----\n").replace(",", "|") + "(3 rows)\n",
+    "psql-padded": " kiln  | loads | hours \n-------+-------+-------\n"
+    " North |     4 |   6.5\n South |    12 | 18.25\n East  |     7 |   9.0\n(3 rows)\n\n",
+    "sqlcmd-padded": "kiln ,loads,hours\n-----,-----,-----\nNorth,    4,  6.5\nSouth,   12,18.25\nEast ,    7,  9.0\n",
+    "padded-and-quoted": BODY.replace(",", "  | ").replace("South", ' "South"').replace("9.0", '"9.0"  '),
+    "markdown": "".join(f"| {line.replace(',', ' | ')} |\n" for line in BODY.split()).replace(
+        "hours |\n", "hours |\n|:---|----:|----:|\n"
+    ),
+    "mysql": "+---+\n| kiln | loads | hours |\n+------+\n"
+    + "".join(f"| {line.replace(',', ' | ')} |\n" for line in ROWS)
+    + "+------+\n3 rows in set (0.00 sec)\n",
+    "margin": "".join(f",{line}\n" for line in BODY.split()),
+    "wide-margin-and-title": ",Firing log,,,\n,,,,\n" + "".join(f",,{line}\n" for line in BODY.split()),
     "footer-under-a-line": BODY + "__________\nSource: the kiln book\n",
     "footer-with-commas": BODY + "\nSource: Hill, Dale, Ford\nPrinted by Ann, May 3, 2024, at noon\n",
     "footer": BODY + "\nSource: the kiln book\n",
@@ -159,6 +171,9 @@ def test_a_first_table_is_never_taken_for_titles():
     [
         pytest.param("who,age,town\n\nAnn,unknown,x\n" + "Bo,4,y\n" * 9, "who age town", 10, id="word-after-a-gap"),
         pytest.param("who,age\n\nAnn,none\n" + "Bo,4\n" * 9 + "Cy,none\n", "who age", 11, id="word-that-recurs"),
+        pytest.param("who,age\n\nAnn,unknown\n" + "Bo,4\n" * 9, "who age", 10, id="word-for-no-value"),
+        pytest.param("who,age\n\nA17,oops\n" + "A23,4\n" * 9, "who age", 10, id="word-beside-a-code"),
+        pytest.param("Site,Hill\n\nwho,age\n" + "Bo,4\n" * 9, "who age", 9, id="setting-over-two-columns"),
         pytest.param("who,age\r\r\nAnn,none\r\r\n" + "Bo,4\r\r\n" * 9, "who age", 10, id="double-spaced"),
         pytest.param("TOA5,a,b,c,d\nt,v,w\ns,V,W\n" + "1,2,3\n" * 9, "t v w", 10, id="wide-title-and-units"),
         pytest.param("1,none,2024-01-01\n2,4,2024-01-02\n3,5,2024-01-03\n", "column_1 column_2 column_3", 3, id="none"),
@@ -172,6 +187,41 @@ def test_a_record_is_never_the_header_nor_the_header_a_record(text, names, rows)
     table = read(text)
     assert list(table) == names.split()
     assert {len(column) for column in table.values()} == {rows}
+
+
+@pytest.mark.parametrize("partition_bytes", [5_000, 10**6])
+def test_a_margin_that_is_filled_far_down_is_a_column(partition_bytes):
+    table = read(",a,b\n" + ",1,2\n" * 3000 + "x,3,4\n", partition_bytes=partition_bytes)
+    assert list(table.items()) == [
+        ("a", [1] * 3000 + [3]),
+        ("b", [2] * 3000 + [4]),
+        ("column_1", [None] * 3000 + ["x"]),
+    ]
+
+
+@pytest.mark.parametrize("name", ["margin", "psql-padded"])
+def test_rejects_are_replayed_to_the_same_columns(name):
+    Path("in.csv").write_text(SAME_TABLE[name].replace("9.0", "soon"))
+    rowmill.load("in.csv", "db.sqlite", types={"hours": "DOUBLE"}, rejects="bad.jsonl")
+    Path("bad.jsonl").write_text(Path("bad.jsonl").read_text().replace("soon", "9.0"))
+    rowmill.replay("bad.jsonl", "db.sqlite")
+    assert rowmill.read("db.sqlite").to_pydict() == CLEAN
+
+
+@pytest.mark.parametrize("delimiter", ["", "||", "§", "ü", " | "])
+def test_a_control_byte_is_never_a_delimiter_that_nobody_named(delimiter):
+    cells = ["a\x1fb", "c\x1f", "\0"]
+    rows = [("n", "text"), *zip("123", cells, strict=True)]
+    text = "".join((delimiter.join(row) if delimiter else row[1]) + "\r" for row in rows)
+    assert read(text, delimiter=delimiter)["text"] == cells
+
+
+@pytest.mark.parametrize(
+    ("raw", "encoding"), [(b"a\r1\r\x81\r", "cp1252"), ("a\nĊĊ\n".encode("utf-16") + b"\0\xd8a\0", "utf-16")]
+)
+def test_bytes_that_the_encoding_lacks_are_given_their_line(raw, encoding):
+    with pytest.raises(rowmill.RowmillError, match=f"line 3: the text is not {encoding}"):
+        read(raw, encoding=encoding)
 
 
 def test_a_remark_alone_in_the_first_cell_is_kept():
