@@ -19,9 +19,9 @@ from rowmill.readers.reader import PARTITION_BYTES, FileReader
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options import about
 
-_WIDE = 100
-_MOST_CELLS = 3_300_000
-_LEAST_BYTES = 2**21
+_WIDE_TABLE_COLUMNS = 100
+_MOST_PARTITION_CELLS = 3_300_000
+_LEAST_PARTITION_BYTES = 2**21
 _NAMED_MARKS = {"\\t": "\t", "tab": "\t", "space": " ", "none": ""}
 
 
@@ -87,7 +87,8 @@ class CsvReader(FileReader, Layout):
 
     def partitions(self, file: File) -> Iterator[Partition]:
         content = self._content(file)
-        found = self._outline(content) if content.size > min(self.partition_bytes, 2 * _LEAST_BYTES) else None
+        is_large = content.size > min(self.partition_bytes, 2 * _LEAST_PARTITION_BYTES)
+        found = self._outline(content) if is_large else None
         if found is None or not found.head.names:
             yield _SmallFile(attrs.evolve(self, path=()), content)
             return
@@ -101,12 +102,12 @@ class CsvReader(FileReader, Layout):
             return self.partition_bytes
         width = len(found.head.names)
         # Memory goes with the number of cells, and a row costs about as much as two.
-        most = min(PARTITION_BYTES * 2, _MOST_CELLS * max(found.row_length, width) // (width + 2))
-        most *= 1 if width < _WIDE else 2
+        most = min(PARTITION_BYTES * 2, _MOST_PARTITION_CELLS * max(found.row_length, width) // (width + 2))
+        most *= 1 if width < _WIDE_TABLE_COLUMNS else 2
         # As many as keep every core busy to the end.
         total, cores = found.end - found.start, min(available_cores(), 16)
         rounds = max(int(total / (cores * most) + 0.75), 1)
-        return max(total // (cores * rounds) + 1, _LEAST_BYTES)
+        return max(total // (cores * rounds) + 1, _LEAST_PARTITION_BYTES)
 
     def _content(self, file: File) -> Content:
         return Content(file, self.encoding, in_lines=True)

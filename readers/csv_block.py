@@ -7,7 +7,6 @@ import numpy as np
 from rowmill.readers.content import MAX_RECORD_BYTES, record_too_long
 from rowmill.readers.csv_places import Places
 from rowmill.readers.csv_records import Records
-from rowmill.readers.csv_rewriting import BYTEWISE
 from rowmill.readers.dialect import split_records
 from rowmill.readers.layout import Head
 from rowmill.schema import arrays
@@ -105,22 +104,21 @@ class Block:
 
     def _mended(self) -> dict[int, list[bytes]]:
         """The cells of those broken records that have one sensible reading, with the right number of cells."""
-        simple, mended = self.records.dialect, {}
-        texts = self.records.texts(self.records.broken).to_pylist() if len(self.records.broken) else []
-        for member, raw in zip(self.records.broken.tolist(), texts, strict=True):
-            text = raw.decode(BYTEWISE)
-            for dialect in (simple._replace(escape="\\"), simple) if "\\" + simple.quote in text else (simple,):
+        written, broken, mended = self.records.written_dialect, self.records.broken, {}
+        for member, text in zip(broken.tolist(), self.places.originals(broken) if len(broken) else [], strict=True):
+            may_be_escaped = not written.escape and "\\" + written.quote in text
+            for dialect in (written._replace(escape="\\"), written) if may_be_escaped else (written,):
                 record, *more = split_records(text, dialect)
                 fits = len(record.cells) >= self.head.required and not any(record.cells[self.width :])
                 if fits and not more and not record.unclosed:
                     cells = (record.cells + [""] * self.width)[: self.width]
-                    mended[member] = [cell.encode(BYTEWISE) for cell in cells]
+                    mended[member] = [cell.encode() for cell in cells]
                     if record.mended:
                         self.tallies["rows with undoubled quotes inside a quoted cell keep those quotes: {}."] += 1
                     break
             else:
                 advice = "Close it and double any quote inside, or set `quote` to none if quotes are plain text here."
-                is_endless = member == self.records.broken[-1] and self.records.open_bytes > MAX_RECORD_BYTES
+                is_endless = member == broken[-1] and self.records.open_bytes > MAX_RECORD_BYTES
                 fault = "not closed within the limit of 64 MB" if is_endless else "never closed, or closed in mid-cell"
                 self._refuse(np.array([member]), f"has a quote that is {fault}", advice)
         return mended

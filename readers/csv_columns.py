@@ -24,6 +24,7 @@ class Columns:
         self._limits = np.where(are_text, _SHORT_TEXT, LONGEST).take(self._places)
         """The longest cell that each column may have in a grid. Short text is quicker to copy by way of one."""
         self._room = np.zeros(len(self._places), np.intp)
+        """The longest cell that each column's present grid holds."""
         self._grids: list[tuple[Numbers | slice, Numbers]] = []
         """The places of the columns that are equally wide, and their grids, as words."""
         self._strings: dict[int, list[pa.Array]] = {}

@@ -11,7 +11,7 @@ from rowmill.readers.layout import Head, Layout, find_head
 from rowmill.readers.row_traits import is_blank
 from rowmill.readers.sniffing import find_dialect
 from rowmill.schema.entity import MAX_COLUMNS
-from rowmill.schema.errors import ReadError
+from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.families import TEXT, family_of_text
 
 _WINDOW = 2**16
@@ -71,13 +71,17 @@ def outline(content: Content, given: Punctuation, layout: Layout, size: int = _W
     text, whole = _first_lines(content, size, 22 + (layout.skip_rows or 0))
     at = len(_BOM) if text.startswith(_BOM) else 0
     delimiter = given.delimiter
-    if named := re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE).match(text, at):
+    if named := re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE).match(text, at):
         at, delimiter = named.end(), delimiter or named[1]
     for line in islice(LINE.finditer(text, at), max((layout.skip_rows or 0) - bool(named), 0)):
         at = line.end()
     sample = text[at:].removesuffix("\x1a")
     _refuse_too_wide(sample, content.name)
     dialect = find_dialect(sample, delimiter, given.quote, given.escape, content.file.suffix in (".tsv", ".tab"))
+    if clash := set(dialect.delimiter) & {dialect.quote, dialect.escape}:
+        raise OptionError(
+            f"{content.name}: {min(clash)!r} separates its cells, so it cannot be the `quote` or `escape`."
+        )
     records = _first_records(sample, dialect)
     if not whole and size <= MAX_RECORD_BYTES and any(record.unclosed for record in records[:3]):
         return outline(content, given, layout, size * 32)

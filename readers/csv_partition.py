@@ -91,7 +91,7 @@ class CsvPartition:
         end = start + size if start + size * 3 // 2 < whole.end else whole.end
         data = whole.content.read_padded(start, end)
         if end < whole.end:
-            before = size - size // 64
+            before = size - size // 64  # The cut is looked for in the last part of what was read.
             if not (cut := likely_start(data[before:size].tobytes(), self.dialect, self.head.usual_width)):
                 return None
             end, data = start + before + cut, data[: before + cut + SPARE]

@@ -23,26 +23,27 @@ class Records:
     """An index of a `padded` block. An empty line is a record too."""
 
     def __init__(self, written: Bytes, dialect: Dialect) -> None:
-        self._written_dialect, rewritten = dialect, simplify(written[:-SPARE], dialect)
+        self.written_dialect, rewritten = dialect, simplify(written[:-SPARE], dialect)
         self._data = data = written if rewritten is None else padded(rewritten)
         self.dialect, self.size = simple_dialect(dialect), len(data) - SPARE
         self.lacks_line_end = bool(self.size) and data[self.size - 1] not in (LF, CR)
-        data[self.size] = LF
-        self._lines = lines = data[: self.size + self.lacks_line_end]
-        quote, self._has_returns = self.dialect.quote, has_byte(lines, CR)
-        self._quotes = Quotes(lines, self.dialect) if quote and has_byte(lines, ord(quote)) else None
-        ends = line_ends(lines) if self._has_returns else lines == LF
+        data[self.size] = LF  # In the padding, so that the last record has a line end like any other.
+        self._text = text = data[: self.size + self.lacks_line_end]
+        quote, self._has_returns = self.dialect.quote, has_byte(text, CR)
+        self._quotes = Quotes(text, self.dialect) if quote and has_byte(text, ord(quote)) else None
+        ends = line_ends(text) if self._has_returns else text == LF
         self.count = self.line_count = int(np.count_nonzero(ends))
-        is_separator = lines == ord(self.dialect.delimiter)
+        is_separator = text == ord(self.dialect.delimiter)
         is_separator |= ends
         if self._quotes:
-            inside = bitmaps.unpacked(self._quotes.inside, len(lines))
-            np.greater(is_separator, inside, out=is_separator)
+            inside = bitmaps.unpacked(self._quotes.inside, len(text))
+            np.greater(is_separator, inside, out=is_separator)  # "And not", in place.
             self.count -= int(np.count_nonzero(np.logical_and(ends, inside, out=inside)))
         (self._separators,) = is_separator.nonzero()
         """The position of what follows each cell."""
         width, spare = divmod(len(self._separators), max(self.count, 1))
         self._breaks = self._separators[width - 1 :: width].copy() if width else _NOWHERE
+        """The position of each record's line end. This guess at them holds if they all prove to be line ends."""
         self.even_width = width if not spare and self._are_breaks(self._breaks).all() else 0
         """How many cells each record has, if that is the same for all, as it usually is."""
         if not self.even_width:
@@ -92,6 +93,7 @@ class Records:
     def cells(self, records: Numbers, width: int) -> Spans:
         """The first cells of some records, by column, without their quotes. Cells that a record lacks are empty."""
         data, separators = self._undoubled
+        # A cell lies between two of these: the separator before each column, and the one after the last.
         bounds = np.empty((width + 1, len(records)), np.intp)
         if self.even_width == width and len(records) == self.count:
             bounds[1:] = separators.reshape(-1, width).T
@@ -117,7 +119,7 @@ class Records:
 
     def unescaped(self, data: Bytes) -> Bytes:
         """The bytes of cells, with what was escaped put back."""
-        return restore(data, self._written_dialect)
+        return restore(data, self.written_dialect)
 
     @cached_property
     def _line_starts(self) -> Numbers:
@@ -128,14 +130,10 @@ class Records:
         """Each record's line in the block, from 0, and the number of lines. None if each record is one line."""
         return np.searchsorted(self._line_starts, self.offsets) if self.count < self.line_count else None
 
-    def texts(self, records: Numbers) -> pa.Array:
-        """These records in the simple dialect, with their line ends."""
-        return arrays.take(arrays.from_text_buffers(self.offsets, self._data, dtype=pa.binary()), records)
-
     def are_blank(self, records: Numbers) -> Mask:
         """Rows of empty cells. rowmill writes a row of nulls as `"",,`, and that one spelling is a row."""
         quote, delimiter = re.escape(self.dialect.quote), f"\\x{ord(self.dialect.delimiter):02x}"
-        texts = self.texts(records)
+        texts = arrays.take(arrays.from_text_buffers(self.offsets, self._data, dtype=pa.binary()), records)
         blank = pc.match_substring_regex(texts, f"^(?:[ \t\r\n{delimiter}]|{quote} *{quote})*$")
         nulls = pc.match_substring_regex(texts, f"^{quote}{quote}{delimiter}*[\r\n]*$")
         return arrays.to_numpy(blank) & ~(arrays.to_numpy(nulls) & bool(quote))
@@ -144,7 +142,7 @@ class Records:
         """Records that span lines, each of which has as many delimiters as a whole row."""
         if width < 3 or not self._quotes or self.first_lines is None:
             return _NOWHERE
-        delimiters = bitmaps.packed(self._lines == ord(self.dialect.delimiter))
+        delimiters = bitmaps.packed(self._text == ord(self.dialect.delimiter))
         if not (delimiters & self._quotes.inside).any():
             return _NOWHERE
         spread = np.flatnonzero(np.diff(self.first_lines) > 1)

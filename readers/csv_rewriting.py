@@ -45,10 +45,16 @@ def simplify(data: Bytes, dialect: Dialect) -> Bytes | None:
 
 def _quoted_cell(dialect: Dialect) -> bytes:
     """A quote that is not closed at the end of a cell opens nothing, or it would hide the delimiters of later rows."""
-    quote, between, mark = re.escape(dialect.quote), dialect.delimiter.encode(), dialect.mark.encode()
-    ends_cell = between[:1] + mark[:1] + b"\t" * dialect.aligned
-    before, after = (b"[^%s\r\n]" % re.escape(edges) for edges in (ends_cell + between[-1:], ends_cell))
-    return f"({quote}(?<!%s{quote})(?:[^{quote}]++|{quote}{quote})*+{quote}(?!%s))".encode() % (before, after)
+    quote, mark = re.escape(dialect.quote), r"[ \t]" if dialect.aligned else re.escape(dialect.mark)
+    # A pattern that starts at the quote is far quicker to find, but can look back only by a fixed length.
+    before = [f"(?<![^\r\n]{quote})", f"(?<={mark}{quote})"]
+    if dialect.mark != dialect.delimiter:
+        before += [f"(?<={mark} {quote})", f"(?<=  {quote})"]
+    if dialect.is_padded:
+        before.append(f"(?<![^\r\n] {quote})(?<= {quote})")
+    padding = " *+" if dialect.is_padded else ""
+    after = rf"(?={padding}(?:{mark}|[\r\n]|\Z))"
+    return f"({quote}(?:{'|'.join(before)})(?:[^{quote}]++|{quote}{quote})*+{quote}{after})".encode()
 
 
 def _with_simple_separators(text: bytes, dialect: Dialect) -> bytes:

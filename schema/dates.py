@@ -28,11 +28,12 @@ def _calendar() -> tuple[Numbers, Numbers]:
     years = np.arange(10_000)
     lengths[:, 1] += (years % 4 == 0) & ((years % 100 != 0) | (years % 400 == 0))
     starts = arrays.offsets_of(lengths.ravel())
-    lengths[0] = 0
+    lengths[0] = 0  # There was no year 0.
     return starts - starts[1970 * 12] - 1, lengths.ravel()
 
 
 def _two_digits(grid: Bytes, start: int) -> Numbers:
+    """Both bytes are read as one word, and one product adds ten times the first digit to the second."""
     pairs = grid[:, start : start + 2].view("<u2")[:, 0].copy()
     pairs &= 0x0F0F
     pairs *= 10 << 8 | 1

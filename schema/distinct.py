@@ -68,6 +68,7 @@ def distinct_rows(grid: Bytes, expected: int, attempt: int = 0) -> Distinct:
     table = words.take(owners, axis=0, mode="clip")
     rows, places = table.take(used, axis=0).view(np.uint8), np.zeros(len(table), np.intp)
     places[used] = np.arange(len(used))
+    # `mode` only spares NumPy a check of bounds. No slot is out of them.
     (missed,) = (table.take(slots, axis=0, mode="wrap") != words).ravel().nonzero()
     if not len(missed):
         return Distinct(rows, slots, places)

@@ -35,6 +35,7 @@ def fill(words: Numbers, cells: Spans) -> None:
     count = words.shape[-1]
     found = cells.first_bytes(count * WORD).view(np.uint64).reshape(words.shape)
     if count > 1 and (shortest := cells.lengths.min()) == cells.lengths.max() >= (count - 1) * WORD:
+        # Equally long cells, such as timestamps, have the same padding, and only in their last word.
         found[..., -1] |= _padding(count)[min(shortest, count * WORD), -1]
         words[:] = found
     else:

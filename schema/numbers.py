@@ -32,6 +32,10 @@ def _cleaning(decimal: str) -> tuple[bytes, bytes]:
     return bytes.maketrans(b",(" + _TRUE_MINUS_LAST_BYTE, b".--"), bytes(set(range(256)).difference(kept))
 
 
+def _largest_few(values: Numbers) -> Numbers:
+    return np.argpartition(-values, _FEW)[:_FEW]
+
+
 def narrow_floats(numbers: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
     """Doubles as FLOAT or HALF, and the rows that overflow, underflow or, for an exact field, round."""
     wide = to_numpy(numbers)
@@ -52,6 +56,7 @@ class NumberScan(Scan):
     def __init__(self, cells: Cells, markers: bool) -> None:
         super().__init__(cells, n.number_shape, n.PATTERNS, markers, keep_first_zeros=True)
         self._long = [bool(f) and (f.digits + f.scale > DOUBLE_DIGITS or n.EXPONENT in f.traits) for f in self.facts]
+        """For each shape, whether a double might change a number of it."""
         self.digits = max([fact.digits for fact in self.facts if fact], default=0)
         self.scale = max([fact.scale for fact in self.facts if fact], default=0)
         self._unclear = n.UNCLEAR + "." in self.marks or n.UNCLEAR + "," in self.marks
@@ -87,7 +92,7 @@ class NumberScan(Scan):
         if has_large_wholes:
             longs, beyond = self._integers(pa.int64(), decimal, skipped)
             self.mark(n.BEYOND_LONG, beyond)
-            self.mark(n.BEYOND_INT, beyond | (self._outside(longs, pa.int32())))
+            self.mark(n.BEYOND_INT, beyond | self._outside(longs, pa.int32()))
         if not self._double_keeps_all:
             self.mark(n.BEYOND_DOUBLE, self._changed_by_double(decimal, skipped, at_most=1))
             self._double_keeps_all = n.BEYOND_DOUBLE not in marks
@@ -99,14 +104,11 @@ class NumberScan(Scan):
         plain, unmeasured = self._plain(decimal, skipped), self.having(n.EXPONENT) & ~skipped
         before = self.shapes.each([fact.digits if fact else 0 for fact in self.facts], np.intp) + self._exponents
         after = self.shapes.each(self._scales(decimal), np.intp) - self._exponents
-        for most in (_FEW, None):
+        # Measuring the most extreme few first leaves hardly any that could still exceed them.
+        for extremes_only in (True, False):
             if len(rows := np.flatnonzero(unmeasured & ((before > self.digits) | (after > self.scale)))):
-                if most and len(rows) > 4 * most:
-                    rows = rows[
-                        np.append(
-                            np.argpartition(-before[rows], most)[:most], np.argpartition(-after[rows], most)[:most]
-                        )
-                    ]
+                if extremes_only and len(rows) > 4 * _FEW:
+                    rows = rows[np.append(_largest_few(before[rows]), _largest_few(after[rows]))]
                 digits, unmeasured[rows] = Digits(arrays.take(plain, rows)), False
                 self.digits = max(self.digits, int(digits.before_mark.max()))
                 self.scale = max(self.scale, int(digits.after_mark.max()))

@@ -30,7 +30,9 @@ _TRAITS = sorted(
         n.UNLIKE_PHONE,
     ]
 )
-_DIGITS_AT, _SCALE_AT = len(_TRAITS), len(_TRAITS) + WORD + 1
+_COUNTS = WORD + 1
+_DIGITS_AT, _SCALE_AT = len(_TRAITS), len(_TRAITS) + _COUNTS
+"""After a bit for each trait comes one for each count of digits before the mark, and then for each count after it."""
 EMPTY, OTHER = 1 << 30, 1 << 31
 """The bits of a cell that is empty, and of one that is anything but a plain number."""
 _SLOT_BITS = 16
@@ -42,13 +44,17 @@ def _bits(shape: bytes) -> int:
     if not facts or not facts.traits.issubset(_TRAITS):
         return OTHER if shape else EMPTY
     traits = sum(1 << place for place, trait in enumerate(_TRAITS) if trait in facts.traits)
-    return traits | 1 << _DIGITS_AT + facts.digits | 1 << _SCALE_AT + facts.scale
+    return traits | 1 << (_DIGITS_AT + facts.digits) | 1 << (_SCALE_AT + facts.scale)
 
 
 def shown_by(bits: int) -> n.NumberShape:
     """What the bits of some plain numbers, taken together, show."""
-    digits, scale = ((bits >> at & 2 ** (WORD + 1) - 1 | 1).bit_length() - 1 for at in (_DIGITS_AT, _SCALE_AT))
-    return n.NumberShape(frozenset(trait for place, trait in enumerate(_TRAITS) if bits >> place & 1), digits, scale)
+    traits = frozenset(trait for place, trait in enumerate(_TRAITS) if bits >> place & 1)
+    return n.NumberShape(traits, _largest_count(bits >> _DIGITS_AT), _largest_count(bits >> _SCALE_AT))
+
+
+def _largest_count(bits: int) -> int:
+    return max((bits % 2**_COUNTS).bit_length() - 1, 0)
 
 
 class _Memory(threading.local):
@@ -84,6 +90,7 @@ class _Memory(threading.local):
     def _remember(self, words: Numbers, values: Numbers, bits: Numbers) -> None:
         slots = slots_of(words, _SLOT_BITS)
         self._words[slots] = words[:, 0]
+        # Of several words that want one slot, only the one that got it may leave its value there.
         (kept,) = (self._words.take(slots) == words[:, 0]).nonzero()
         self._values[slots[kept]], self._bits[slots[kept]] = values[kept], bits[kept]
 

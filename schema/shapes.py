@@ -27,6 +27,7 @@ def shape_of(text: str) -> str:
 
 
 def _with_nines(grid: Bytes, keep_first_zeros: bool) -> Bytes:
+    """Each row's shape. `to_nine` is what must be added to a byte, which is nothing unless it is a digit."""
     to_nine = np.subtract(ord("9"), grid, dtype=np.uint8)
     is_digit = to_nine < 10
     if keep_first_zeros:

@@ -54,8 +54,10 @@ def _joined(digits: Numbers) -> Numbers:
     """Read each word as eight digits, in place. Neighbours are joined into pairs, then fours, then all eight."""
     for size in (2, 4, 8):
         lanes = digits.view(f"<u{size}")
-        lanes *= 10 ** (size // 2) << 4 * size | 1
-        lanes >>= 4 * size
+        half_bits, ten_to_half = 4 * size, 10 ** (size // 2)
+        # The earlier digits are in the lower half. This adds them, scaled, to the upper half.
+        lanes *= (ten_to_half << half_bits) + 1
+        lanes >>= half_bits
     return digits
 
 
@@ -72,7 +74,7 @@ def magnitudes(grid: Bytes, shapes: Shapes, numerals: Sequence[bytes | None]) ->
         digits = word & shapes.varying([plan.digits for plan in plans], np.uint64)
         for masks in zip_longest(*(plan.before_gaps for plan in plans), fillvalue=0):
             moving = digits & shapes.varying(masks, np.uint64)
-            moving *= 255
+            moving *= 255  # Adding this takes the bytes away, and puts them back 256 times as high.
             digits += moving
         if any(shifts := [plan.bits_after for plan in plans]):
             digits <<= shapes.varying(shifts, np.uint64)

@@ -224,6 +224,26 @@ def test_bytes_that_the_encoding_lacks_are_given_their_line(raw, encoding):
         read(raw, encoding=encoding)
 
 
+@pytest.mark.parametrize("delimiter", [", ", "||", "§", " | "])
+def test_a_mended_cell_keeps_the_delimiter_as_it_was_written(delimiter):
+    cell = f'a "big"er{delimiter}red one'
+    assert read(f'n{delimiter}t\n1{delimiter}"{cell}"\n', delimiter=delimiter) == {"n": [1], "t": [cell]}
+
+
+def test_quotes_in_mid_cell_hide_no_padding():
+    assert read('a | b\nsay "x | y\nz   | 9" pipe\n') == {"a": ['say "x', "z"], "b": ["y", '9" pipe']}
+
+
+def test_a_line_end_is_never_the_delimiter():
+    assert read("sep=\r\n\r\na,b\r\n1,2\r\n3,4\r\n") == {"a": [1, 3], "b": [2, 4]}
+
+
+@pytest.mark.parametrize("option", ["quote", "escape"])
+def test_the_delimiter_that_is_found_has_no_other_job(option):
+    with pytest.raises(rowmill.RowmillError, match="separates its cells"):
+        read("sep=|\na|b\n1|2\n", **{option: "|"})
+
+
 def test_a_remark_alone_in_the_first_cell_is_kept():
     assert read("a,b,c,d\n1,2,3,4\n5,6,7,8\nsee below,\n9,8,7,6\n")["a"] == ["1", "5", "see below", "9"]
 
