@@ -163,7 +163,9 @@ def _has_lines(head: str, is_whole: bool, file: File, root: str | None) -> bool:
             spans_lines |= "\n" in text[start:position]
     except json.JSONDecodeError as error:
         # An error at the very end may only mean that the head stops inside a value.
-        return error.pos < len(text) or (objects[0] and not spans_lines and 2 * sum(objects) >= len(lines))
+        is_one_cut_line = is_whole and named_so and len(lines) == 1 and text.lstrip().startswith("{")
+        mostly_lines = objects[0] and not spans_lines and 2 * sum(objects) >= len(lines)
+        return error.pos < len(text) or is_one_cut_line or mostly_lines
     except RecursionError:
         return True
     return not spans_lines and (any(objects) or not text.lstrip().startswith("["))

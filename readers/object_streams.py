@@ -1,6 +1,7 @@
 """Objects that give their rows bit by bit: iterables of dicts, and streams of Arrow batches."""
 
 import dataclasses
+import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -28,7 +29,9 @@ def as_record(item: Any, source: str, number: int) -> dict[Any, Any]:
         return dict(item._asdict())
     if dataclasses.is_dataclass(item) and not isinstance(item, type):
         return dataclasses.asdict(item)
-    raise ReadError(f"{source}, row {number}: a record must be a dict, and this is of type {type(item).__name__}.")
+    advice = " To read several files, give their paths as a list." * isinstance(item, str | os.PathLike)
+    kind = type(item).__name__
+    raise ReadError(f"{source}, row {number}: a record must be a dict, and this is of type {kind}.{advice}")
 
 
 @attrs.frozen(eq=False)

@@ -35,7 +35,11 @@ def table_rows(rows: Sequence[Row]) -> list[Row]:
         if len(run) == len(rows) or (width > 1 and is_long and set(column_families(run[1:TYPING_ROWS], 1)) - {TEXT}):
             return run
     counts = Counter(map(len, rows))
-    usual = max(counts, key=lambda width: (counts[width] * min(width, 4) ** 2, width))
+    # One long row amid the others is a malformed record, however wide it is.
+    amid = [width for width, count in counts.items() if count == 1 and width > len(rows[0]) == len(rows[-1]) > 1]
+    usual = max(
+        [width for width in counts if width not in amid], key=lambda width: (counts[width] * min(width, 4) ** 2, width)
+    )
     return [row for row in rows if len(row) == usual]
 
 

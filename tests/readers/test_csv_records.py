@@ -35,3 +35,8 @@ def test_an_unclosed_quote_spoils_only_its_own_row(delimiter):
     Path("a.csv").write_text("".join(delimiter.join(row) + "\n" for row in rows))
     table = rowmill.read("a.csv", delimiter=delimiter, rejects="bad.jsonl")
     assert table.to_pydict() == {"a": [2, 3], "b": ["y", "s"], "c": ["p, q||r", "t"]}
+
+
+def test_one_long_row_in_a_tiny_file_is_malformed_and_is_not_the_table():
+    Path("a.csv").write_text("a,b\n1,2\n1,2,3,4\n5,6\n")
+    assert rowmill.read("a.csv", rejects="bad.jsonl").to_pydict() == {"a": [1, 5], "b": [2, 6]}

@@ -472,3 +472,9 @@ def test_nan_is_null_except_among_numbers(written, values):
 
 def test_nan_in_the_place_of_an_object():
     assert read('{"u": NaN}\n{"u": {"a": 1}}\n{"u": NaN}\n').to_pydict() == {"u.a": [None, 1, None]}
+
+
+def test_a_lone_cut_off_line_can_be_set_aside():
+    Path("a.jsonl").write_text('{"id": 3\n')
+    assert rowmill.read("a.jsonl", rejects="bad.jsonl").num_rows == 0
+    assert json.loads(Path("bad.jsonl").read_text())["line"] == 1
