@@ -118,7 +118,7 @@ class CsvReader(FileReader, Layout):
 
     def _partition(self, span: Span, found: Outline) -> CsvPartition:
         picked = self.picked(found.head.names, span.content.name) if self.columns else None
-        return CsvPartition(span, found.dialect, found.head, picked, found.notices)
+        return CsvPartition(span, found.dialect, found.head, picked, found.notices, found.row_length)
 
 
 @attrs.frozen(eq=False)

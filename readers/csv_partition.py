@@ -23,6 +23,7 @@ from rowmill.schema.families import TEXT
 from rowmill.schema.spans import SPARE
 
 BLOCK_BYTES = 5 * 2**19
+_BLOCK_CELLS = 400_000
 
 
 @attrs.frozen(eq=False)
@@ -32,6 +33,13 @@ class CsvPartition:
     head: Head
     picked: list[int] | None
     notices: list[str]
+    row_length: int
+
+    @property
+    def _block_bytes(self) -> int:
+        """Fewer where cells are very short, since each has an index of its own."""
+        width = len(self.head.names)
+        return min(BLOCK_BYTES, _BLOCK_CELLS * max(self.row_length, width) // width)
 
     def joined(self, following: "CsvPartition") -> "CsvPartition":
         return attrs.evolve(self, span=self.span.joined(following.span))
@@ -73,7 +81,7 @@ class CsvPartition:
 
     def _blocks(self) -> Iterator[Block]:
         """At least one. A block that would end inside a record is read again, twice as long."""
-        whole, start, size, lines = self.span, self.span.start, BLOCK_BYTES, 0
+        whole, start, size, lines = self.span, self.span.start, self._block_bytes, 0
         while True:
             if not (found := self._next_records(start, size)):
                 size *= 2
@@ -82,7 +90,7 @@ class CsvPartition:
             yield Block(records, self.head, Places(whole, span, lines, records.first_lines))
             if span.end == whole.end:
                 return
-            start, size, lines = span.end, BLOCK_BYTES, lines + records.line_count
+            start, size, lines = span.end, self._block_bytes, lines + records.line_count
             del found, records
 
     def _next_records(self, start: int, size: int) -> tuple[Span, Records] | None:

@@ -15,6 +15,7 @@ from rowmill.schema.spans import LONGEST, WORD, Spans, padded, windows
 
 PAD = 0xFF
 """Fills a row of a grid after its cell. UTF-8 never has this byte."""
+_SAMPLE_ROWS = 64
 EMPTY_WORD = ~np.uint64(0)
 
 
@@ -32,7 +33,15 @@ def words_for(lengths: Any) -> Numbers:
 
 def fill(words: Numbers, cells: Spans) -> None:
     """Write cells into grids that are seen as words. Their data must be `padded`. A cell that is too long is cut."""
-    count = words.shape[-1]
+    count, first_rows = words.shape[-1], cells.lengths[..., :_SAMPLE_ROWS]
+    if np.count_nonzero(first_rows) < first_rows.size // 8:
+        # Mostly empty, so only the other cells are fetched.
+        filled = np.unravel_index(np.flatnonzero(cells.lengths != 0), cells.lengths.shape)
+        words[:], some = EMPTY_WORD, np.empty((len(filled[0]), count), np.uint64)
+        if len(some):
+            fill(some, Spans(cells.starts[filled], cells.lengths[filled], cells.data))
+            words[filled] = some
+        return
     found = cells.first_bytes(count * WORD).view(np.uint64).reshape(words.shape)
     if count > 1 and (shortest := cells.lengths.min()) == cells.lengths.max() >= (count - 1) * WORD:
         # Equally long cells, such as timestamps, have the same padding, and only in their last word.

@@ -40,3 +40,10 @@ def test_an_unclosed_quote_spoils_only_its_own_row(delimiter):
 def test_one_long_row_in_a_tiny_file_is_malformed_and_is_not_the_table():
     Path("a.csv").write_text("a,b\n1,2\n1,2,3,4\n5,6\n")
     assert rowmill.read("a.csv", rejects="bad.jsonl").to_pydict() == {"a": [1, 5], "b": [2, 6]}
+
+
+def test_columns_that_are_mostly_empty_keep_their_few_cells():
+    rows = [[n, n if n % 50 == 0 else None, "2024-01-02 03:04:05" if n == 4321 else None] for n in range(5000)]
+    table = rowmill.read(written([["id", "n", "at"], *rows]))
+    assert table["n"].to_pylist() == [row[1] for row in rows]
+    assert [at and str(at) for at in table["at"].to_pylist()] == [row[2] for row in rows]
