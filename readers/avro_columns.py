@@ -92,7 +92,7 @@ class _Decoder:
         return present, np.where(present, at + 1, self._zeros)
 
     def after(self, coding: _Coding, at: Numbers) -> Numbers:
-        """Where the values end. Damage gives any position, and `column` finds it."""
+        """Where the values end. Damage gives any position, and `_column` finds it."""
         if coding.size is not None:
             return at + coding.size
         if coding.kind == "record":
@@ -145,14 +145,11 @@ class _Decoder:
             cells = Spans(at, np.full(len(at), coding.size), self._data)
         if pa.types.is_decimal(dtype):
             _require(dtype.byte_width == _DECIMAL_BYTES and cells.lengths.max() <= _DECIMAL_BYTES)
-            data = _little_endian(cells)
+            column = pa.Array.from_buffers(dtype, len(at), [None, pa.py_buffer(_little_endian(cells))])
         elif coding.size:
-            data = cells.first_bytes(coding.size)
+            column = pa.Array.from_buffers(dtype, len(at), [None, pa.py_buffer(cells.first_bytes(coding.size))])
         else:
             column = cells.strings().view(dtype)
-            column.validate(full=True)
-            return column
-        column = pa.Array.from_buffers(dtype, len(at), [None, pa.py_buffer(data)])
         column.validate(full=True)
         return column
 

@@ -1,6 +1,5 @@
 """One file, wherever it is and however it is packed."""
 
-import hashlib
 import io
 import os
 import re
@@ -161,13 +160,6 @@ class File:
             raise zipfile.BadZipFile("the member is not where the archive's directory says")
         archive.seek(name_size + extra_size, os.SEEK_CUR)
         return zipfile.ZipExtFile(archive, "r", self.entry)
-
-    def digest(self) -> str:
-        digest = hashlib.sha256()
-        for file in (self, *self.companions):
-            for block in file.blocks(decompress=False):
-                digest.update(block)
-        return digest.hexdigest()
 
     def verify_unchanged(self) -> None:
         for companion in self.companions:

@@ -40,8 +40,7 @@ def json_notice(name: str) -> str:
 def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     if is_plain(column.type):
         return column
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    return pa.chunked_array([made_plain(chunk) for chunk in chunks or [pa.nulls(0, column.type)]])
+    return pa.chunked_array([made_plain(chunk) for chunk in arrays.chunks(column)])
 
 
 def made_plain(array: pa.Array) -> pa.Array:

@@ -46,7 +46,8 @@ def _parse(data: Bytes, record: pa.DataType, commas: Sequence[int] | None) -> pa
         return pa.StructArray.from_arrays([arrays.whole(column) for column in table.columns], fields=list(record))
     lists = arrays.whole(table.column(0))
     are_whole = len(lists) == len(commas) + 1 and np.diff(arrays.to_numpy(lists.offsets)).all()
-    return lists.flatten() if are_whole and not lists.flatten().null_count else None
+    values = lists.flatten()
+    return values if are_whole and not values.null_count else None
 
 
 def unescape(literals: pa.Array) -> pa.Array | None:

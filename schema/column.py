@@ -56,10 +56,12 @@ class Kind(enum.Enum):
 class Column:
     def __init__(self, values: pa.Array | pa.ChunkedArray, kind: Kind, nulls: Sequence[str] = ()) -> None:
         self.kind = kind
-        stays_in_chunks = kind is Kind.TEXT and values.type == pa.string()
-        self._given = (
-            plain_layout(values) if kind is Kind.TYPED else values if stays_in_chunks else arrays.whole(values)
-        )
+        if kind is Kind.TYPED:
+            self._given = plain_layout(values)
+        elif kind is Kind.TEXT and values.type == pa.string():
+            self._given = values  # Its chunks are joined only if it is scanned.
+        else:
+            self._given = arrays.whole(values)
         self._is_text = self._is_grid or self._given.type == pa.string()
         self._plain: PlainNumbers | None = None
         self._scans: dict[tuple[str, str | None], Scan] = {}

@@ -12,6 +12,7 @@ import shapefile
 from typed_files import assert_damage_is_reported, read_with_notices
 
 import rowmill
+from rowmill.pipeline.digests import digest_of
 from rowmill.readers.wkb import geojson_to_wkb
 
 WGS84 = (
@@ -153,9 +154,9 @@ def test_the_reference_system():
 
 def test_changed_attributes_make_it_another_file():
     (before,) = rowmill.ShapefileReader(points()).files()
-    digest = before.digest()
+    digest = digest_of(before)
     edit("a.dbf", b" b ", b" x ")
-    assert rowmill.ShapefileReader("a.shp").files()[0].digest() != digest
+    assert digest_of(rowmill.ShapefileReader("a.shp").files()[0]) != digest
 
 
 def test_only_the_index_may_be_missing():
