@@ -19,9 +19,14 @@ def unpacked(path: str) -> str:
     return path.rpartition(".")[0] if codec_of(path) else path
 
 
+def without_doubtful_query(path: str) -> str:
+    """A URL without the hash of what may be a token. Ledgers of 0.2.0 have it so."""
+    return re.sub(r"#~[0-9a-f]{16}", "", path) if "#~" in path else path
+
+
 def likeness(entry: Entry) -> tuple[str, ...]:
     """What a file keeps when it is moved, copied or compressed. Folders such as `day=1` are part of its data."""
-    folder, name = folder_and_name(unpacked(entry.path))
+    folder, name = folder_and_name(unpacked(without_doubtful_query(entry.path)))
     return _COPY_MARKS.sub("", name).lower(), entry.part, *(part for part in folder.split("/") if "=" in part)
 
 

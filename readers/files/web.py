@@ -15,15 +15,20 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 import attrs
 
 from rowmill.readers.files.file import BLOCK_BYTES, File, codec_of, detail_of, format_suffix
+from rowmill.readers.files.headers import asked_wait, codings, stated_length
+from rowmill.readers.files.packing import CODECS
 from rowmill.readers.files.signatures import suffix_of
 from rowmill.readers.files.spool import LazySpool, Spool
-from rowmill.readers.files.urls import shown_url, split_query, url_identity
+from rowmill.readers.files.urls import short_hash, shown_url, split_query, url_identity
 from rowmill.schema.errors import ReadError
 
 TIMEOUT = 30.0
 """Seconds for which a server may send nothing."""
 PAUSES = (0.5, 2.0)
 """Seconds before each further try."""
+LONGEST_WAIT = 300
+"""The most seconds that a server may ask for before a further try."""
+_HEAD_BYTES = 4096
 _WHOLE = {200, 201, 203, 204}
 _ENCODINGS = {"gzip": ".gz", "x-gzip": ".gz", "zstd": ".zst"}
 _PASSING = {202, 206, 408, 429, 500, 502, 503, 504}
@@ -67,6 +72,7 @@ class _Download:
     name: str
     etag: str = ""
     """What the server said of the file when it was listed."""
+    size: int | None = None
     headers: Message = attrs.field(factory=Message, repr=False)
     final_url: str = attrs.field(default="", repr=False)
 
@@ -83,6 +89,7 @@ class _Download:
         pauses = iter(PAUSES)
         while True:
             failure: type[ReadError] = ReadError
+            wait = 0.0
             try:
                 return attempt()
             except HTTPError as error:
@@ -92,6 +99,8 @@ class _Download:
                 may_pass, failure = error.code in _PASSING, NotServed if error.code in _ABSENT else ReadError
                 usual = _BAD_REDIRECT if error.code // 100 == 3 else "Try again later." if may_pass else _ADVICE[404]
                 advice = _ADVICE.get(error.code, usual)
+                if may_pass and (wait := asked_wait(error.headers)) > LONGEST_WAIT:
+                    may_pass, advice = False, f"Try again in {wait:,.0f} seconds, as it asks."
             except IncompleteRead:
                 cause, may_pass, advice = "the server closed the connection before the end", True, "Try again later."
             except (ValueError, OSError, HTTPException) as error:
@@ -103,13 +112,19 @@ class _Download:
                 advice = "Check the address and the connection."
             if not may_pass or (pause := next(pauses, None)) is None:
                 raise failure(f"{self.name}: cannot fetch: {cause.rstrip('.')}. {advice}")
-            time.sleep(pause)
+            time.sleep(max(pause, wait))
 
     def peek(self) -> None:
         """Ask for the headers alone. Many servers refuse that, such as those that sign a URL for GET."""
         try:
             with self._open("HEAD") as response:
                 self.headers, self.final_url = response.headers, response.url
+                self.size = stated_length(self.headers)
+        except HTTPError as error:
+            error.close()
+            if error.code in _PASSING and (wait := asked_wait(error.headers)) <= LONGEST_WAIT:
+                time.sleep(wait)
+            return
         except (ValueError, OSError, HTTPException):
             return
         etag = self.headers.get("ETag", "")
@@ -117,14 +132,19 @@ class _Download:
 
     def __call__(self) -> Spool:
         spool = self._persistently(lambda: Spool.of(self._body(), self.name))
-        encoding, name = self.headers.get("Content-Encoding", "").lower(), self.file_name()
-        if encoding in ("br", "deflate", "compress"):
-            raise ReadError(f"{self.name}: the server packed the file as {encoding!r}. Download it with another tool.")
-        # Servers also give this header for a file that is packed in its own right.
-        if encoding in _ENCODINGS and not codec_of(name):
-            packed = File(name=self.name, location=self.name, called=name + _ENCODINGS[encoding], once=spool)
-            spool = Spool.of(packed.blocks(), self.name)
-        if sent := _in_place_of_data(spool.read(0, 4096), self.headers.get_content_subtype(), format_suffix(name)):
+        name, head = self.file_name(), spool.read(0, _HEAD_BYTES)
+        for coding in codings(self.headers):
+            if coding in ("br", "deflate", "compress"):
+                raise ReadError(
+                    f"{self.name}: the server packed the file as {coding!r}. Download it with another tool."
+                )
+            if _ENCODINGS.get(coding) == (ending := suffix_of(head)):
+                packed = File(name=self.name, location=self.name, called=name + ending, once=spool)
+                head = next(packed.blocks(size=_HEAD_BYTES), b"")
+                # Servers also give this header for a file's own packing, under which there is then no other.
+                if codec_of(name) != packed.codec or suffix_of(head) in CODECS:
+                    spool = Spool.of(packed.blocks(), self.name)
+        if sent := _in_place_of_data(head, self.headers.get_content_subtype(), format_suffix(name)):
             raise ReadError(
                 f"{self.name}: the server sent {sent}, and not the table. Use the address of the file itself, "
                 "and check that it needs no login."
@@ -138,6 +158,8 @@ class _Download:
                 raise HTTPError("", response.status, "", response.headers, None)
             if self.etag and self.headers.get("ETag", self.etag) != self.etag:
                 raise ReadError(f"{self.name}: the file changed while it was being read. Load it again.")
+            # http.client takes a repeated length for none.
+            response.length = stated_length(self.headers)
             yield from iter(lambda: response.read(BLOCK_BYTES), b"")
             if response.length:
                 raise ConnectionError(f"the server closed the connection {response.length:,} bytes before the end")
@@ -168,14 +190,19 @@ def file_at(url: str, address: str | None = None) -> File:
     """A file with an ETag is fetched only when it is read, so that the ledger can pass it over."""
     download = _Download(url, address or shown_url(url))
     download.peek()
-    copy, length = LazySpool(download), download.headers.get("Content-Length", "")
+    # An ETag tells versions apart only at the URL that answered, whose path may hold a secret.
+    version = download.etag and f"{download.etag}@{short_hash(url_identity(download.final_url))}"
+    copy, size = LazySpool(download), download.size
+    # Under a content coding, the stated length is not that of the text.
+    if not download.etag or size is None or (codings(download.headers) and not codec_of(download.file_name())):
+        size = copy.get().size
     return File(
         name=download.name,
         location=address or url_identity(url),
         url=url,
-        size=int(length) if download.etag and length.isdigit() else copy.get().size,
+        size=size,
         copy=copy,
-        etag=download.etag,
+        etag=version,
         called=download.file_name(),
     )
 

@@ -1,5 +1,6 @@
 """URLs, against a server of our own on loopback."""
 
+import bz2
 import gzip
 import io
 import sqlite3
@@ -8,13 +9,14 @@ import time
 import traceback
 import zipfile
 from contextlib import closing
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 import rowmill
-from rowmill.readers.files import web
+from rowmill.readers.files import urls, web
 
 BODY = b"part,zip\n1,00417\n2,90210\n"
 ROWS = {"part": [1, 2], "zip": ["00417", "90210"]}
@@ -66,6 +68,11 @@ def serve(monkeypatch):
         ("a.csv;jsessionid=1", BODY, {"Content_Type": "text/html"}),
         ("a.csv.gz?v=1", gzip.compress(BODY), {}),
         ("a.csv", gzip.compress(BODY), {"Content_Encoding": "gzip"}),
+        ("a.csv.gz", gzip.compress(BODY), {"Content_Encoding": "gzip"}),
+        ("a.csv.gz", gzip.compress(gzip.compress(BODY)), {"Content_Encoding": "x-gzip"}),
+        ("a.csv.bz2", gzip.compress(bz2.compress(BODY)), {"Content_Encoding": "gzip"}),
+        ("a.csv", gzip.compress(gzip.compress(BODY)), {"Content_Encoding": "gzip, identity, GZIP"}),
+        ("a.csv", BODY, {"Content_Length": f"{len(BODY)}, {len(BODY)}", "ETag": '"1"'}),
         ("export.php", gzip.compress(BODY), {"Content_Disposition": 'attachment; filename="a.csv.gz"'}),
         ("api/parts/", b'[{"part": 1, "zip": "00417"}, {"part": 2, "zip": "90210"}]', {"ETag": '"1"'}),
     ],
@@ -101,6 +108,9 @@ def cut_off_chunks(request):
         (lambda request: request.answer(403), "403.*expired", 1),
         (lambda request: request.answer(500), "500", 3),
         (lambda request: request.answer(Content_Length=999), "closed the connection", 3),
+        (lambda request: request.answer(Content_Length="999, 999"), "closed the connection", 3),
+        (lambda request: request.answer(Content_Length=9, content_length=len(BODY)), "not one number", 3),
+        (lambda request: request.answer(429, Retry_After=3600), "again in 3,600 seconds", 1),
         (cut_off_chunks, "closed the connection", 3),
         (lambda request: request.answer(202, b"Your export is queued"), "not ready", 3),
         (lambda request: request.answer(206), "206", 3),
@@ -144,10 +154,10 @@ def test_a_url_whose_etag_is_in_the_ledger_is_not_downloaded(serve):
 
 def test_urls_that_differ_only_in_a_token_are_both_read(serve):
     server = serve(lambda request: request.answer(body=b"coin\n" + request.path[-3:].encode()))
-    urls = [f"http://{server.host}/a.csv?token={coin}" for coin in ("tin", "ore", "tin")]
-    assert rowmill.read(urls)["coin"].to_pylist() == ["tin", "ore"]
-    assert rowmill.load(urls, "o.sqlite", mode="append").rows_written == 2
-    assert rowmill.load(urls, "o.sqlite", mode="append").rows_written == 0
+    given = [f"http://{server.host}/a.csv?token={coin}" for coin in ("tin", "ore", "tin")]
+    assert rowmill.read(given)["coin"].to_pylist() == ["tin", "ore"]
+    assert rowmill.load(given, "o.sqlite", mode="append").rows_written == 2
+    assert rowmill.load(given, "o.sqlite", mode="append").rows_written == 0
 
 
 def test_a_load_is_undone_by_the_url_that_it_was_given(serve):
@@ -197,3 +207,72 @@ def test_a_url_in_the_wrong_place_keeps_its_secrets(serve, misuse):
     with pytest.raises(rowmill.RowmillError) as caught:
         misuse(url)
     assert "hush" not in "".join(traceback.format_exception(caught.value)) + repr(rowmill.CsvReader(url))
+
+
+def append(url, **options):
+    return rowmill.load(url, "o.sqlite", table="t", mode="append", **options).rows_written
+
+
+@pytest.mark.parametrize("asked", [lambda: "1", lambda: formatdate(time.time() + 2, usegmt=True)])
+def test_no_request_comes_before_the_wait_that_was_asked_for(serve, asked):
+    times = []
+
+    def respond(request):
+        times.append(time.monotonic())
+        request.answer(429 if len(times) < 3 else 200, Retry_After=asked())
+
+    assert rowmill.read(f"http://{serve(respond).host}/a.csv").to_pydict() == ROWS
+    assert min(times[1] - times[0], times[2] - times[1]) >= 1
+
+
+def test_an_etag_counts_only_at_the_url_that_answered(serve):
+    def respond(request):
+        if request.path == "/latest.csv":
+            return request.answer(302, b"", Location=request.server.target)
+        return request.answer(body=b"day\n" + request.path[1:2].encode(), ETag='"1"')
+
+    server, loads = serve(respond), []
+    for server.target in ("/1/hush.csv?sig=hush1", "/1/hush.csv?sig=hush2", "/2/hush.csv?sig=hush3"):
+        loads.append((append(f"http://{server.host}/latest.csv", reused_names=True), server.gets()))
+    assert loads == [(1, 2), (0, 2), (1, 4)]
+    assert b"hush" not in Path("o.sqlite").read_bytes()
+
+
+def test_a_file_under_a_content_coding_is_known_again(serve):
+    server = serve(lambda request: request.answer(body=gzip.compress(BODY), Content_Encoding="gzip", ETag='"1"'))
+    assert [append(f"http://{server.host}/a.csv") for _ in range(2)] == [2, 0]
+
+
+@pytest.mark.parametrize("query", ["policy=", "token=", "Expires=", "api_key=hush&policy=", "sv=1&sig=hush&policy="])
+def test_a_parameter_that_is_only_named_like_a_credential_picks_the_data(serve, query):
+    server = serve(lambda request: request.answer(body=b"n\n" + request.path[-2:].encode()))
+    assert [append(f"http://{server.host}/a.csv?{query}{n}") for n in (17, 18, 17)] == [1, 1, 0]
+    assert rowmill.read("o.sqlite")["n"].to_pylist() == [17, 18]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "Policy={0}&Signature={0}&Key-Pair-Id={0}",
+        "X-Amz-Expires={0}&X-Amz-Signature={0}",
+        "sv={0}&se={0}&sig={0}",
+        "token=0123456789abcdef{0}&expires={0}",
+        "access_token={0}",
+    ],
+)
+def test_new_credentials_do_not_hide_that_a_file_has_changed(serve, query):
+    server = serve(lambda request: request.answer(body=b"n\n" + request.path[-1:].encode()))
+    append(f"http://{server.host}/a.csv?{query.format(1)}")
+    with pytest.raises(rowmill.WriteError, match="has changed"):
+        append(f"http://{server.host}/a.csv?{query.format(2)}")
+
+
+@pytest.mark.parametrize(("body", "added"), [(BODY, 0), (BODY + b"3,10001\n", 1)])
+def test_a_ledger_that_took_a_parameter_for_a_credential_still_knows_the_file(serve, monkeypatch, body, added):
+    server = serve(lambda request: request.answer(body=request.server.body))
+    url, server.body = f"http://{server.host}/a.csv?policy=17", BODY
+    with monkeypatch.context() as earlier:
+        earlier.setattr(web, "url_identity", urls.shown_url)
+        append(url)
+    server.body = body
+    assert [append(url), append(url)] == [added, 0]
