@@ -9,16 +9,19 @@ from xml.parsers import expat
 
 import attrs
 
-from rowmill.readers.files.content import Content, text_blocks
-from rowmill.readers.files.file import File
+from rowmill.readers.files.content import MAX_RECORD_BYTES, Content, record_too_long, text_blocks
+from rowmill.readers.files.file import BLOCK_BYTES, File
 from rowmill.readers.files.spool import Spool
 from rowmill.readers.json.structure import MEND, line_in_blocks
+from rowmill.readers.xml.namespaces import Scope, Spellings, declared_prefix, is_for_validators
 from rowmill.schema.errors import ReadError, quote
 
 _DECLARED = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']""")
 _IN_TEXT, _IN_ATTRIBUTE = ({ord(each): f"&#{ord(each)};" for each in marks} for marks in ("&<>\r", '&<"\t\n\r'))
 _DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)*(?:\s*<\?xml\s[^>]*>)?")
 _WRITE_IT_OUT = "Put the entity's text in its place."
+_CLOSERS = {b"<!--": b"-->", b"<?": b"?>", b'"': b'"', b"'": b"'"}
+"""What ends a piece of markup that may hold a <. Any other has ended by the next <."""
 _LIMITS_EXPANSION = expat.version_info >= (2, 4)
 
 
@@ -47,10 +50,14 @@ class XmlDocument:
         with suppress(_PrologEnd):
             for _ in parser.parsed(text_blocks(file, encoding)):
                 pass
-        if not any(has_subset for *_, has_subset in declarations):
-            return cls(file, encoding, starts[0])
-        spool = Spool.of(_expanded(text_blocks(file, encoding), file.name), file.name)
-        return cls(File(name=file.name, location=file.location, called="expanded.xml", once=spool), None, 0)
+        document = cls(file, encoding, starts[0])
+        return document.expanded() if any(has_subset for *_, has_subset in declarations) else document
+
+    def expanded(self) -> "XmlDocument":
+        """A copy that needs no declaration, of an entity or of a namespace."""
+        name = self.file.name
+        spool = Spool.of(_expanded(text_blocks(self.file, self.encoding), name), name)
+        return XmlDocument(File(name=name, location=self.file.location, called="expanded.xml", once=spool), None, 0)
 
     def blocks(self) -> Iterator[bytes]:
         """The text from the outermost element on. Reading it to the end shows that it is well formed."""
@@ -79,6 +86,7 @@ class _Parser:
 
     def __init__(self, name: str) -> None:
         self._name, self.expat = name, expat.ParserCreate("utf-8")
+        self._size = 0
         self.added = 0
         """How many more bytes expat has seen than the file has."""
         self.expat.ExternalEntityRefHandler = lambda _, __, address, ___: self._refuse(
@@ -90,6 +98,24 @@ class _Parser:
     def _refuse(self, reason: str) -> NoReturn:
         raise ReadError(f"{self._name}, line {self.expat.CurrentLineNumber}: {reason}. {_WRITE_IT_OUT}")
 
+    def _parse(self, unfinished: bytes, block: bytes) -> bytes:
+        """Gives the piece of markup that expat has not yet seen the end of."""
+        self.expat.Parse(block)
+        self._size += len(block)
+        left = self._size - self.expat.CurrentByteIndex
+        return (unfinished + block)[-left:] if left else b""
+
+    def _through_end(self, unfinished: bytes, block: bytes, blocks: Iterator[bytes]) -> bytes:
+        """expat reads unfinished markup again with every block, so a long piece is measured before it gets there."""
+        closer = next((end for start, end in _CLOSERS.items() if unfinished.startswith(start)), b"<")
+        text, searched = bytearray(unfinished + block), 1
+        while text.find(closer, searched) < 0 and (block := next(blocks, b"")):
+            if len(text) > MAX_RECORD_BYTES:
+                raise record_too_long(self._name, self.expat.CurrentLineNumber)
+            searched = len(text) - len(closer)
+            text += block
+        return bytes(text[len(unfinished) :])
+
     def parsed(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         """Each block once expat has had it, and an empty one when it has finished."""
         head = next(blocks, b"")
@@ -97,11 +123,12 @@ class _Parser:
         standalone = b'<?xml version="1.0" standalone="yes"?>' + b"\n" * head.count(b"\n", 0, len(head) - len(rest))
         self.added = len(standalone) + len(rest) - len(head)
         try:
-            self.expat.Parse(standalone + rest)
+            unfinished = self._parse(b"", standalone + rest)
             yield head
             for block in blocks:
-                self.expat.Parse(block)
-                yield block
+                whole = self._through_end(unfinished, block, blocks) if len(unfinished) > BLOCK_BYTES else block
+                unfinished = self._parse(unfinished, whole)
+                yield whole
             self.expat.Parse(b"", True)
             yield b""
         except expat.ExpatError as error:
@@ -115,16 +142,30 @@ class _Parser:
 
 
 def _expanded(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """The document with its own entities and default attributes written out, and each element on the line it had."""
+    """The document with entities and default attributes written out, and one spelling for each name.
+
+    Each element stays on the line that it had.
+    """
     checked, parts, line = _Parser(name), list[str](), 1
     parser = checked.expat
+    opened: list[tuple[str, Scope, Spellings]] = [("", {}, Spellings())]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal line
         if parser.CurrentLineNumber > line:
             parts.append("<!--" + "\n" * (parser.CurrentLineNumber - line) + "-->")
             line = parser.CurrentLineNumber
-        written = "".join(f' {key}="{value.translate(_IN_ATTRIBUTE)}"' for key, value in attributes.items())
+        _, scope, siblings = opened[-1]
+        given = {f"@{key}": value for key, value in attributes.items()}
+        if bound := {prefix: uri for key, uri in given.items() if (prefix := declared_prefix(key)) is not None}:
+            scope = {**scope, **bound}
+        members = siblings.inner[tag := siblings.of(tag, scope)]
+        opened.append((tag, scope, members))
+        written = "".join(
+            f' {members.of(key, scope)[1:]}="{value.translate(_IN_ATTRIBUTE)}"'
+            for key, value in given.items()
+            if declared_prefix(key) is None and not is_for_validators(key, scope)
+        )
         parts.append(f"<{tag}{written}>")
 
     def text(characters: str) -> None:
@@ -134,7 +175,7 @@ def _expanded(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
 
     parser.buffer_text = True
     parser.StartElementHandler = start
-    parser.EndElementHandler = lambda tag: parts.append(f"</{tag}>")
+    parser.EndElementHandler = lambda _: parts.append(f"</{opened.pop()[0]}>")
     parser.CharacterDataHandler = text
     for _ in checked.parsed(blocks):
         yield "".join(parts).encode()

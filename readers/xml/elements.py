@@ -8,7 +8,8 @@ import pyarrow as pa
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.tape import Tape, copied, offsets_within, owners, rewritten
 from rowmill.readers.json.values import Placed, Values
-from rowmill.readers.xml.survey import Element, local_name
+from rowmill.readers.xml.namespaces import local_name
+from rowmill.readers.xml.survey import Element
 from rowmill.readers.xml.tokenizer import XmlTokenizer, copy_decoded
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc

@@ -15,8 +15,10 @@ from rowmill.readers.partitions import Partition, RawBatch
 from rowmill.readers.reader import FileReader
 from rowmill.readers.xml.document import XmlDocument
 from rowmill.readers.xml.elements import OWN_TEXT, Elements, XmlTape
+from rowmill.readers.xml.namespaces import local_name
 from rowmill.readers.xml.series import unnested
-from rowmill.readers.xml.survey import Element, likely_records, local_name, named_records, series_of, survey
+from rowmill.readers.xml.survey import Element, MixedPrefixes, likely_records, named_records, series_of, survey
+from rowmill.readers.xml.tokenizer import level_bit
 from rowmill.schema.arrays import Bytes, Numbers, padded
 from rowmill.schema.options.declaring import about, as_names
 from rowmill.schema.parsing.column import Kind
@@ -55,8 +57,12 @@ class XmlReader(FileReader):
         return Kind.TEXT
 
     def partitions(self, file: File) -> Iterator[Partition]:
-        document = XmlDocument.of(file, self.encoding)
-        top = survey(document, self.partition_bytes // _CUTS_PER_PARTITION + 1, self.lists)
+        document, spacing = XmlDocument.of(file, self.encoding), self.partition_bytes // _CUTS_PER_PARTITION + 1
+        try:
+            top = survey(document, spacing, self.lists)
+        except MixedPrefixes:
+            document = document.expanded()
+            top = survey(document, spacing, self.lists)
         records, notices = (
             (named_records(top, self.root, file.name), []) if self.root else likely_records(top, file.name)
         )
@@ -67,15 +73,16 @@ class XmlReader(FileReader):
         place = RecordPath(series.tags, series.element, records.tags[len(series.tags) :])
         plan = plan.after(place.records(padded(np.zeros(0, np.uint8)))[0])
         plan.require_wanted()
-        size, cuts = self.partition_bytes // plan.density(records.count, records.size), [series.cuts[0]]
+        size, cuts = self.partition_bytes // plan.density(records.count, records.size), [min(series.cuts)]
+        last = max(series.cuts)
         for before, cut in pairwise(series.cuts):
             if cut - before > MAX_RECORD_BYTES + self.partition_bytes:
                 raise record_too_long(file.name, document.line_at(before))
-            if cut - cuts[-1] >= size or cut == series.cuts[-1]:
+            if cut - cuts[-1] >= size or cut == last:
                 cuts.append(cut)
         content = document.content()
         for start, end in pairwise(cuts):
-            yield XmlPartition(Span(content, start, end, end == cuts[-1]), place, plan, notices)
+            yield XmlPartition(Span(content, start, end, end == last), series.cuts[start], place, plan, notices)
 
 
 @attrs.frozen
@@ -94,13 +101,18 @@ class RecordPath:
 @attrs.frozen
 class XmlPartition:
     span: Span
+    spaces: int
+    """Which of the elements around its start preserve spaces."""
     path: RecordPath
     plan: ColumnPlan
     notices: list[str]
 
     def read(self) -> RawBatch:
         # The span starts inside the records' parents.
-        opened = "".join(f"<{tag}>" for tag in self.path.tags[:-1]).encode()
+        opened = "".join(
+            f'<{tag} xml:space="{"preserve" if self.spaces & level_bit(depth) else "default"}">'
+            for depth, tag in enumerate(self.path.tags[:-1], 1)
+        ).encode()
         data = np.concatenate([np.frombuffer(opened, np.uint8), self.span.read_text()])
         records, starts = self.path.records(data)
         batch, starts = self.plan.batch(records), starts.copy()

@@ -9,7 +9,7 @@ from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.tape import offsets_within
 from rowmill.readers.json.values import Objects, Placed, Values
 from rowmill.readers.xml.elements import Elements
-from rowmill.readers.xml.survey import local_name
+from rowmill.readers.xml.namespaces import local_name
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
 

@@ -1,5 +1,6 @@
 """One pass over an XML file: which elements it has, which of them are the records, and where it may be cut."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -10,6 +11,7 @@ import numpy as np
 from rowmill.readers.files.content import MAX_RECORD_BYTES, record_too_long
 from rowmill.readers.json.tape import PathTree
 from rowmill.readers.xml.document import XmlDocument
+from rowmill.readers.xml.namespaces import Scope, declared_prefix, full_name, is_for_validators, local_name
 from rowmill.readers.xml.tokenizer import XmlTokenizer
 from rowmill.schema.advice import option
 from rowmill.schema.arrays import padded
@@ -23,7 +25,11 @@ _CLEAR_LEAD = 3
 _FEWEST_OBSERVATIONS = 10
 _MOST_KEY_BYTES = 4096
 """What a series has beside its observations is copied to each of them, so it must be small."""
-_SCHEMA_ATTRIBUTES = ("@xmlns:", "@xsi:nil", "@xsi:schemaLocation", "@xsi:noNamespaceSchemaLocation")
+_SEVERAL = "<several>"
+
+
+class MixedPrefixes(Exception):
+    """Two tags may be one name, or one tag two names. The `expanded` document has no such tags."""
 
 
 @attrs.frozen(kw_only=True)
@@ -49,12 +55,16 @@ class Occurrences:
     inner: Sequence["Occurrences"]
     count: int
     size: int
-    cuts: Sequence[int]
-    """The start of the first, and the ends of some, with that of the last."""
+    cuts: Mapping[int, int]
+    """The start of the first, and the ends of some, with that of the last. Each has the tokenizer's `spaces` there."""
 
     @property
     def path(self) -> str:
         return ".".join(map(local_name, self.tags))
+
+    @property
+    def prefixed_path(self) -> str:
+        return "/" + "/".join(self.tags)
 
     @property
     def only_wraps(self) -> bool:
@@ -89,19 +99,20 @@ class Occurrences:
             yield from each.descendants(into_repeated)
 
 
-def local_name(tag: str) -> str:
-    return tag.removeprefix("@").rpartition(":")[2]
-
-
 def survey(document: XmlDocument, spacing: int, lists: Sequence[str]) -> Occurrences:
     """The outermost element, with cuts about `spacing` bytes apart. Elements named in `lists` count as repeated."""
-    name, cuts = document.file.name, defaultdict(list)
+    name, cuts = document.file.name, defaultdict[int, dict[int, int]](dict)
     found, rest, base = XmlTokenizer(_MOST_PATHS, MAX_COLUMNS, MAX_NESTING, spacing), b"", document.start
+    waiting: list[bytes] = []
     for block in document.blocks():
-        text = rest + block
-        done = found.read(padded(np.frombuffer(text, np.uint8)), base, len(text) // 3 + 1)
-        for path, _, end in found.found().tolist():
-            cuts[path].append(base + end)
+        waiting.append(block)
+        # Unfinished markup is read again from its start, so it waits until it has doubled or is past the limit.
+        if block and sum(map(len, waiting)) < min(len(rest), MAX_RECORD_BYTES - len(rest)):
+            continue
+        text, waiting = b"".join([rest, *waiting]), []
+        done = found.read(padded(np.frombuffer(text, np.uint8)), base, len(text) // 2 + 1)
+        for path, spaces, end in found.found().tolist():
+            cuts[path][base + end] = spaces
         rest, base = text[done:], base + done
         if found.too_deep >= 0:
             place = f"{name}, line {document.line_at(found.too_deep)}"
@@ -109,12 +120,32 @@ def survey(document: XmlDocument, spacing: int, lists: Sequence[str]) -> Occurre
         if len(rest) > MAX_RECORD_BYTES:
             raise record_too_long(name, document.line_at(base))
         if found.lacks_paths or np.max(found.widths[3:]) > MAX_COLUMNS:
+            if re.search(rb"@xmlns[:=]", PathTree(found).names):
+                raise MixedPrefixes
             raise ReadError(f"{name}: the elements have more than the limit of {MAX_COLUMNS:,} names. Check the file.")
     tree = PathTree(found)
 
-    def gather(path: int, tags: tuple[str, ...]) -> Occurrences:
-        named = ((each, tree.name(each)) for each in tree.members.get(path, ()))
-        inner = [gather(each, (*tags, tag)) for each, tag in named if not f"{tag}:".startswith(_SCHEMA_ATTRIBUTES)]
+    def scope_at(path: int, outer: Scope) -> Scope:
+        """The namespace of each prefix, or _SEVERAL where the elements at this path disagree on it."""
+        scope, own = dict(outer), dict[str, str]()
+        for each in tree.members.get(path, ()):
+            tag, _, uri = tree.name(each).partition("=")
+            if (prefix := declared_prefix(tag)) is not None:
+                is_agreed = found.totals[each] == found.totals[path] or outer.get(prefix, prefix) == uri
+                scope[prefix] = uri if own.setdefault(prefix, uri) == uri and is_agreed else _SEVERAL
+        return scope
+
+    def gather(path: int, tags: tuple[str, ...], scope: Scope) -> Occurrences:
+        inner, names = [], set()
+        for each in tree.members.get(path, ()):
+            if declared_prefix((tag := tree.name(each)).partition("=")[0]) is not None:
+                continue
+            own = scope_at(each, scope)
+            if (full := full_name(tag, own)) in names or full[0] == _SEVERAL:
+                raise MixedPrefixes
+            names.add(full)
+            if not is_for_validators(tag, own):
+                inner.append(gather(each, (*tags, tag), own))
         uses = Counter(local_name(each.element.tag) for each in inner)
         members = {
             (local if uses[local := local_name(each.element.tag)] == 1 else each.element.tag): each.element
@@ -128,24 +159,31 @@ def survey(document: XmlDocument, spacing: int, lists: Sequence[str]) -> Occurre
             inner=[each for each in inner if each.count],
             count=found.totals[path],
             size=found.sizes[path],
-            cuts=list(dict.fromkeys([found.firsts[path], *cuts.get(path, ()), found.lasts[path]])),
+            cuts=cuts[path] | {found.lasts[path]: 0},
         )
 
     [top] = tree.members[0]
-    return gather(top, (tree.name(top),))
+    return gather(top, (tree.name(top),), scope_at(top, {}))
+
+
+def _paths(choices: Sequence[Occurrences]) -> list[str]:
+    """A `root` for each. Only their prefixes tell apart those that differ just in their namespaces."""
+    uses = Counter(each.path for each in choices)
+    return [each.path if uses[each.path] == 1 else each.prefixed_path for each in choices]
 
 
 def named_records(top: Occurrences, root: str, name: str) -> Occurrences:
     """The elements whose path is `root`, or ends with it."""
     wanted = ".".join(map(local_name, root.strip("./").split("/"))) or top.path
     everything = list(top.descendants())
-    found = [each for each in everything if each.path == wanted]
+    found = [each for each in everything if each.prefixed_path == root]
+    found = found or [each for each in everything if each.path == wanted]
     found = found or [each for each in everything if each.path.endswith("." + wanted)]
     if not found:
         names = {local_name(each.element.tag): None for each in everything}
         raise OptionError(f"{name}: there is no element {root!r}. {suggest(root, names)}")
     if len(found) > 1:
-        paths = [each.path for each in found]
+        paths = _paths(found)
         raise OptionError(f"{name}: {listing(paths)} all end in {root!r}. Choose one, as with {option(root=paths[0])}.")
     return found[0]
 
@@ -175,10 +213,11 @@ def likely_records(top: Occurrences, name: str) -> tuple[Occurrences, list[str]]
             record = record.inner[0]
         return record, [f"no element repeats as records do, so {quote(record.path)} is read as one record."]
     first, *others = sorted(tables, key=lambda each: -each.size)
+    paths = _paths([first, *others])
     if others and first.size < _CLEAR_LEAD * others[0].size:
         raise OptionError(
-            f"{name}: more than one element repeats as records do: {listing((each.path for each in tables), 20)}. "
-            f"Choose one, as with {option(root=first.path)}, or use {option(root='.')} to read the file as one record."
+            f"{name}: more than one element repeats as records do: {listing(_paths(tables), 20)}. "
+            f"Choose one, as with {option(root=paths[0])}, or use {option(root='.')} to read the file as one record."
         )
     if observations := first.observations:
         return observations, [
@@ -194,5 +233,5 @@ def likely_records(top: Occurrences, name: str) -> tuple[Occurrences, list[str]]
         ]
     if all(each.only_wraps for each in top.descendants(into_repeated=False) if each is not first):
         return first, []
-    advice = option(root=others[0].path) if others else "`root=PATH`"
+    advice = option(root=paths[1]) if others else "`root=PATH`"
     return first, [f"the records are the elements {quote(first.path)}. To choose others, use {advice}."]

@@ -16,22 +16,25 @@ if not cython.compiled:
 
 class XmlTokenizer(Paths):
     def __init__(self, most_paths: int, most_members: int, depth_limit: int, spacing: int) -> None:
-        """With a `spacing`, only the ends of elements are noted as values, about that far apart in each path."""
+        """With a `spacing`, the values are places to cut, about that far apart in each path, with the `spaces` there.
+
+        The name of a namespace's declaration then goes on with = and the namespace.
+        """
         Paths.__init__(self, np.zeros(8, np.uint8), most_paths, 0, most_members)
         self.depth_limit, self.spacing = depth_limit, spacing
         self.depth = self.base = 0
-        self.too_deep = -1
+        self.too_deep = self.last_opened = -1
         # For each element that is open.
         self.open_paths = np.zeros(depth_limit + 1, np.int32)
         self.open_starts = np.full(depth_limit + 1, -1, np.int64)
         self.content_starts = np.zeros(depth_limit + 1, np.int64)
         self.has_text = np.zeros(depth_limit + 1, np.uint8)
+        self.spaces = np.zeros(depth_limit + 1, np.int32)  # Has the `level_bit` of each level that preserves spaces.
         # For each path.
         self.repeats = np.zeros(most_paths, np.uint8)
         self.owners = np.zeros(most_paths, np.int64)
         self.totals = np.zeros(most_paths, np.int64)
         self.sizes = np.zeros(most_paths, np.int64)
-        self.firsts = np.zeros(most_paths, np.int64)
         self.lasts = np.zeros(most_paths, np.int64)
         self.last_cuts = np.zeros(most_paths, np.int64)
 
@@ -73,18 +76,33 @@ class XmlTokenizer(Paths):
             to += 1
         path = self.member_of(self.open_paths[self.depth], to)
         if not self.totals[path]:
-            self.firsts[path] = self.last_cuts[path] = self.base + start
+            self.last_cuts[path] = self.base + start
+            if self.spacing:
+                self.add_value(path, self.spaces[self.depth], start)
         elif self.owners[path] == self.open_starts[self.depth]:
             self.repeats[path] = True
         self.totals[path] += 1
         self.owners[path] = self.open_starts[self.depth]
         self.depth += 1
+        self.last_opened = self.base + start
         self.open_paths[self.depth], self.has_text[self.depth] = path, False
         self.open_starts[self.depth], self.content_starts[self.depth] = self.base + start, self.base + end
+        self.spaces[self.depth] = self.spaces[self.depth - 1]
+        self._preserve(self.spaces[self.depth] & level_bit(self.depth - 1))
         while at < end - 2:
             at = self._attribute(at, end, path) if self.data[at] > ord(" ") else at + 1
         if self.data[end - 2] == ord("/"):
             self._close(end, end)
+
+    def _preserve(self, holds: int) -> None:
+        bit = level_bit(self.depth)
+        self.spaces[self.depth] = self.spaces[self.depth] | bit if holds else self.spaces[self.depth] & ~bit
+
+    def _name_starts(self, end: int, word: bytes, size: int) -> bool:
+        start, at = self.next_name(), 0
+        while at < size and start + at < end and self.names[start + at] == word[at]:
+            at += 1
+        return at == size
 
     def _attribute(self, at: int, end: int, element: int) -> int:
         to = self.next_name() + 1
@@ -97,7 +115,20 @@ class XmlTokenizer(Paths):
         start = at = at + 1
         while at < end and self.data[at] != self.data[start - 1]:
             at += 1
+        size = to - self.next_name()
+        if size == 10 and self._name_starts(to, b"@xml:space", 10):
+            self._preserve(self.data[start] == ord("p"))
+        is_declaration = self._name_starts(to, b"@xmlns:", 6 if size == 6 else 7)
+        if is_declaration and not self.spacing:
+            return at + 1
+        if is_declaration:
+            self.names[to] = ord("=")
+            for place in range(start, min(at, end - 2)):
+                to += 1
+                self.names[to] = self.data[place]
+            to += 1
         path = self.member_of(element, to)
+        self.totals[path] += is_declaration
         if not self.spacing and at > start:
             self.add_value(path, start, at)
         return at + 1
@@ -110,15 +141,20 @@ class XmlTokenizer(Paths):
         self.depth -= 1
         self.sizes[path] += self.base + end - self.open_starts[depth]
         self.lasts[path] = self.base + end
-        text = self.item_of(path) if self.has_text[depth] else 0
+        start = self.content_starts[depth] - self.base
+        is_kept = self.spaces[depth] & level_bit(depth)
+        # Spaces alone are a text only where they are preserved, and lie around no inner element.
+        is_spaces = is_kept and content_end > start and self.last_opened == self.open_starts[depth]
+        text = self.item_of(path) if self.has_text[depth] or is_spaces else 0
         if not self.spacing:
             self.add_value(path, self.open_starts[depth], end)
-            if text:
-                start = self._past_indent(self.content_starts[depth], 1)
-                self.add_value(text, start, self._past_indent(content_end - 1, -1) + 1)
+            if text and is_kept:
+                self.add_value(text, start, content_end)
+            elif text:
+                self.add_value(text, self._past_indent(start, 1), self._past_indent(content_end - 1, -1) + 1)
         elif self.base + end - self.last_cuts[path] >= self.spacing:
             self.last_cuts[path] = self.base + end
-            self.add_value(path, 0, end)
+            self.add_value(path, self.spaces[depth - 1], end)
 
     def _past_indent(self, start: int, step: int) -> int:
         """Spaces around a text are layout if they hold a line break, and otherwise part of the text."""
@@ -127,6 +163,11 @@ class XmlTokenizer(Paths):
             has_break |= self.data[at] == ord("\n") or self.data[at] == ord("\r")
             at += step
         return at if has_break else start
+
+
+def level_bit(depth: int) -> int:
+    """The outermost element has the depth 1. Those past 30 share a bit."""
+    return 1 << min(depth, 30)
 
 
 def after_markup(data: Bytes, at: int) -> int:

@@ -3,6 +3,7 @@ import gzip
 import json
 import pickle
 import random
+import time
 import warnings
 from pathlib import Path
 from xml.etree import ElementTree
@@ -279,3 +280,74 @@ def test_naming_the_records_does_not_append_them_again():
     with pytest.raises(rowmill.WriteError, match="double rows"):
         rowmill.load("yard.xml", "db.sqlite", mode="append", root="log")
     assert rowmill.read("db.sqlite").num_rows == 2
+
+
+INSTANCE = "http://www.w3.org/2001/XMLSchema-instance"
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ('<a xmlns="u" xmlns:p="u"><b n="1"/><b n="2"/><p:b n="3"/></a>', {"n": [1, 2, 3]}),
+        ('<a><b xmlns:p="u" p:n="1"/><b xmlns:q="u" q:n="2"/></a>', {"n": [1, 2]}),
+        ('<a xmlns="u" xmlns:p="u"><b n="1" p:n="2"/><b/></a>', {"@n": [1, None], "@p:n": [2, None]}),
+        ('<a><b><c xmlns="u">1</c><c xmlns="v">2</c></b><b/></a>', {"c": [1, None], "ns2:c": [2, None]}),
+        (
+            '<a xmlns:p="u"><b><p:c>1</p:c></b><b xmlns:p="v"><p:c>2</p:c></b></a>',
+            {"p:c": [1, None], "p2:c": [None, 2]},
+        ),
+        (
+            '<a xmlns:p="u" xmlns:q="v" xmlns:r="u"><b><p:c>1</p:c><q:c>2</q:c></b><b><r:c>3</r:c></b></a>',
+            {"p:c": [1, 3], "q:c": [2, None]},
+        ),
+        (f'<a xmlns:i="{INSTANCE}"><b><c i:nil="true"/></b><b><c>1</c></b></a>', {"c": [None, 1]}),
+        (f'<a><b><c xmlns:i="{INSTANCE}" i:nil="true"/></b><b><c>1</c></b></a>', {"c": [None, 1]}),
+    ],
+)
+def test_a_name_is_its_namespace_whatever_the_prefix(text, columns):
+    assert read(text) == columns
+
+
+def test_every_record_may_have_a_prefix_of_its_own():
+    text = "".join(f'\n<b><p{n}:c xmlns:p{n}="u">{n}</p{n}:c></b>' for n in range(21_000))
+    table = rowmill.read(save(f"<a>{text}</a>"), add_source=True)
+    assert table["c"].to_pylist() == [line - 2 for line in table["source_line"].to_pylist()] == list(range(21_000))
+
+
+@pytest.mark.parametrize("doctype", ["", '<!DOCTYPE a [<!ENTITY e "">]>'])
+def test_spaces_are_preserved_as_far_down_as_the_document_asks(doctype):
+    records = "\n<b>\n<c>\n x\n</c>\n</b>" * 2
+    text = (
+        f'{doctype}<a xml:space="preserve"><g>{records}</g><g xml:space="default">{records}'
+        '<b><c xml:space="preserve"> \n</c></b><b><c> \n</c></b></g>'
+        f"<g>{records}</g></a>"
+    )
+    found = read(text, root="b")
+    assert found["c"] == ["\n x\n", "\n x\n", "x", "x", " \n", None, "\n x\n", "\n x\n"]
+    assert "b" not in found
+
+
+LONG_MARKUP = ['<b c="{}"/>', "<b{}/>", "<!--<b>{}-->", "<?p <b>{}?>", "<b><![CDATA[{}]]></b>"]
+
+
+@pytest.mark.parametrize("markup", LONG_MARKUP)
+def test_markup_past_the_limit_is_refused_quickly(markup):
+    save(f"<a>\n{markup.format('x' * 66 * 2**20)}</a>")
+    start = time.process_time()
+    with pytest.raises(RowmillError, match=r"line 2: .*limit of 64 MB"):
+        rowmill.read("a.xml")
+    assert time.process_time() - start < 2.5
+
+
+@pytest.mark.parametrize("markup", LONG_MARKUP)
+def test_markup_of_several_blocks_is_read(markup):
+    text = f"<a>{markup.format('x' * 5 * 2**20)}<r n='1'/><r n='2'/></a>"
+    assert read(text, root="r") == {"n": [1, 2]}
+
+
+def test_records_of_two_namespaces_are_told_apart_by_their_prefixes():
+    text = '<a><b xmlns="u" n="1"/><b xmlns="u" n="2"/><b xmlns="v" n="3"/><b xmlns="v" n="4"/></a>'
+    for options in ({}, {"root": "b"}):
+        with pytest.raises(RowmillError, match=r"'/a/b', '/a/ns2:b'|'/a/ns2:b', '/a/b'"):
+            read(text, **options)
+    assert (read(text, root="/a/b"), read(text, root="/a/ns2:b")) == ({"n": [1, 2]}, {"n": [3, 4]})
