@@ -54,6 +54,8 @@ class Kind(enum.Enum):
     """Strings of a format that has numbers too. They may be dates or times, and nothing else."""
     NUMERAL = enum.auto()
     """Numbers of no declared size: int64, float64 where that lost nothing, or their JSON spelling."""
+    WIDENED = enum.auto()
+    """Doubles that keep that type, though the source has the whole ones as integers."""
     SCALARS = enum.auto()
     """Strings, numbers and booleans together, as JSON text. Unless the field is JSON, the strings lose their quotes."""
     JSON = enum.auto()
@@ -67,10 +69,19 @@ def _unquoted(scalars: pa.Array) -> pa.Array:
     return replace_where(scalars, is_string, arrays.strings(texts))
 
 
+def _spelled(numbers: pa.Array) -> pa.Array:
+    """A whole number has one spelling, whether or not a fraction beside it has made it a double."""
+    values = arrays.to_numpy(numbers)
+    is_whole = arrays.validity(numbers) & (np.abs(values) <= EXACT_IN_DOUBLE) & (values == np.trunc(values))
+    is_whole &= (values != 0) | ~np.signbit(values)
+    return replace_where(numbers.cast(_STRING), is_whole, to_text(arrays.from_numpy(values[is_whole].astype(np.int64))))
+
+
 class Column:
     def __init__(self, values: pa.Array | pa.ChunkedArray, kind: Kind, nulls: Sequence[str] = ()) -> None:
         self._keeps_empties = kind is Kind.TEXT_WITH_EMPTIES
-        self.kind = kind = Kind.TEXT if self._keeps_empties else kind
+        self._has_integers = kind in (Kind.NUMERAL, Kind.WIDENED)
+        self.kind = kind = Kind.TEXT if self._keeps_empties else Kind.TYPED if kind is Kind.WIDENED else kind
         self.values = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
         self._is_text = self.values.type == _STRING
         self._scans: dict[tuple[str, str | None], Scan] = {}
@@ -194,8 +205,8 @@ class Column:
         if not self._is_text:
             if options.timezone and getattr(field.arrow, "tz", None) and getattr(self.values.type, "tz", "") is None:
                 return Column(to_text(self.values), Kind.TEXT).convert(field, options)
-            if kind is Kind.NUMERAL and field.type == "STRING":
-                return self.values.cast(pa.string()), []
+            if self._has_integers and field.type == "STRING":
+                return _spelled(arrays.whole(self.values)), []
             return cast_column(self.values, field)
         if family is None or not len(self.values):
             texts = self.values

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
@@ -303,6 +303,13 @@ class Database:
         if not names:
             raise ReadError(f"{self.name} has no tables.")
         raise OptionError(f"{self.name} has several tables: {listing(names, 30)}. Choose one with `table=NAME`.")
+
+
+class FetchedColumns(list[pa.Array]):
+    """The columns of a partition, from a store in which one column may hold integers and reals."""
+
+    with_integers: Iterable[int] = ()
+    """The positions of the columns of doubles in which the store has some values as integers."""
 
 
 def next_count(asked: int, rows: int, columns: Sequence[pa.Array]) -> int:

@@ -164,4 +164,6 @@ class _Fetched(NamedTuple):
         types = dict(zip(table.column_names, table.schema.types, strict=True))
         fields = {field.name: field for field in self.entity if field.arrow == types[field.name]}
         kinds = {name: Kind.NUMERAL for name in self.numerals if types[name] == pa.string()}
+        mixed = map(bytes.decode, self.table.schema.metadata or ())
+        kinds |= {name: Kind.WIDENED for name in mixed if types[name] == pa.float64()}
         return RawBatch(table=table, kinds=kinds, fields=fields, first_row=self.first_row)

@@ -11,15 +11,20 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.types import is_calendar
 from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database
+from rowmill.stores.sql.database import Database, FetchedColumns
 from rowmill.stores.storage import outside_years, restore
 
 
 def streamed(database: Database, sql: str, columns: Sequence[SqlColumn]) -> Iterator[pa.Table]:
-    """The rows of a SELECT of these columns, in the store's types."""
+    """The rows of a SELECT of these columns, in the store's types.
+
+    A table's metadata names its columns of doubles in which the store has some values as integers.
+    """
     names = [column.name for column in columns]
     for values in database.stream(sql):
-        yield pa.Table.from_arrays([spelling_intervals(each) for each in values], names)
+        table = pa.Table.from_arrays([spelling_intervals(each) for each in values], names)
+        mixed = values.with_integers if isinstance(values, FetchedColumns) else ()
+        yield table.replace_schema_metadata({names[at]: "" for at in mixed} or None)
 
 
 def in_logical_types(table: pa.Table, entity: Entity, source: str, failure: type[RowmillError]) -> pa.Table:
