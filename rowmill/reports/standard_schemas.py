@@ -18,7 +18,9 @@ from rowmill.schema.table_schema import TRUE_VALUES, Document, TableSchema
 from rowmill.schema.types import is_calendar, is_number
 
 _CLOCK = re.compile(r"\d\d?:\d\d(?P<S>:\d\d)?(?P<f>[.,]\d{1,6})?(?P<p> ?[AaPp][Mm])?(?P<z> ?(?:Z|[+-]\d\d:?\d\d))?")
-_ISO = ("%Y-%m-%d", r"%H:%M:%S(\.%f)?", r"%Y-%m-%d[T ]%H:%M:%S(\.%f)?(%z)?")
+_DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d:\d\d"
+_DEFAULT_FORMATS = {"date": _DAY, "time": _TIME, "datetime": rf"{_DAY}T{_TIME}(\.\d+)?(Z|[+-]\d\d:\d\d)?"}
+"""What the standard allows a field that states no format. rowmill itself reads more than that under such a field."""
 _NAMES: dict[str, Any] = {
     "%b": calendar.month_abbr,
     "%B": calendar.month_name,
@@ -39,11 +41,16 @@ def table_schema(pipeline: Pipeline, receipt: Receipt) -> tuple[Document, list[s
     fields = {f.name: _described(f, receipt.evidence.get(f.name, Evidence()), list(nulls)) for f in entity}
     document: Document = {"fields": list(fields.values()), "missingValues": list(nulls)}
     document |= {"primaryKey": list(entity.key)} if entity.key else {}
-    while failed := [name for name in _misread(pipeline, document, entity) if fields[name]["type"] != "string"]:
+    spellings = {field.name: _spelling(field, receipt.evidence.get(field.name, Evidence())) for field in entity}
+    while failed := [n for n in _misread(pipeline, document, entity, spellings) if fields[n]["type"] != "string"]:
         for name in failed:
             field = fields[name]
+            if spellings[name] and "format" not in field:
+                field["format"] = spellings[name]
             # Frictionless takes the month first where it may choose.
-            if is_calendar(entity[name].arrow) and field.get("format") != "any" and entity[name].date_order != "DMY":
+            elif (
+                field["type"] in _DEFAULT_FORMATS and field.get("format") != "any" and entity[name].date_order != "DMY"
+            ):
                 field["format"] = "any"
             else:
                 field.clear()
@@ -54,8 +61,12 @@ def table_schema(pipeline: Pipeline, receipt: Receipt) -> tuple[Document, list[s
     return document, notices
 
 
-def _misread(pipeline: Pipeline, document: Document, inferred: Entity) -> set[str]:
+def _misread(pipeline: Pipeline, document: Document, inferred: Entity, spellings: dict[str, str]) -> set[str]:
+    kinds = {each["name"]: each["type"] for each in document["fields"] if "format" not in each}
+
     def as_others_read(field: Field) -> Field:
+        if spellings[field.name] and (pattern := _DEFAULT_FORMATS.get(kinds.get(field.name, ""))):
+            return Field(field.name, nulls=field.nulls, pattern=pattern)
         if not (is_number(field.arrow) and not field.strict):
             return field.without_rules()
         # They strip all around the digits, and would so lose the sign of (5) or 5-.
@@ -94,15 +105,19 @@ def _typed(field: Field, evidence: Evidence) -> Document:
         words = {} if set(truths) <= set(TRUE_VALUES) else {"trueValues": truths, "falseValues": falsehoods}
         return {"type": "boolean"} | words
     if is_calendar(dtype) or pa.types.is_time(dtype):
-        kind = "date" if pa.types.is_date(dtype) else "time" if pa.types.is_time(dtype) else "datetime"
-        values = (seen.value for trait, seen in evidence.traits.items() if not trait.startswith((MARKER, ANY_VALUE)))
-        example = next(filter(None, values), None)
-        spelling = field.format or (example and _format_of(example.strip(), field.date_order))
-        is_default = not spelling or re.fullmatch(_ISO[("date", "time", "datetime").index(kind)], spelling)
-        return {"type": kind} | ({} if is_default else {"format": spelling})
+        return {"type": "date" if pa.types.is_date(dtype) else "time" if pa.types.is_time(dtype) else "datetime"}
     if pa.types.is_nested(dtype):
         return {"type": "array" if pa.types.is_list(dtype) else "object"}
     return {"type": "string" if field.type == "STRING" and not (field.json or field.untyped) else "any"}
+
+
+def _spelling(field: Field, evidence: Evidence) -> str:
+    """The format of a column of dates or times that the source has as text. Empty for any other."""
+    if not (is_calendar(field.arrow) or pa.types.is_time(field.arrow)):
+        return ""
+    values = (seen.value for trait, seen in evidence.traits.items() if not trait.startswith((MARKER, ANY_VALUE)))
+    example = next(filter(None, values), None)
+    return field.format or (_format_of(example.strip(), field.date_order) if example else "")
 
 
 def _in_each_case(word: str) -> list[str]:

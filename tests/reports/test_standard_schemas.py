@@ -153,3 +153,37 @@ def test_our_rows_keep_our_json_schema(cli, write):
         rows = [json.loads(line) for line in Path("o.jsonl").read_text().splitlines()]
         assert [error.message for row in rows for error in validator.iter_errors(row)] == []
         assert not validator.is_valid(rows[0] | {"n": "1"}) and schema == rowmill.json_schema(source)
+
+
+FORMATS = [
+    (["2030-01-31T10:00:00", "2030-01-31T10:00:00.25"], None),
+    (["2030-01-31 10:00:00", "NA"], "%Y-%m-%d %H:%M:%S"),
+    (["2030-01-31 10:00:00.25+02:00"], "%Y-%m-%d %H:%M:%S.%f%z"),
+    (["2030-01-31T10:00:00+0200"], "%Y-%m-%dT%H:%M:%S%z"),
+    (["2030-01-31T10:00:00", "2030-01-31 10:00:00"], "any"),
+    (["2030-01-31", "NA"], None),
+    (["2030-01-31", "2030-2-1"], "%Y-%m-%d"),
+    (["10:00:00"], None),
+    (["10:00:00", "9:00:00"], "%H:%M:%S"),
+    (["10:00:00.25"], "%H:%M:%S.%f"),
+    (["10:00:00", "10:00:00.25"], "any"),
+]
+
+
+def test_the_default_format_is_given_only_where_every_value_has_it():
+    save({f"c{i}": cells for i, (cells, _) in enumerate(FORMATS)})
+    schema = rowmill.table_schema("a.csv")
+    assert [field.get("format") for field in schema["fields"][1:]] == [expected for _, expected in FORMATS]
+    assert {field["type"] for field in schema["fields"][1:]} == {"date", "time", "datetime"}
+    Path("schema.json").write_text(json.dumps(schema))
+    assert resource().validate().flatten(["message"]) == []
+    assert rowmill.check("a.csv", entity="schema.json").faults == ()
+
+
+def test_moments_of_a_typed_source_need_no_format():
+    save({"at": ["2030-01-31 10:00:00"], "clock": ["10:00:00.25"]})
+    rowmill.load("a.csv", "a.parquet")
+    assert rowmill.table_schema("a.parquet")["fields"][1:] == [
+        {"name": "at", "type": "datetime"},
+        {"name": "clock", "type": "time"},
+    ]
