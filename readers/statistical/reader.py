@@ -11,12 +11,14 @@ import pyarrow as pa
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File, reading, require_for
 from rowmill.readers.partitions import Loaded, Partition, RawBatch
-from rowmill.readers.reader import FileReader
+from rowmill.readers.reader import FileReader, NamedReader
 from rowmill.readers.statistical.moments import clock_of
+from rowmill.readers.statistical.transport import Member, members_of
 from rowmill.schema import arrays
+from rowmill.schema.advice import option
 from rowmill.schema.casting import EXACT_IN_DOUBLE
 from rowmill.schema.entity import MAX_COLUMNS, Field
-from rowmill.schema.errors import ReadError, listing, quote
+from rowmill.schema.errors import OptionError, ReadError, listing, quote, suggest
 from rowmill.schema.options.declaring import about
 from rowmill.schema.parsing.column import Kind
 
@@ -33,10 +35,47 @@ class StatisticalReader(FileReader):
     encoding: str | None = attrs.field(
         default=None, kw_only=True, metadata=about("The encoding, if it is not the one that the file states.")
     )
+    member: str | None = attrs.field(
+        default=None, kw_only=True, metadata=about("The data set of a SAS transport file. The default is the first.")
+    )
+
+    @property
+    def part(self) -> str:
+        return (self.member or "").upper()
+
+    def _tables_in(self, whole: NamedReader, file: File, notices: list[str]) -> list[NamedReader]:
+        """Each member of a transport file that has several."""
+        content = Content(file)
+        if self.member or _format_of(content) != "xport" or len(members := members_of(content)) == 1:
+            return [whole]
+        return [
+            NamedReader(name, attrs.evolve(self, path=[file], member=name), f"{file.name}, member {name}", whole.file)
+            for name, *_ in members
+        ]
+
+    def _chosen(self, members: list[Member], source: str) -> tuple[Member | None, list[str]]:
+        """The member to read, and a notice of the others if none was named."""
+        names = [each.name for each in members]
+        if self.member:
+            if named := [each for each in members if each.name.upper() == self.part]:
+                return named[0], []
+            advice = suggest(self.member, names) if names else "Only a SAS transport file has members."
+            raise OptionError(f"{source}: there is no member {self.member!r}. {advice}")
+        if len(members) < 2:
+            return next(iter(members), None), []
+        return members[0], [
+            f"read the member {names[0]!r}, and not {listing(names[1:])}. Choose another as in "
+            f"{option(member=names[1])}, or make a table of each with `each=True`."
+        ]
 
     def partitions(self, file: File) -> Iterator[Partition]:
-        data = _DataFile(file, self.encoding)
-        known = data.read(metadataonly=True)[1].column_names
+        content = Content(file)
+        member, notices = self._chosen(members_of(content) if _format_of(content) == "xport" else [], file.name)
+        data = _DataFile(member.alone(content) if member else content, self.encoding)
+        header = data.read(metadataonly=True)[1]
+        if member:
+            member.require_whole(content, sum(header.variable_storage_width.values()))
+        known = header.column_names
         names = [known[position] for position in self.picked(known, file.name)]
         if len(names) > MAX_COLUMNS:
             raise ReadError(f"{file.name}: has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
@@ -45,6 +84,9 @@ class StatisticalReader(FileReader):
             columns, header = data.read(usecols=names, row_offset=first_row, row_limit=step)
             batch = data.batch({name: columns[name] for name in names}, header, first_row)
             del columns
+            batch.notices = [*notices, *batch.notices]
+            # The ledger knows the member by this, if a later load names it.
+            batch.sheet = member.name.upper() if member and not self.member else ""
             if batch.table.num_rows or not first_row:
                 yield Loaded(batch)
             if batch.table.num_rows < step or first_row + step == data.rows:
@@ -52,10 +94,9 @@ class StatisticalReader(FileReader):
 
 
 class _DataFile:
-    def __init__(self, file: File, encoding: str | None) -> None:
-        self._library = require_for(file.name, "pyreadstat", "statistical")
-        self._content = Content(file)
-        self._format = _format_of(self._content.read(0, 128).to_pybytes(), file.suffix)
+    def __init__(self, content: Content, encoding: str | None) -> None:
+        self._library = require_for(content.name, "pyreadstat", "statistical")
+        self._content, self._format = content, _format_of(content)
         self._program = _PROGRAMS[self._format]
         self._options: dict[str, Any] = {"output_format": "dict", "disable_datetime_conversion": True}
         if self._format != "por":
@@ -106,8 +147,8 @@ class _DataFile:
         if clock := clock_of(self._program, display):
             if (moments := clock.array(numbers, valid)) is None:
                 raise ReadError(
-                    f"{self._content.name}, column {quote(name)}: its format is {display}, but it has a number outside "
-                    "the years 1 to 9999. Leave it out with `columns=[A, B]`, or change its format."
+                    f"{self._content.name}, column {quote(name)}: its format is {display}, but it has a number that is "
+                    "no time in the years 1 to 9999. Leave it out with `columns=[A, B]`, or change its format."
                 )
             return moments, Kind.TYPED
         if header.readstat_variable_types[name] == "float":
@@ -117,8 +158,9 @@ class _DataFile:
         return arrays.from_numpy(numbers.astype(np.int64) if is_whole else numbers, valid=valid), Kind.NUMERAL
 
 
-def _format_of(head: bytes, suffix: str) -> str:
+def _format_of(content: Content) -> str:
     """By the first bytes, which serve a pipe too. Portable SPSS files and those of older Statas have no mark."""
+    head, suffix = content.read(0, 128).to_pybytes(), content.file.suffix
     if head.startswith((b"$FL2", b"$FL3")) or suffix in (".sav", ".zsav"):
         return "sav"
     if head.startswith(b"HEADER RECORD") or suffix == ".xpt":
