@@ -78,6 +78,8 @@ class ReadKeywords(RunKeywords, total=False):
     """Take only the first rows."""
     lists: str | Sequence[str] | None
     """The names of elements that are lists even where this file has one at a time."""
+    member: str | None
+    """The data set of a SAS transport file. The default is the first."""
     names: str | Sequence[str] | None
     """Names for the columns, from the first."""
     nulls: str | Sequence[str] | None
@@ -115,7 +117,9 @@ class ReadKeywords(RunKeywords, total=False):
     wait: int | None
     """Seconds to wait for a lock."""
     widths: int | Sequence[int] | None
-    """How many characters each column has, for fixed-width text."""
+    """How many characters or bytes each column has, for fixed-width text."""
+    widths_in: str | None
+    """What widths count, if the lines do not show it: characters, bytes, or an encoding's bytes."""
 
 
 class LoadKeywords(RunKeywords, total=False):
@@ -217,6 +221,8 @@ class LoadKeywords(RunKeywords, total=False):
     """Take only the first rows."""
     lists: str | Sequence[str] | None
     """The names of elements that are lists even where this file has one at a time."""
+    member: str | None
+    """The data set of a SAS transport file. The default is the first."""
     mode: Literal['create', 'replace', 'append', 'merge'] | None
     """What to do with a destination that exists."""
     names: str | Sequence[str] | None
@@ -296,4 +302,6 @@ class LoadKeywords(RunKeywords, total=False):
     wait: int | None
     """Seconds to wait for a lock."""
     widths: int | Sequence[int] | None
-    """How many characters each column has, for fixed-width text."""
+    """How many characters or bytes each column has, for fixed-width text."""
+    widths_in: str | None
+    """What widths count, if the lines do not show it: characters, bytes, or an encoding's bytes."""

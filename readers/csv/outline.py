@@ -9,9 +9,10 @@ from typing import NamedTuple
 from rowmill.readers.csv.dialect import LINE, LINE_END, SINGLE_COLUMN, Dialect, Record, split_records
 from rowmill.readers.csv.sampling import Sampler, TextRow, count_lines
 from rowmill.readers.csv.sniffing import DELIMITED, find_dialect, may_be_aligned
-from rowmill.readers.files.content import MAX_RECORD_BYTES, Content, Span, decode_utf8, record_too_long
+from rowmill.readers.files.content import MAX_RECORD_BYTES, Content, Span, codec_name, decode_utf8, record_too_long
+from rowmill.readers.fixed.counting import counted_encoding
 from rowmill.readers.fixed.finding import find_ruler
-from rowmill.readers.fixed.ruler import Ruler, edges_of
+from rowmill.readers.fixed.ruler import Ruler, edges_of, spread
 from rowmill.readers.layout.body import tally
 from rowmill.readers.layout.finder import find_table
 from rowmill.readers.layout.lines import WORDS, is_blank, kinds_of, reads_as_sentence
@@ -49,6 +50,8 @@ class Punctuation(NamedTuple):
     quote: str | None
     escape: str | None
     widths: tuple[int, ...]
+    widths_in: str | None
+    encoding: str | None
 
 
 def outline(
@@ -72,7 +75,7 @@ def outline(
     if result.ruler and not given.widths and result.table.tables > 1:
         # Each table has its own columns, so the ruler is made again from the one that is wanted.
         lines = search.lines(search.top, result.end)
-        if own := find_ruler(lines):
+        if own := find_ruler(lines, result.ruler.encoding):
             result = search.outline(dialect, own, partial(_cells_by_table, own, frozenset(lines), result.ruler))
     if result.ruler and (count := len(result.ruler.extents)) < len(options.names):
         raise OptionError(f"{content.name}: `names` has {len(options.names)} names for {count} columns. Give fewer.")
@@ -103,7 +106,7 @@ class _OutlineSearch:
 
     def punctuation(self, sample: str, given: Punctuation) -> tuple[Dialect, Ruler | None]:
         if given.widths:
-            return _UNSPLIT, Ruler.of_widths(given.widths)
+            return _UNSPLIT, Ruler.of_widths(given.widths, self._counted(given))
         suffix = self.content.file.suffix
         dialect = find_dialect(sample, given.delimiter, given.quote, given.escape, suffix)
         if clash := set(dialect.delimiter) & {dialect.quote, dialect.escape}:
@@ -111,10 +114,17 @@ class _OutlineSearch:
                 f"{self.content.name}: {min(clash)!r} separates its cells, so it cannot be the `quote` or `escape`."
             )
         if given.delimiter is None and (least := may_be_aligned(sample, dialect)):
-            ruler = find_ruler(self.lines(self.start, self.content.size))
+            ruler = find_ruler(self.lines(self.start, self.content.size), self._counted(given))
             if ruler and len(ruler.extents) >= least:
                 return _UNSPLIT, ruler
         return dialect, None
+
+    def _counted(self, given: Punctuation) -> str:
+        """The encoding whose bytes the widths count, or nothing if they count characters."""
+        if given.widths_in:
+            return {"characters": "", "bytes": codec_name(given.encoding)}.get(given.widths_in, given.widths_in)
+        sample = self.lines(self.start, self.content.size)
+        return counted_encoding(self.content, sample, codec_name(given.encoding), given.widths)
 
     def lines(self, start: int, end: int) -> list[str]:
         """The first lines of a range and, if it is long, some from further down, where values may be wider."""
@@ -225,7 +235,7 @@ def _ends_in_a_first_cell(sample: str, dialect: Dialect) -> bool:
 
 
 def _cells_by_table(own: Ruler, lines: frozenset[str], other: Ruler, line: str) -> list[str]:
-    return (own if line in lines or edges_of(line) >= own.edges else other).cells(line)
+    return (own if line in lines or edges_of(spread(line, own.encoding)) >= own.edges else other).cells(line)
 
 
 def _split_lines(cells: Callable[[str], list[str]], text: str) -> Iterator[Record]:

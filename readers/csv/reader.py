@@ -12,7 +12,7 @@ from rowmill.readers.csv.formulas import formulas_option, unguarded_names
 from rowmill.readers.csv.outline import SEARCHED_BYTES, Outline, Punctuation, outline
 from rowmill.readers.csv.partition import CsvPartition
 from rowmill.readers.csv.precedent import Precedent
-from rowmill.readers.files.content import Content, Span
+from rowmill.readers.files.content import Content, Span, codec_name
 from rowmill.readers.files.file import File
 from rowmill.readers.layout.table import Head, TableOptions, TablePlace
 from rowmill.readers.partitions import Input, Partition, RawBatch
@@ -83,7 +83,12 @@ class CsvReader(FileReader, TableOptions):
         default=(),
         kw_only=True,
         converter=_as_widths,
-        metadata=about("How many characters each column has, for fixed-width text."),
+        metadata=about("How many characters or bytes each column has, for fixed-width text."),
+    )
+    widths_in: str | None = attrs.field(
+        default=None,
+        kw_only=True,
+        metadata=about("What widths count, if the lines do not show it: characters, bytes, or an encoding's bytes."),
     )
     encoding: str | None = attrs.field(default=None, kw_only=True, metadata=about("The text's encoding, if not UTF-8."))
     formulas: str = formulas_option()
@@ -97,6 +102,13 @@ class CsvReader(FileReader, TableOptions):
     def _check_widths(self, _: Any, value: tuple[int, ...]) -> None:
         if value and self.delimiter is not None:
             raise OptionError("give `widths` or a `delimiter`, not both.")
+
+    @widths_in.validator
+    def _check_widths_in(self, _: Any, value: str | None) -> None:
+        try:
+            codec_name(None if value in ("characters", "bytes") else value)
+        except OptionError:
+            raise OptionError(f"widths_in must be characters, bytes or an encoding, not {value!r}.") from None
 
     @property
     def part(self) -> str:
@@ -151,7 +163,12 @@ class CsvReader(FileReader, TableOptions):
         escape = "" if self.escape and self.escape == (self.quote or '"') else self.escape
         if self._precedents and (found := self._precedents[-1].applied_to(content)):
             return found
-        found = outline(content, Punctuation(self.delimiter, self.quote, escape, self.widths), self, is_thorough)
+        found = outline(
+            content,
+            Punctuation(self.delimiter, self.quote, escape, self.widths, self.widths_in, self.encoding),
+            self,
+            is_thorough,
+        )
         if self.formulas == "guard":
             found.table.head.names[:] = unguarded_names(found.table.head.names)
         if earlier and (precedent := Precedent.of(content, found)):

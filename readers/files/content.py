@@ -194,10 +194,12 @@ def text_blocks(file: File, encoding: str | None) -> Iterator[bytes]:
 
 
 def _needs_decoding(encoding: str | None) -> bool:
-    return encoding is not None and _codec_name(encoding) != "utf-8"
+    return codec_name(encoding) != "utf-8"
 
 
-def _codec_name(encoding: str) -> str:
+def codec_name(encoding: str | None) -> str:
+    if encoding is None:
+        return "utf-8"
     try:
         "".encode(encoding)
         return codecs.lookup(encoding).name.removesuffix("-sig")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import groupby, pairwise
 
-from rowmill.readers.fixed.ruler import COMMENT_MARK, PHRASE, WORD, Extent, Ruler, edges_of, overlap
+from rowmill.readers.fixed.ruler import COMMENT_MARK, PHRASE, WORD, Extent, Ruler, edges_of, gathered, overlap, spread
 from rowmill.readers.layout.body import column_kinds
 from rowmill.readers.layout.lines import WORDS, is_rule, kinds_of, reads_as_sentence
 
@@ -16,9 +16,9 @@ _MOST_COLUMNS = 500
 """Wider text was not laid out for the eye, and splits at its spaces."""
 
 
-def find_ruler(lines: Sequence[str]) -> Ruler | None:
-    """None unless spaces were added to line the words up."""
-    lines = [line.rstrip() for line in lines]
+def find_ruler(lines: Sequence[str], encoding: str) -> Ruler | None:
+    """None unless spaces were added to line the words up. With an `encoding`, places count its bytes."""
+    lines = [spread(line.rstrip(), encoding) for line in lines]
     body, edges = _aligned_lines(lines)
     if len(body) < 2 or not edges:
         return None
@@ -48,9 +48,14 @@ def find_ruler(lines: Sequence[str]) -> Ruler | None:
     ruler = Ruler(extents, gutters, frozenset(edges), headers, frozenset(spaced), is_padded)
     # The lines of a log start alike for a while, but with no padding that is chance, unless all of them line up.
     strays = (
-        line for line in lines[first : body[-1]] if line not in headers and not (ruler.cut(line) or is_rule([line]))
+        line
+        for line in lines[first : body[-1]]
+        if line not in ruler.headers and not (ruler.cut(line) or is_rule([line]))
     )
-    return ruler if 2 * sum("  " in line for line in records) > len(records) or not any(strays) else None
+    if 2 * sum("  " in line for line in records) <= len(records) and any(strays):
+        return None
+    headers = {gathered(line): list(map(gathered, cells)) for line, cells in headers.items()}
+    return ruler._replace(headers=headers, encoding=encoding)
 
 
 def _differs(first: str, second: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.readers.files.content import Span, line_starts
-from rowmill.readers.fixed.ruler import Ruler
+from rowmill.readers.fixed.ruler import Ruler, size_of
 from rowmill.readers.layout.lines import is_rule
 from rowmill.readers.layout.table import Head
 from rowmill.readers.partitions import Malformed, RawBatch
@@ -61,7 +61,7 @@ class FixedWidthPartition:
         values = [
             _rows_of(columns[place], rows, {row: cells[place] for row, cells in mended.items()}) for place in places
         ]
-        given = {"widths": [*self.ruler.widths[:-1], 2**20]}
+        given = {"widths": [*self.ruler.widths[:-1], 2**20], "widths_in": self.ruler.encoding or "characters"}
         return RawBatch(
             table=pa.Table.from_arrays(values, [head.names[place] for place in places]),
             kinds=Kind.TEXT,
@@ -103,8 +103,9 @@ class FixedWidthPartition:
 def _cuts(data: Bytes, starts: Numbers, ruler: Ruler) -> tuple[list[Numbers], Mask]:
     """The offset of each cell in each line and of the line's end, and which lines have a space in every gutter."""
     offsets = None
-    if data.max() >= 128:  # Places count characters, so work on the first byte of each.
+    if data.max() >= 128:  # A place is given the first byte of its character.
         offsets = np.flatnonzero((data & 0xC0) != 0x80)
+        offsets = np.repeat(offsets, _sizes(data, ruler.encoding)) if ruler.encoding else offsets
         data, starts = data.take(offsets), np.searchsorted(offsets, starts)
     begins, ends = starts[:-1], starts[1:]
     is_sound = np.ones(len(begins), np.bool_)
@@ -121,6 +122,14 @@ def _cuts(data: Bytes, starts: Numbers, ruler: Ruler) -> tuple[list[Numbers], Ma
         cuts.append(cut)
     cuts = [begins, *cuts, ends]
     return (cuts if offsets is None else [offsets.take(cut) for cut in cuts]), is_sound
+
+
+def _sizes(data: Bytes, encoding: str) -> Numbers:
+    """How many bytes each character has in the encoding."""
+    codes = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
+    sizes, wide = np.ones(codes.max() + 1, np.int64), np.unique(codes[codes >= 128])
+    sizes[wide] = [size_of(chr(code), encoding) for code in wide]
+    return sizes[codes]
 
 
 def _trimmed(data: Bytes, begins: Numbers, ends: Numbers) -> pa.Array:

@@ -11,6 +11,23 @@ Extent = tuple[int, int]
 WORD = re.compile(r"[^ \t]+")
 PHRASE = re.compile(r"[^ \t]+(?: [^ \t]+)*")
 COMMENT_MARK = re.compile(r" ?(#\w+:|[#%!;*]+(?=\s|$)|#+|//)")
+_FILLER = "\uffff"
+
+
+def size_of(character: str, encoding: str) -> int:
+    return len(character.encode(encoding, "replace"))
+
+
+def spread(line: str, encoding: str) -> str:
+    """The line with a place for each of its bytes in an encoding, if one is given."""
+    if not encoding:
+        return line
+    return re.sub(r"[^\0-\x7f]", lambda found: found[0].ljust(size_of(found[0], encoding), _FILLER), line)
+
+
+def gathered(text: str) -> str:
+    """Undo `spread`."""
+    return text.replace(_FILLER, "")
 
 
 def edges_of(line: str) -> set[int]:
@@ -36,10 +53,12 @@ class Ruler(NamedTuple):
     """The places of the columns that were seen to hold a space within a value."""
     is_padded: bool = False
     """Whether nearly every record has a run of spaces, as a title or a note has not."""
+    encoding: str = ""
+    """The encoding whose bytes the places count. Without one they count characters."""
 
     @classmethod
-    def of_widths(cls, widths: Sequence[int]) -> "Ruler":
-        return cls(list(pairwise(accumulate(widths, initial=0))))
+    def of_widths(cls, widths: Sequence[int], encoding: str) -> "Ruler":
+        return cls(list(pairwise(accumulate(widths, initial=0))), encoding=encoding)
 
     @property
     def is_given(self) -> bool:
@@ -56,12 +75,13 @@ class Ruler(NamedTuple):
         if is_rule([line]) or not line:
             return [line]
         if self.is_given:
-            return [line[start:end].strip() for start, end in self.extents]
+            placed = spread(line, self.encoding)
+            return [gathered(placed[start:end]).strip() for start, end in self.extents]
         if line in self.headers:
             return self.headers[line]
-        phrases = PHRASE.findall(line)
-        lines_up = 2 * len(edges_of(line) & self.edges) > len(self.edges)
-        is_unpadded = self.is_padded and len(phrases) == 1 and not edges_of(line) >= self.edges
+        phrases, edges = PHRASE.findall(line), edges_of(spread(line, self.encoding))
+        lines_up = 2 * len(edges & self.edges) > len(self.edges)
+        is_unpadded = self.is_padded and len(phrases) == 1 and not edges >= self.edges
         is_remark = COMMENT_MARK.match(line) or ("   " not in line.strip() and reads_as_sentence(line))
         if is_unpadded or (is_remark and not lines_up):
             return [line]
@@ -73,8 +93,9 @@ class Ruler(NamedTuple):
 
     def cut(self, line: str) -> list[str] | None:
         """The cells of a line that has a space in every gutter."""
+        line = spread(line, self.encoding)
         cuts = [next((at for at in gutter if line[at : at + 1] in " "), -1) for gutter in self.gutters]
-        return None if -1 in cuts else [line[start:end].strip() for start, end in pairwise([0, *cuts, len(line)])]
+        return None if -1 in cuts else [gathered(line[a:b]).strip() for a, b in pairwise([0, *cuts, len(line)])]
 
     def shifted(self, line: str) -> list[str] | None:
         """The cells of a line that a long value has pushed aside, if it has one phrase or word for each column."""

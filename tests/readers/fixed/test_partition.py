@@ -90,3 +90,57 @@ def test_a_log_whose_lines_start_alike_is_not_aligned():
     lines[20:22] = ["7 door was  shut", "12345 shelf cracked"]
     lines[30] += "  twice"
     assert read("\n".join(lines)) == {"column_1": lines}
+
+
+POTS = [("Crème brûlée", 12, "ash"), ("Jug", 7, "tin glaze"), ("Süßes Töpfchen", 130, "lead"), ("Cup", 41, "salt")]
+JARS = [("東京の壺", 12, "灰"), ("Jug", 7, "tin"), ("茶碗", 130, "ｿｰﾀﾞ"), ("京都", 41, "salt")]
+
+
+def padded(rows, encoding, unit, gap):
+    def size(text):
+        return len(text.encode(encoding) if unit == "bytes" else text)
+
+    lines = [f"{pot}{' ' * (18 - size(pot))}{gap}{count:>3}{gap}{glaze}\n" for pot, count, glaze in rows]
+    Path("in.txt").write_bytes("".join(lines).encode(encoding))
+
+
+def rows_of(table):
+    return [tuple(row.values()) for row in table.to_pylist()]
+
+
+@pytest.mark.parametrize("unit", ["bytes", "characters"])
+@pytest.mark.parametrize(
+    ("rows", "encoding"),
+    [
+        pytest.param(POTS, "utf-8", id="latin"),
+        pytest.param(JARS, "utf-8", id="japanese"),
+        pytest.param(JARS, "shift_jis", id="shift-jis"),
+        pytest.param(POTS, "cp1252", id="one-byte"),
+        pytest.param(POTS[1::2] * 20_000 + POTS[:1] + POTS[1::2] * 2000, "utf-8", id="one-line-far-down"),
+    ],
+)
+def test_the_lines_show_whether_places_count_bytes_or_characters(rows, encoding, unit):
+    names = ["pot", "n", "glaze"]
+    padded(rows, encoding, unit, "")
+    assert rows_of(rowmill.read("in.txt", widths=[18, 3, 12], names=names, header=False, encoding=encoding)) == rows
+    padded([("Töpfe", "n", "glaze") if encoding != "shift_jis" else names, *rows], encoding, unit, "  ")
+    table = rowmill.read("in.txt", encoding=encoding)
+    assert (table.column_names[1:], rows_of(table)) == (names[1:], rows)
+
+
+def test_the_unit_can_be_given_where_no_line_shows_it():
+    options = {"widths": [3, 9], "names": ["a", "b"], "header": False}
+    assert read("éaxy\n", **options) == {"a": ["éax"], "b": ["y"]}
+    assert read("éaxy\n", widths_in="bytes", **options) == {"a": ["éa"], "b": ["xy"]}
+    with pytest.raises(rowmill.OptionError, match="characters, bytes or an encoding"):
+        read("x\n", widths_in="inches")
+
+
+def test_a_replay_counts_bytes_as_the_load_did():
+    padded(JARS, "shift_jis", "bytes", "")
+    options = {"widths": [18, 3, 12], "names": ["pot", "n", "glaze"], "header": False, "encoding": "shift_jis"}
+    Path("in.txt").write_bytes(Path("in.txt").read_bytes().replace(b"130", b"1x0"))
+    rowmill.load("in.txt", "db.sqlite", types={"n": "INT"}, rejects="bad.jsonl", **options)
+    Path("bad.jsonl").write_text(Path("bad.jsonl").read_text().replace("1x0", "130"))
+    rowmill.replay("bad.jsonl", "db.sqlite")
+    assert rows_of(rowmill.read("db.sqlite"))[-1] == JARS[2]
