@@ -10,6 +10,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# deltalake ignores that, so its look-ups are sent to a closed port of this machine.
+os.environ["AWS_METADATA_ENDPOINT"] = "http://127.0.0.1:9"
 
 
 def pytest_terminal_summary(terminalreporter):

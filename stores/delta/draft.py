@@ -28,6 +28,9 @@ from rowmill.writers.writer import Job
 
 _CHECKPOINT_INTERVAL = 20
 _PER_MILLISECOND = 10**6
+_NEVER_EXPIRES = 253_402_214_400_000
+"""The last day of 9999. Under `delta.setTransactionRetentionDuration`, a `txn` action with an old time is dropped, and
+Spark also drops one with no time. The table would lose its ledger with it."""
 
 
 @attrs.frozen
@@ -149,7 +152,7 @@ class DeltaDraft(PartDraft):
         about = {"timestamp": now, "operation": "WRITE", "operationParameters": parameters, "engineInfo": APPLICATION}
         yield {"commitInfo": about}
         yield from table_actions(old, self.real, self.partition_by, self.is_rebuilt, now)
-        yield {"txn": {"appId": APPLICATION, "version": number}}
+        yield {"txn": {"appId": APPLICATION, "version": number, "lastUpdated": _NEVER_EXPIRES}}
         stored = self.stored_parts() if self.is_emptied or self.removed else ()
         yield from file_actions(
             old, (part for part in stored if self.is_emptied or part.name in self.removed), added, now

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from rowmill.readers.files.file import detail_of
 from rowmill.readers.files.s3 import ADVICE
-from rowmill.schema.errors import WriteError, require
+from rowmill.schema.errors import WriteError
 from rowmill.schema.passwords import without_passwords
 from rowmill.stores.delta.draft import Commit, DeltaDraft
-from rowmill.stores.delta.snapshot import APPLICATION, RECORDS
+from rowmill.stores.delta.snapshot import RECORDS
 from rowmill.stores.delta.table_files import TableFiles
 from rowmill.stores.folder.bucket import BucketFolder
 from rowmill.stores.folder.draft import DraftStage
-from rowmill.stores.folder.part_files import PartFormat, put
+from rowmill.stores.folder.part_files import PartFormat
 from rowmill.stores.folder.part_store import PartWriter
 from rowmill.stores.folder.table_change import TableChange
 from rowmill.stores.folder.workspace import Workspace
@@ -57,66 +57,20 @@ class BucketDelta(DeltaDraft):
             self.files.delete(name)
 
     def send(self, commit: Commit) -> bool:
-        put(f"{self.files.place}/{commit.record_name}", commit.record.encode(), self.files.access)
-        deltalake, self._needed = require("deltalake", "delta"), None
+        files = self.files
+        bucket = BucketFolder(
+            files.place, files.access.anonymous, region_name=files.region, endpoint_url=files.endpoint
+        )
+        bucket.put(commit.record_name, commit.record.encode())
+        self._needed = None
         try:
-            kinds = {kind for action in commit.actions for kind in action}
-            is_plain = self.snapshot is None or kinds <= {"commitInfo", "txn", "add"}
-            is_ours = self._add_files(commit) if is_plain else self._claim(commit)
-        except (deltalake.exceptions.DeltaError, OSError) as error:
-            is_ours = self._has_landed(commit, error)
-        self._needed = {part.name for part in commit.added} if is_ours else set()
-        if not is_ours:
-            self.files.delete(commit.record_name)
-        return is_ours
-
-    def _has_landed(self, commit: Commit, error: Exception) -> bool:
-        """The write may have arrived although its answer did not. False if the version is another's."""
-        try:
-            return str(commit.record_number).encode() in self.files.read(commit.name)
-        except OSError:
+            is_ours = bucket.claim(commit.name, commit.text.encode(), self._mark)
+        except OSError as error:
             raise WriteError(
-                f"{self.name}: the commit was not confirmed: {without_passwords(detail_of(error), self.name)[:300]}. "
+                f"{self.name}: the commit was not confirmed: {without_passwords(detail_of(error), self.name)}. "
                 f"The table has all of this load or none of it, so it is safe to run again. {ADVICE}"
             ) from None
-
-    def _add_files(self, commit: Commit) -> bool:
-        """deltalake's own commit, which can make a table or add files to one."""
-        from deltalake import CommitProperties, PostCommitHookProperties, Schema, Transaction
-        from deltalake.transaction import AddAction, create_table_with_add_actions
-
-        adds = [action["add"] for action in commit.actions if "add" in action]
-        files = [
-            AddAction(part.name, part.size, add["partitionValues"], add["modificationTime"], True, add["stats"])
-            for part, add in zip(commit.added, adds, strict=True)
-        ]
-        # A retry would put the files on top of another load's, whose ledger and keys this one has not seen.
-        once = CommitProperties(max_commit_retries=0, app_transactions=[Transaction(APPLICATION, commit.record_number)])
-        hooks, partition_by = PostCommitHookProperties(False, False), list(self.partition_by)
-        if self.snapshot:
-            table = self.snapshot.table
-            table.create_write_transaction(
-                list(files),
-                "append",
-                table.schema(),
-                partition_by,
-                commit_properties=once,
-                post_commithook_properties=hooks,
-            )
-            return True
-        (schema,) = (action["metaData"]["schemaString"] for action in commit.actions if "metaData" in action)
-        create_table_with_add_actions(
-            self.files.uri,
-            Schema.from_json(schema),
-            files,
-            partition_by=partition_by,
-            storage_options=self.files.storage_options(),
-            commit_properties=once,
-            post_commithook_properties=hooks,
-        )
-        return True
-
-    def _claim(self, commit: Commit) -> bool:
-        files, region = self.files, (self.files.storage_options() or {}).get("AWS_REGION")
-        bucket = BucketFolder(files.place, files.access.anonymous, region_name=region, endpoint_url=files.endpoint)
-        return bucket.claim(commit.name, commit.text.encode(), self._mark)
+        self._needed = {part.name for part in commit.added} if is_ours else set()
+        if not is_ours:
+            files.delete(commit.record_name)
+        return is_ours

@@ -10,6 +10,7 @@ from rowmill.readers.files import s3
 from rowmill.readers.files.systems import FileAccess, is_remote, scheme_of
 from rowmill.schema.errors import OptionError
 from rowmill.schema.passwords import masked
+from rowmill.stores.folder.bucket import credentials
 from rowmill.stores.folder.workspace import place_of
 
 LOG = "_delta_log"
@@ -29,16 +30,21 @@ class TableFiles:
         """For deltalake."""
         if not self.is_remote:
             return None
-        endpoint, is_anonymous = self.endpoint, self.access.anonymous
-        options = {
-            "AWS_REGION": self.access.filesystem(self.place)[0].region,
+        # Given an endpoint, deltalake would skip the credentials file and ask the instance's metadata service.
+        endpoint, keys = self.endpoint, {} if self.access.anonymous else credentials()
+        options = keys | {
+            "AWS_REGION": self.region,
             "AWS_ENDPOINT_URL": endpoint,
             "AWS_ALLOW_HTTP": "true" if scheme_of(endpoint or "") == "http" else None,
-            "AWS_SKIP_SIGNATURE": "true" if is_anonymous else None,
+            "AWS_SKIP_SIGNATURE": None if keys else "true",
             "conditional_put": "etag",
             "max_retries": "3",
         }
         return {key: value for key, value in options.items() if value}
+
+    @property
+    def region(self) -> str | None:
+        return self.access.filesystem(self.place)[0].region or None
 
     @property
     def endpoint(self) -> str | None:

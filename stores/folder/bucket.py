@@ -1,13 +1,15 @@
 """Conditional writes to S3, which Arrow's file system lacks, and by which one of two racing commits wins."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
 from rowmill.schema.errors import require
 
-_TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
+_PAUSES = (0, 0.2, 0.5, 1, 2)
+"""The seconds before each try at a claim."""
 _OWNER = "rowmill-owner"
 
 
@@ -37,13 +39,22 @@ class BucketFolder:
         self._call("put_object", name, Body=content)
 
     def claim(self, name: str, content: bytes, owner: str) -> bool:
-        """Write an object unless there is one of that name. False if another has."""
-        try:
-            self._call("put_object", name, Body=content, IfNoneMatch="*", Metadata={_OWNER: owner})
-        except FileExistsError:
-            # A request that is sent again meets its own first try.
-            return self.owner(name) == owner
-        return True
+        """Write an object unless there is one of that name. False only if the object is known to be another's.
+
+        After an OSError the outcome is unknown: the write may still land.
+        """
+        for pause in _PAUSES:
+            time.sleep(pause)
+            try:
+                self._call("put_object", name, Body=content, IfNoneMatch="*", Metadata={_OWNER: owner})
+                return True
+            except OSError as error:
+                failure = error
+            # No error tells who won. A request can meet its own first try, which has landed or is still on its way.
+            with suppress(OSError):
+                if (found := self.owner(name)) is not None:
+                    return found == owner
+        raise failure
 
     def owner(self, name: str) -> str | None:
         """Who claimed an object. None if there is no such object."""
@@ -54,6 +65,20 @@ class BucketFolder:
 
     def delete(self, name: str) -> None:
         self._call("delete_object", name)
+
+
+def credentials() -> dict[str, str | None]:
+    """The keys that AWS's own tools would use, under the names of their variables. Empty if there are none."""
+    with _as_os_errors():
+        found = require("boto3", "s3").Session().get_credentials()
+        keys = found.get_frozen_credentials() if found else None
+    if keys is None:
+        return {}
+    return {
+        "AWS_ACCESS_KEY_ID": keys.access_key,
+        "AWS_SECRET_ACCESS_KEY": keys.secret_key,
+        "AWS_SESSION_TOKEN": keys.token,
+    }
 
 
 @lru_cache(maxsize=16)
@@ -73,7 +98,7 @@ def _as_os_errors() -> Iterator[None]:
     except errors.ClientError as error:
         # Only the code, since a message may quote the access key or the signature.
         code = error.response.get("Error", {}).get("Code", "")
-        kind = FileExistsError if code in _TAKEN else FileNotFoundError if code in ("404", "NoSuchKey") else OSError
+        kind = FileNotFoundError if code in ("404", "NoSuchKey") else OSError
         raise kind(f"AWS error {code} during {error.operation_name}") from None
     except (errors.BotoCoreError, ValueError) as error:
         raise OSError(f"AWS error: {error}") from None

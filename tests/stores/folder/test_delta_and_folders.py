@@ -1,5 +1,6 @@
 import datetime as dt
 import json
+import time
 from decimal import Decimal
 from pathlib import Path
 
@@ -265,3 +266,14 @@ def test_another_programs_folder_keeps_its_geometry_and_refuses_what_would_chang
 def test_a_parquet_folder_is_refused_on_s3():
     with pytest.raises(RowmillError, match=r"one step.*\.delta"):
         rowmill.load([{"id": 1}], "s3://bucket/out/")
+
+
+def test_the_ledger_outlasts_a_delta_tables_retention_of_transactions(write):
+    rowmill.load(write("a.csv", "id", "1"), "t.delta")
+    retention = {"delta.setTransactionRetentionDuration": "interval 1 millisecond"}
+    deltalake.DeltaTable("t.delta").alter.set_table_properties(retention)
+    deltalake.DeltaTable("t.delta").create_checkpoint()
+    assert rowmill.load("a.csv", "t.delta", mode="append").rows_written == 0
+    actions = map(json.loads, Path("t.delta/_delta_log", f"{0:020}.json").read_text().splitlines())
+    (transaction,) = (action["txn"] for action in actions if "txn" in action)
+    assert transaction["lastUpdated"] > time.time() * 1000

@@ -17,7 +17,7 @@ from s3_server import new_bucket
 
 import rowmill
 from rowmill import Pipeline, RowmillError
-from rowmill.stores.delta.on_s3 import BucketDelta
+from rowmill.stores.folder import bucket
 from rowmill.stores.folder.bucket import BucketFolder
 from rowmill.stores.tiledb import writer as tiledb_writer
 from rowmill.stores.tiledb.remote import RemoteDraft
@@ -29,13 +29,12 @@ only_tiledb = pytest.mark.parametrize("store", [TileDBOnS3], ids=["tiledb-s3"], 
 # The process dies before or after the nth request that can change what a reader sees.
 KILLED_COMMIT = """
 import os, sys, rowmill
-from rowmill.stores.delta.on_s3 import BucketDelta
 from rowmill.stores.folder.bucket import BucketFolder
 
 def mortal(method):
     def call(self, name, *more):
         global left
-        counts = not str(name).startswith(("__fragments", ".rowmill"))
+        counts = not str(name).startswith(("__fragments", ".rowmill", "_rowmill"))
         for is_after in (False, True):
             result = is_after and method(self, name, *more)
             if counts and (left := left - 1) < 0:
@@ -45,7 +44,6 @@ def mortal(method):
 
 left = int(sys.argv[1])
 BucketFolder.put, BucketFolder.claim = mortal(BucketFolder.put), mortal(BucketFolder.claim)
-BucketDelta._add_files = mortal(BucketDelta._add_files)
 rowmill.load("b.csv", sys.argv[2], mode=sys.argv[3], key="id")
 """
 
@@ -103,10 +101,59 @@ def test_a_bucket_that_is_lost_in_mid_commit(store, mode, monkeypatch):
 
     store.load([{"id": 1}])
     monkeypatch.setattr(BucketFolder, "claim", losing(BucketFolder.claim))
-    monkeypatch.setattr(BucketDelta, "_add_files", losing(BucketDelta._add_files))
     with pytest.raises(rowmill.WriteError, match=f"{store.address}: the commit was not confirmed") as caught:
         store.load([{"id": 2}], mode=mode)
     assert "hush" not in str(caught.value)
+
+
+def troubled_claims(monkeypatch, code, lands_at):
+    """The first conditional write is delayed, and lands at the try of this number. Until after that, each fails."""
+    from botocore.client import BaseClient
+    from botocore.exceptions import ClientError, ReadTimeoutError
+
+    send, tries = BaseClient._make_api_call, []
+
+    def call(client, operation, request):
+        if "IfNoneMatch" in request and len(tries) < lands_at:
+            tries.append(lambda: send(client, operation, request))
+            if len(tries) == lands_at:
+                tries[0]()
+            raise ClientError({"Error": {"Code": code}}, operation) if code else ReadTimeoutError(endpoint_url="")
+        return send(client, operation, request)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", call)
+    monkeypatch.setattr(bucket, "_PAUSES", (0, 0, 0))
+    return tries
+
+
+@pytest.mark.parametrize(
+    ("code", "lands_at", "mode"),
+    [("ConditionalRequestConflict", 2, "merge"), ("InternalError", 1, "append"), (None, 3, "append")],
+)
+def test_a_commit_that_meets_its_own_first_try_has_landed(store, monkeypatch, code, lands_at, mode):
+    store.load([{"id": 1, "v": "old"}])
+    troubled_claims(monkeypatch, code, lands_at)
+    assert store.load([{"id": 2, "v": "new"}], mode=mode, key="id").rows_written == 1
+    assert (pairs(store), len(store.history())) == ([(1, "old"), (2, "new")], 2)
+
+
+def test_a_commit_that_lands_after_the_load_gave_up_has_all_its_parts(store, write, monkeypatch):
+    store.load([{"id": 1, "v": "old"}])
+    tries = troubled_claims(monkeypatch, "ConditionalRequestConflict", 99)
+    with pytest.raises(rowmill.WriteError, match="not confirmed"):
+        store.load(write("b.csv", "id,v", "2,new"), mode="append")
+    tries[0]()
+    assert store.load("b.csv", mode="append").rows_written == 0
+    assert pairs(store) == [(1, "old"), (2, "new")]
+
+
+def test_keys_come_from_a_profile_in_the_credentials_file(store, write):
+    write("keys", "[loader]", "aws_access_key_id = testing", "aws_secret_access_key = testing")
+    variables = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
+    variables |= {"AWS_SHARED_CREDENTIALS_FILE": "keys", "AWS_PROFILE": "loader"}
+    program = "import sys, rowmill\nfor n in (1, 2): rowmill.load([{'id': n}], sys.argv[1], mode='append')"
+    subprocess.run([sys.executable, "-c", program, store.address], env=variables, check=True)
+    assert sorted(store.column("id")) == [1, 2]
 
 
 def test_other_objects_under_the_name_are_left_alone(store):
