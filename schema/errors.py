@@ -55,6 +55,9 @@ def require(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        # A compiled module that is interrupted as it starts reports that as a failure to import.
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            raise error.__cause__ from None
         raise OptionError(
             f"this needs the {extra!r} extra ({error}). In rowmill's source folder, run: pip install '.[{extra}]'"
         ) from error

@@ -2,10 +2,11 @@
 
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
@@ -15,8 +16,10 @@ from rowmill.stores.duckdb.dialect import DuckDBDialect
 from rowmill.stores.sql.access import IN_MEMORY
 from rowmill.stores.sql.column import SqlColumn
 from rowmill.stores.sql.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.interrupting import interruptibly
 from rowmill.stores.sql.names import TableName, quoted
 
+T = TypeVar("T")
 LEAST_MEMORY = 32 * 2**20
 MEMORY_PER_COLUMN = 2 * 2**20
 _BLOCK_BYTES = 2**18
@@ -113,17 +116,20 @@ class DuckDBDatabase(Database):
     def begin_reading(self) -> None:
         self.run("BEGIN TRANSACTION READ ONLY")
 
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+    def call(self, action: Callable[[], T]) -> T:
+        """In the main thread, DuckDB would turn an interrupt into an error of its own."""
         with self.explained():
-            return list(self.connection.execute(sql).fetchall())
+            return interruptibly(action, self.connection.interrupt)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.call(lambda: list(self.connection.execute(sql).fetchall()))
 
     def fetch(self, sql: str) -> Stream:
-        with self.explained():
-            result = self.connection.sql(sql)
-            rows = max(2048, PARTITION_BYTES // (16 * len(result.columns)))
-            with result.to_arrow_reader(rows) as batches:
-                for batch in batches:
-                    yield batch.columns
+        result = self.call(lambda: self.connection.sql(sql))
+        rows = max(2048, PARTITION_BYTES // (16 * len(result.columns)))
+        with self.explained(), self.call(lambda: result.to_arrow_reader(rows)) as batches:
+            while (batch := self.call(lambda: next(batches, None))) is not None:
+                yield batch.columns
 
     @cached_property
     def _catalog(self) -> str:
@@ -225,8 +231,7 @@ class DuckDBDatabase(Database):
 
     def compile(self, query: str) -> None:
         # A statement that fails would abort the transaction. A relation is bound without being run.
-        with self.explained():
-            self.connection.sql(query)
+        self.call(lambda: self.connection.sql(query))
 
     def describe(self, query: str) -> list[SqlColumn]:
         return [self.dialect.parse(name, declared) for name, declared, *_ in self.rows(f"DESCRIBE FROM {query}")]

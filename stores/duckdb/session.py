@@ -170,9 +170,8 @@ class DuckDBSession(Session):
         database.allow_memory(LEAST_MEMORY + len(columns) * MEMORY_PER_COLUMN + 3 * rows.nbytes + 4 * vector)
         stream = _Stream(rows.rename_columns([f"c{position}" for position in range(len(columns))]))
         database.use_one_thread(True)
-        with database.explained():
-            database.connection.register(_VIEW, stream)
-            database.run(f"INSERT INTO {database.reference(table)} ({name_list(rows.column_names)}) FROM {_VIEW}")
-            database.connection.unregister(_VIEW)
+        database.call(lambda: database.connection.register(_VIEW, stream))
+        database.run(f"INSERT INTO {database.reference(table)} ({name_list(rows.column_names)}) FROM {_VIEW}")
+        database.call(lambda: database.connection.unregister(_VIEW))
         # DuckDB holds on to a dropped view, and so to its rows, until the transaction ends.
         stream.table = arrays.empty_table(stream.table.schema)

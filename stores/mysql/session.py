@@ -28,6 +28,7 @@ from rowmill.stores.sql.names import OWN_PREFIX, TableName, name_list, quoted, s
 from rowmill.stores.sql.session import Session
 
 _CATALOG_KEY = ("table_name", "kind", "load_number")
+_TIDY_WAIT = 3
 _Indexes = list[tuple[TableName, Sequence[SqlColumn]]]
 
 
@@ -105,13 +106,14 @@ class MySQLSession(Session):
     def _tidy(self, table: TableName) -> bool:
         database = self.database if self.database.connection.is_open else self._side
         database.run("ROLLBACK")
-        _lock(database, table)
+        # After an interrupt, the server may keep the first connection and its locks until that has done waiting.
+        _lock(database, table, min(database.wait, _TIDY_WAIT))
         stand_ins.tidy(database, table)
         return not stand_ins.leftovers(database, table)
 
     def claim(self, table: TableName) -> None:
         if table.name != OWN_PREFIX and table not in self._claimed:
-            _lock(self.database, table)
+            _lock(self.database, table, self.database.wait)
             self._claimed.add(table)
             if stand_ins.leftovers(self.database, table) or self.database.hidden_keys(table):
                 stand_ins.tidy(self._side, table)
@@ -241,10 +243,10 @@ class MySQLSession(Session):
             database.run(f"CREATE INDEX {index} ON {database.reference(table)} ({parts})")
 
 
-def _lock(database: MySQLDatabase, table: TableName) -> None:
+def _lock(database: MySQLDatabase, table: TableName, wait: int) -> None:
     """A lock on the name, which outlasts commits and ends with the connection."""
     name = hashlib.sha256(f"{str(table.schema).lower()} {database.hidden_prefix(table)}".encode()).hexdigest()[:40]
-    if database.rows(f"SELECT GET_LOCK('rowmill {name}', {min(database.wait, 2**24)})") != [(1,)]:
+    if database.rows(f"SELECT GET_LOCK('rowmill {name}', {min(wait, 2**24)})") != [(1,)]:
         raise WriteError(
             f"{database.name}: table {table.name!r} is locked. Another program is using it. Try again, or raise `wait`."
         )

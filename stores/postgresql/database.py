@@ -14,6 +14,7 @@ from rowmill.stores.postgresql.dialect import PostgresDialect
 from rowmill.stores.postgresql.queries import COLUMNS, FIXTURES, FOREIGN_KEYS
 from rowmill.stores.sql.column import SqlColumn
 from rowmill.stores.sql.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.interrupting import interruptibly
 from rowmill.stores.sql.names import TableName
 
 _DEFAULTS = {
@@ -74,14 +75,15 @@ class PostgresDatabase(Database):
     def run(self, sql: str) -> None:
         with self.statement() as statement:
             statement.set_sql_query(sql)
-            statement.execute_update()
+            interruptibly(statement.execute_update, statement.cancel)
 
     @contextmanager
     def _batches(self, sql: str) -> Iterator[pa.RecordBatchReader]:
         with self.statement() as statement:
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(PARTITION_BYTES)})
             statement.set_sql_query(sql)
-            with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as batches:
+            stream, _ = interruptibly(statement.execute_query, statement.cancel)
+            with pa.RecordBatchReader.from_stream(stream) as batches:
                 yield batches
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:

@@ -9,6 +9,7 @@ from rowmill.schema.errors import WriteError, quote
 from rowmill.stores.postgresql.database import EXACT_FLOATS, PostgresDatabase
 from rowmill.stores.postgresql.queries import LACKS_IDENTITY, SAME_ACCESS, SEQUENCES, VIEWS
 from rowmill.stores.sql.column import SqlColumn
+from rowmill.stores.sql.interrupting import interruptibly
 from rowmill.stores.sql.names import TableName, name_list, quoted, scratch_table
 from rowmill.stores.sql.session import Session
 
@@ -218,4 +219,4 @@ class PostgresSession(Session):
             # The driver encodes a whole batch before it sends any. With small ones, the server works meanwhile.
             batches = rows.to_reader(max_chunksize=max(1, _BATCH_BYTES * rows.num_rows // max(1, rows.nbytes)))
             statement.bind_stream(batches.__arrow_c_stream__())
-            statement.execute_update()
+            interruptibly(statement.execute_update, statement.cancel)

@@ -8,7 +8,7 @@ from rowmill.schema.entity import Entity
 from rowmill.stores.ledger import Entry
 from rowmill.stores.sql.catalog import CONSTRAINTS, LOAD, MADE
 from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.names import TableName, quoted, scratch_table
+from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted, scratch_table
 from rowmill.stores.sql.stored_table import StoredTable
 from rowmill.stores.sql.values import RowEncoder
 from rowmill.stores.store import LOAD_ID, StoreStage
@@ -93,8 +93,11 @@ class NewTableStage(SqlStage):
     def create(self) -> None:
         database, schema = self._session.database, str(self._table.schema)
         if schema != database.dialect.temporary_schema and schema not in database.schemas():
-            database.run(f"CREATE SCHEMA {quoted(schema)}")
-            self._new_schema = True
+            # A load to another table may be making it too. Whoever makes a schema also makes its catalog.
+            self._session.claim(TableName(schema, OWN_PREFIX))
+            if schema not in database.schemas():
+                database.run(f"CREATE SCHEMA {quoted(schema)}")
+                self._new_schema = True
         self._session.create(self._filled, self._columns)
         self._has_scratch = True
 

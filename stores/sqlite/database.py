@@ -1,6 +1,7 @@
 """A connection to SQLite: its catalog, and its results as Arrow columns."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby
@@ -21,6 +22,7 @@ from rowmill.stores.sqlite.moments import MomentSpelling
 
 _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
 _SAMPLE_ROWS = 1000
+_WAIT_AT_ONCE = 0.2
 _NOT_KEYWORDS = r"""(?s)"[^"]*"|'[^']*'|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/"""
 _CLAUSES = r"\b(?:PRIMARY KEY|UNIQUE|CHECK|REFERENCES|COLLATE|VIRTUAL TABLE|STRICT(?![^)]*\)))\b"
 
@@ -37,7 +39,7 @@ class SQLiteDatabase(Database):
         # A connection that is truly read-only cannot roll back the journal that a killed writer left.
         uri = address if address == IN_MEMORY else f"{Path(address).absolute().as_uri()}?mode=rw{'c' * (not read_only)}"
         self.connection = sqlite3.connect(
-            uri, timeout=self.wait, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=min(self.wait, _WAIT_AT_ONCE), isolation_level=None, check_same_thread=False, uri=True
         )
 
     def wording(self, error: Exception) -> str:
@@ -59,13 +61,27 @@ class SQLiteDatabase(Database):
             with closing(cursor):
                 yield cursor
 
+    def _execute(self, cursor: Any, sql: str) -> Any:
+        """No signal is handled while SQLite waits for a lock. So it waits only briefly, and is asked again."""
+        import sqlite3
+
+        deadline = time.monotonic() + (0 if self.borrowed else self.wait)
+        while True:
+            try:
+                return cursor.execute(sql)
+            except sqlite3.OperationalError as error:
+                # The low byte is the kind of error. One of the driver's own has no code.
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.01)
+
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.cursor() as cursor:
-            return list(cursor.execute(sql))
+            return list(self._execute(cursor, sql))
 
     def fetch(self, sql: str) -> Stream:
         with self.cursor() as cursor:
-            yield from partitions(cursor.execute(sql))
+            yield from partitions(self._execute(cursor, sql))
 
     def selected(self, column: SqlColumn, sql: str) -> str:
         # An expression has no declared type, so the converters of a borrowed connection leave it alone.
@@ -179,5 +195,5 @@ class SQLiteDatabase(Database):
 
     def describe(self, query: str) -> list[SqlColumn]:
         with self.cursor() as cursor:
-            cursor.execute(f"SELECT * FROM {query} LIMIT 0")
+            self._execute(cursor, f"SELECT * FROM {query} LIMIT 0")
             return [self.dialect.parse(name, "") for name, *_ in cursor.description]

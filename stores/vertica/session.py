@@ -65,7 +65,9 @@ class VerticaSession(Session):
                 cursor.copy(key[1], stream)
 
     def create(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
-        self.database.run(VerticaDialect().create(table, columns, flex=table in self.flex_tables))
+        # Loads to other tables may be making the catalog too.
+        reference = "IF NOT EXISTS " * (table.name == OWN_PREFIX) + self.database.reference(table)
+        self.database.run(VerticaDialect().create(table, columns, reference, flex=table in self.flex_tables))
         if table.name.startswith(f"{OWN_PREFIX}_") and table.schema == self.dialect.temporary_schema:
             self._litter.append(table)
 

@@ -8,6 +8,7 @@ import socketserver
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -139,6 +140,18 @@ def test_first_loads_from_several_threads_all_land_once(store, write):
         loads = [pool.submit(store.load, name, mode="append", wait=60) for name in names * 2]
         assert sum(load.result().rows_written for load in loads) == 3
     assert sorted(store.column("id")) == [0, 1, 2]
+
+
+def test_first_loads_of_different_tables_share_one_new_schema():
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    with closing(PostgreSQL()) as store, ThreadPoolExecutor(1) as pool:
+        with rowmill.transaction(store.address) as block:
+            block.load([{"id": 1}], table="fresh.a")
+            second = pool.submit(rowmill.load, [{"id": 2}], store.address, table="fresh.b", wait=60)
+            while not (second.done() or store.rows(waiting)):
+                time.sleep(0.01)
+        second.result()
+        assert (store.column("id", "fresh.a"), store.column("id", "fresh.b")) == ([1], [2])
 
 
 def test_the_log_of_a_deleted_database_is_not_played_into_a_new_one(in_a_file, write):
