@@ -5,9 +5,7 @@ from typing import Any
 import attrs
 
 from rowmill.readers.files import s3
-from rowmill.schema.errors import ReadError
 from rowmill.schema.options.declaring import about
-from rowmill.schema.passwords import masked
 
 
 def scheme_of(address: str) -> str:
@@ -51,20 +49,13 @@ class FileAccess:
         scheme = scheme_of(address)
         if scheme == s3.SCHEME:
             return s3.filesystem(self.anonymous, self.region, s3.endpoint_of(self.endpoint)), address[5:]
+        if scheme:
+            from rowmill.readers.files import fsspec_system
+
+            return fsspec_system.filesystem(address, self.anonymous)
         from pyarrow import fs
 
-        if not scheme:
-            return fs.LocalFileSystem(), address
-        try:
-            import fsspec
-
-            found, path = fsspec.core.url_to_fs(address, **{"anon": True} if self.anonymous else {})
-        except (ImportError, ValueError) as error:
-            raise ReadError(
-                f"{masked(address)}: {scheme}:// addresses need fsspec and its package for them ({error}). "
-                "Install those, or use a local copy."
-            ) from None
-        return fs.PyFileSystem(fs.FSSpecHandler(found)), path
+        return fs.LocalFileSystem(), address
 
     def detour(self, address: str) -> str | None:
         """A URL for a file that its file system lists but cannot open."""

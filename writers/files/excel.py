@@ -2,8 +2,11 @@
 
 import re
 import tempfile
+import traceback
+import zipfile
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, Any
 
 import attrs
@@ -26,6 +29,14 @@ _ADVICE = "Write another format, such as .parquet or .csv."
 def _sheet_name(wanted: str) -> str:
     name = re.sub(r"[][:*?/\\\x00-\x1f\ud800-\udfff]", "_", wanted)[:31].strip("' ")
     return name if name and name.lower() != "history" else "data"
+
+
+def _close_archives(error: BaseException) -> None:
+    """XlsxWriter leaves its ZipFile open on a failure. Collecting that later would print a traceback."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        for archive in (value for value in list(frame.f_locals.values()) if isinstance(value, zipfile.ZipFile)):
+            with suppress(OSError, ValueError):
+                archive.close()
 
 
 class _ExcelSink(Sink):
@@ -87,8 +98,10 @@ class _ExcelSink(Sink):
             self._sheet.set_column(position, position, min(width, _WIDEST) + 2)
         try:
             self._book.close()
-        except self._library.exceptions.FileCreateError as error:
-            raise error.args[0] from None
+        except BaseException as error:
+            cause = error.args[0] if isinstance(error, self._library.exceptions.FileCreateError) else error
+            _close_archives(cause)
+            raise cause from None
         self._scratch.cleanup()
         self._notices += [
             f"{self._name}: column {name!r}: {plural(count, 'value')} kept as text, because {why}."

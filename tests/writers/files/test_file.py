@@ -137,3 +137,28 @@ def test_a_file_can_replace_its_own_source_and_have_the_longest_name(write):
     name = write("n" * 251 + ".csv", "a;b", "1;x")
     rowmill.load(name, name, mode="replace")
     assert Path(name).read_text() == "a,b\n1,x\n"
+
+
+# The destination's disk has room for 100 bytes, and the one for temporary files has plenty.
+FULL_DISK = """
+import errno, io, pathlib, sys
+from rowmill.cli import main
+
+class Small(io.FileIO):
+    def write(self, data):
+        if self.tell() + len(data) > 100:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data)
+
+real = pathlib.Path.open
+pathlib.Path.open = lambda p, mode="r", **more: Small(p, mode) if mode == "x+b" else real(p, mode, **more)
+sys.exit(main())
+"""
+
+
+@pytest.mark.parametrize("suffix", [*SUFFIXES, "npz", "csv.xz"])
+def test_a_full_disk_is_one_line_of_error(write, suffix):
+    command = [sys.executable, "-c", FULL_DISK, "load", write("in.csv", "n", *map(str, range(5000))), f"out.{suffix}"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    (line,) = finished.stderr.splitlines()
+    assert (finished.returncode, "No space left" in line, os.listdir()) == (1, True, ["in.csv"])  # noqa: PTH208
