@@ -31,10 +31,9 @@ SECTIONS = ("input", "steps", "entity", "checks", "output")
 
 def load_definition(path: "str | os.PathLike[str]") -> Pipeline:
     """The pipeline that a YAML file describes. Its inputs are looked for each time that it runs."""
-    content = read_document(as_path(path))
+    content = read_document(as_path(path), _with_environment)
     if not isinstance(content, Located):
         raise OptionError(f"{path}: not a definition. It needs at least `input:` and `output:`.")
-    content = _with_environment(content)
     refuse_unknown(content, [*SECTIONS, "tables", *option_names(Settings)], "a definition")
     for required in ("tables" if "tables" in content else "input", "output"):
         if not content.get(required):
@@ -74,23 +73,24 @@ def _table(content: Any, folder: "_Folder") -> Pipeline:
     )
 
 
-def _with_environment(value: Any) -> Any:
+def _with_environment(text: str) -> str:
     def variable(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[0][1:]
-        if match[2] not in os.environ:
+        name, default = match["name"], match["default"]
+        if match[0] == "$${":
+            return "${"
+        if name is None:
+            # The text is not shown, as it may hold a password.
+            raise OptionError("after ${ must come NAME} or NAME:-default}. For plain text, write $${ instead.")
+        if default is not None:
+            return os.environ.get(name) or default
+        if name not in os.environ:
             raise OptionError(
-                f"the environment variable {match[2]} is not set. Set it, or write $${{{match[2]}}} for plain text."
+                f"the environment variable {name} is not set. Set it, give it a default as in ${{{name}:-text}}, "
+                f"or write $${{{name}}} for plain text."
             )
-        return os.environ[match[2]]
+        return os.environ[name]
 
-    if isinstance(value, Located):
-        for key in value:
-            with at(value, key):
-                value[key] = _with_environment(value[key])
-    if isinstance(value, list):
-        return list(map(_with_environment, value))
-    return re.sub(r"(\$)?\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+    return re.sub(r"\$\$\{|\$\{(?:(?P<name>\w+)(?::-(?P<default>[^{}]*))?\})?", variable, text)
 
 
 def _each(content: Located, key: str, make: Callable[[Any], T]) -> tuple[T, ...]:

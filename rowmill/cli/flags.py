@@ -45,7 +45,11 @@ def _several(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
 def _pairs(_: Any, __: Any, values: tuple[str, ...]) -> dict[str, str] | None:
     if not all("=" in value for value in values):
         raise click.BadParameter("write it as NAME=VALUE.")
-    return {name: value for name, _, value in (pair.rpartition("=") for pair in values)} or None
+    pairs: dict[str, str] = {}
+    for name, _, value in (pair.rpartition("=") for pair in values):
+        if pairs.setdefault(name, value) != value:
+            raise click.BadParameter(f"{name!r} is given two different values. Keep one.")
+    return pairs or None
 
 
 def _spelled(name: str) -> str:
@@ -104,6 +108,7 @@ class Command(click.Command):
                 break
             self._add_flags(*found, unknown)
         try:
+            self._refuse_repeats(ctx, args)
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             if advice := synonym_advice(error.option_name):
@@ -116,6 +121,21 @@ class Command(click.Command):
                 names = " and ".join(each.make_metavar(ctx).rstrip(".") for each in arguments)
                 raise click.UsageError(f"give both {names}.", ctx) from None
             raise
+
+    def _refuse_repeats(self, ctx: click.Context, args: list[str]) -> None:
+        """Click would keep the last value of an option. So the words are first parsed as if each took many."""
+        single = [each for each in self.params if isinstance(each, click.Option) and not each.multiple]
+        for option in single:
+            option.multiple = True
+        try:
+            given, _, _ = self.make_parser(ctx).parse_args(list(args))
+        finally:
+            for option in single:
+                option.multiple = False
+        for option in single:
+            if len(set(given.get(str(option.name), ()))) > 1:
+                spelled = "/".join([max(option.opts, key=len), *option.secondary_opts])
+                raise click.UsageError(f"{spelled} takes one value, and was given several. Keep one.", ctx)
 
     def _add_flags(self, section: str, cls: type, wanted: set[str]) -> None:
         taken = {flag.name for flag in self.params}

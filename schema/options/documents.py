@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import yaml
 
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.options.declaring import as_path
-from rowmill.schema.options.structuring import Located
+from rowmill.schema.options.structuring import Located, at
 from rowmill.schema.passwords import masked
 
 MAX_BYTES = 2**20
@@ -21,14 +22,14 @@ _SYNTAX = (
 )
 
 
-def read_document(path: "str | os.PathLike[str]") -> Any:
+def read_document(path: "str | os.PathLike[str]", expand: Callable[[str], str] = str) -> Any:
     try:
         with Path(as_path(path)).open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         advice = "It must be a local file: download it first." if "://" in str(path) else "Check the path."
         raise OptionError(f"{masked(str(path))}: {error.strerror}. {advice}") from None
-    return parse_document(_json_as_yaml(raw) if str(path).lower().endswith(".json") else raw, str(path))
+    return parse_document(_json_as_yaml(raw) if str(path).lower().endswith(".json") else raw, str(path), expand)
 
 
 def _json_as_yaml(raw: bytes) -> bytes:
@@ -38,8 +39,11 @@ def _json_as_yaml(raw: bytes) -> bytes:
     return joined.replace(b"\t", b" ")
 
 
-def parse_document(text: str | bytes, name: str) -> Any:
-    """Lists, strings and `Located` mappings. A key with no value, or with a bare `null`, holds None."""
+def parse_document(text: str | bytes, name: str, expand: Callable[[str], str] = str) -> Any:
+    """Lists, strings and `Located` mappings. A key with no value, or with a bare `null`, holds None.
+
+    Every key and string goes through `expand`.
+    """
     too_big = OptionError(f"{name}: larger than the limit of 1 MB, with aliases expanded, or nested too deep.")
     room = MAX_BYTES
 
@@ -49,7 +53,8 @@ def parse_document(text: str | bytes, name: str) -> Any:
         if room < 0 or depth > _MAX_DEPTH:
             raise too_big
         if isinstance(node, yaml.ScalarNode):
-            return node.value
+            with at(Located(f"{name}, line {node.start_mark.line + 1}")):
+                return expand(node.value)
         if isinstance(node, yaml.SequenceNode):
             return [plain(item, depth + 1) for item in node.value]
         mapping, inherited = Located(f"{name}, line {node.start_mark.line + 1}"), []
@@ -57,8 +62,8 @@ def parse_document(text: str | bytes, name: str) -> Any:
             place = f"{name}, line {key.start_mark.line + 1}"
             if not isinstance(key, yaml.ScalarNode):
                 raise OptionError(f"{place}: a key must be plain text. Put it in quotes.")
-            if key.value in mapping:
-                raise OptionError(f"{place}: {key.value!r} is given twice. Keep one.")
+            if (word := plain(key, depth)) in mapping:
+                raise OptionError(f"{place}: {word!r} is given twice. Keep one.")
             if _is_cut_off(key, value):
                 raise OptionError(
                     f"{place}: inside {{ }} a comma ends a value, which leaves {quote(key.value)} by itself. "
@@ -68,8 +73,8 @@ def parse_document(text: str | bytes, name: str) -> Any:
             if key.value == "<<" and not key.style:
                 inherited += content if isinstance(content, list) else [content]
                 continue
-            is_null = isinstance(value, yaml.ScalarNode) and not value.style and content in ("", "~", "null")
-            mapping[key.value], mapping.places[key.value] = None if is_null else content, place
+            is_null = isinstance(value, yaml.ScalarNode) and not value.style and value.value in ("", "~", "null")
+            mapping[word], mapping.places[word] = None if is_null else content, place
         for parent in inherited:
             if not isinstance(parent, Located):
                 raise OptionError(f"{mapping.place}: << takes a mapping.")

@@ -201,3 +201,23 @@ def test_limits_on_rejects_are_read_as_people_mean_them(write, cli):
     load = "load", write("a.csv", "n", "1", "x"), "a.parquet", "--rejects", "r.jsonl"
     assert "tolerance cannot be '1'" in cli(*load, "--tolerance", "1").err
     assert cli(*load, "--type", "n=INT", "--max-rejects", "1,000").code == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--table", "a", "--table=b"], "--table takes one value"),
+        (["--from-limit", "1", "--from-limit", "2"], "--from-limit takes one value"),
+        (["--entity", "a.yaml", "--entity", "b.yaml"], "--entity takes one value"),
+        (["--header", "--no-header"], "--header/--no-header takes one value"),
+        (["--type", "id=INT", "--type", "id=STRING"], "'id' is given two different values"),
+    ],
+)
+def test_an_option_with_two_values_is_refused(write, cli, words, said):
+    finished = cli("load", write("a.csv", "id", "1"), "o.sqlite", *words)
+    assert (finished.code, said in finished.err, Path("o.sqlite").exists()) == (2, True, False)
+
+
+def test_an_option_may_repeat_its_value(write, cli):
+    assert cli("load", write("a.csv", "id", "1"), "o.sqlite", "--table", "t", "-qq", "--table", "t").code == 0
+    assert rowmill.read("o.sqlite", table="t").to_pylist() == [{"id": 1}]

@@ -37,6 +37,9 @@ def test_paths_are_relative_to_the_definition_and_nothing_is_retyped(write, monk
         (["input: a.csv", "input: b.csv"], "line 2.*twice"),
         (["input: [a.csv"], "line 2, column 1: not valid YAML"),
         (["input: ${NOT_SET_ANYWHERE}", "output: console"], "line 1.*NOT_SET_ANYWHERE"),
+        (["input:", "  - a.csv", "  - ${A:?missing}", "output: console"], "line 3: after .* must come NAME"),
+        (["input: ${A:-${B}}", "output: console"], "line 1: after"),
+        (["input: a.csv", "output: ${A"], "line 2: after"),
         (["input: a.csv"], "no `output`"),
         ([], "not a definition"),
         (["input: !!python/object/apply:os.getcwd []", "output: console"], "no `input`"),
@@ -116,3 +119,13 @@ def test_common_slips_in_yaml_get_their_line_and_the_way_out(write, step, messag
     write("p.yaml", f"input: {write('a.csv', 'n', '1')}", "output: console", "steps:", f"- {step}")
     with pytest.raises(rowmill.OptionError, match=f"p.yaml, line 4.*{message}"):
         rowmill.run("p.yaml")
+
+
+@pytest.mark.parametrize(("value", "name"), [("prod", "prod"), ("", "sales"), (None, "sales")])
+def test_a_variable_may_have_a_default_in_a_value_or_a_key(write, monkeypatch, value, name):
+    if value is not None:
+        monkeypatch.setenv("ROWMILL_NAME", value)
+    write("a.csv", name, "1")
+    rename = ["steps:", "  - rename:", "      ${ROWMILL_NAME:-sales}: $${kept:-so}"]
+    rowmill.run(write("p.yaml", "input: a.csv", *rename, "output: ${ROWMILL_NAME:-sales}.csv"))
+    assert Path(f"{name}.csv").read_text().split() == ["${kept:-so}", "1"]
