@@ -218,6 +218,11 @@ class Pipeline:
             raise OptionError("this takes one table at a time, so it cannot go with `each` or `tables`.")
         if not isinstance(self.entity, Entity | None):
             raise OptionError("the entity file describes several tables. Use `each=True`, or give the entity of one.")
+        if self.entity is not None:
+            from rowmill.pipeline.planning.contradictions import refuse_overruled_types
+
+            for source in self.sources:
+                refuse_overruled_types(source, self.steps, self.entity)
         return TableLoad(self.sources, self.steps, self.entity, self.checks, self.writers, **how)
 
     def table_loads(self, **how: Any) -> list[TableLoad]:

@@ -100,7 +100,8 @@ def test_a_value_that_does_not_fit_an_entity_is_told_that_the_entity_decides(cli
     write("a.csv", "n", "1", "2", "two")
     words = ["load", "a.csv", "a.parquet", "--entity", "e.yaml", "--type", "n=STRING"]
     write("e.yaml", "fields: [{name: n, type: INT}]")
-    assert "change its type in the entity" in cli(*words).err
+    assert "change its type in the entity" in cli(*words[:-2]).err
+    assert "declared STRING, but the entity has it as INT" in cli(*words).err
     write("e.yaml", "fields: [{name: n, type: STRING}]")
     assert cli(*words).code == 0
 
