@@ -1,7 +1,6 @@
 """Read and save the file of an entity or a schema, and check its version."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from rowmill.schema.errors import OptionError, WriteError
@@ -21,12 +20,20 @@ def without_version(content: Any) -> Any:
 
 
 def save_text(text: str, path: "str | os.PathLike[str]") -> None:
+    """A save that fails or is killed leaves the old file."""
+    from rowmill.schema.local_file import LocalFile
+
+    file = LocalFile(as_path(path), replace=True)
     try:
-        file = Path(as_path(path))
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        file.refuse_obstacle()
+        file.begin()
+        file.stream.write(text.encode())
+        file.seal()
+        file.publish()
     except OSError as error:
-        raise WriteError(f"{path}: {error.strerror}.") from error
+        raise WriteError(f"{path}: {error.strerror}. Nothing was changed.") from error
+    finally:
+        file.discard()
 
 
 def read_entities(path: "str | os.PathLike[str]") -> dict[str, Any]:

@@ -9,13 +9,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from rowmill.schema.disk import is_vacant, sync_folder, write_durably
 from rowmill.schema.errors import RowmillError
 from rowmill.stores.delta.draft import Commit, DeltaDraft
 from rowmill.stores.delta.snapshot import RECORDS, Snapshot
 from rowmill.stores.delta.table_files import LOG
 from rowmill.stores.folder.part_store import PartWriter
 from rowmill.stores.folder.table_change import TableChange
-from rowmill.writers.atomic.disk import is_vacant, sync_folder, write_durably
 from rowmill.writers.writer import Job
 
 _JOURNAL = f"{RECORDS}/journal"

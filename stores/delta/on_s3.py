@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rowmill.readers.files.file import detail_of
 from rowmill.readers.files.s3 import ADVICE
+from rowmill.schema.disk import token
 from rowmill.schema.errors import WriteError
 from rowmill.schema.passwords import without_passwords
 from rowmill.stores.delta.draft import Commit, DeltaDraft
@@ -20,7 +21,6 @@ from rowmill.stores.folder.part_files import PartFormat
 from rowmill.stores.folder.part_store import PartWriter
 from rowmill.stores.folder.table_change import TableChange
 from rowmill.stores.folder.workspace import Workspace
-from rowmill.writers.atomic.disk import token
 from rowmill.writers.writer import Job
 
 _LEFTOVER = re.compile(rf"{RECORDS}/\d+\.json|(.*/)?part-[0-9a-f]{{16}}-[-0-9a-f]+\.parquet")

@@ -13,6 +13,7 @@ from rowmill.readers.files.file import HIVE_NULL
 from rowmill.readers.files.systems import FileAccess, is_remote
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
+from rowmill.schema.disk import sync_file, token
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.formatting import to_text
@@ -20,7 +21,6 @@ from rowmill.schema.row_errors import RowErrors, refuse
 from rowmill.schema.types import is_bytes, is_calendar
 from rowmill.stores.folder.table_parts import Part
 from rowmill.stores.storage import outside_years, to_physical
-from rowmill.writers.atomic.disk import sync_file, token
 from rowmill.writers.atomic.staging import writing
 from rowmill.writers.files.parquet import write_parquet
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema import arrays
+from rowmill.schema.disk import token
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, listing
 from rowmill.schema.names import match_names
@@ -25,7 +26,6 @@ from rowmill.stores.folder.table_change import TableChange
 from rowmill.stores.folder.table_parts import BATCH_VALUES, Part
 from rowmill.stores.folder.workspace import Workspace
 from rowmill.stores.storage import restore
-from rowmill.writers.atomic.disk import token
 from rowmill.writers.atomic.staging import writing
 from rowmill.writers.writer import Job
 

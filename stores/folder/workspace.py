@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from rowmill.readers.files.systems import is_remote, scheme_of
+from rowmill.schema import disk
 from rowmill.schema.errors import WriteError
-from rowmill.writers.atomic import disk
 from rowmill.writers.atomic.folder_lock import FolderLock
 from rowmill.writers.atomic.staging import writing
 

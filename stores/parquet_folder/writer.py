@@ -17,6 +17,7 @@ from rowmill.readers.files.systems import is_remote
 from rowmill.schema import arrays
 from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import cast_column
+from rowmill.schema.disk import sync_folder, write_durably
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError, quote
 from rowmill.schema.formatting import to_text
@@ -30,7 +31,6 @@ from rowmill.stores.folder.table_change import TableChange
 from rowmill.stores.folder.table_parts import Part
 from rowmill.stores.folder.workspace import Workspace, place_of
 from rowmill.stores.storage import physical_type, reconcile, refuse_case_clashes
-from rowmill.writers.atomic.disk import sync_folder, write_durably
 from rowmill.writers.atomic.staging import writing
 from rowmill.writers.files.parquet import parquet_schema
 from rowmill.writers.writer import Job

@@ -5,8 +5,8 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from rowmill.schema import disk
 from rowmill.schema.errors import WriteError
-from rowmill.writers.atomic import disk
 from rowmill.writers.atomic.folder_lock import FolderLock
 from rowmill.writers.atomic.staging import writing
 

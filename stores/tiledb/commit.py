@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from rowmill.schema.disk import sync_folder, write_durably
 from rowmill.stores.folder.workspace import Workspace
 from rowmill.stores.tiledb.array import PENDING_PREFIX, Client
-from rowmill.writers.atomic.disk import sync_folder, write_durably
 
 FRAGMENTS, COMMITS, METADATA, SCHEMA = "__fragments", "__commits", "__meta", "__schema"
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rowmill.schema.disk import token
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, quote
 from rowmill.stores.folder.draft import Draft, DraftStage
@@ -21,7 +22,6 @@ from rowmill.stores.tiledb.options import ArrayOptions
 from rowmill.stores.tiledb.plan import plan_for
 from rowmill.stores.tiledb.schema import described
 from rowmill.stores.tiledb.stage import ArrayStage
-from rowmill.writers.atomic.disk import token
 from rowmill.writers.writer import Job
 
 _PANDAS_INDEX, _PANDAS_TYPES = "__pandas_index_dims", "__pandas_attribute_repr"

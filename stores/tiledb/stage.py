@@ -10,6 +10,7 @@ from typing import NamedTuple
 import attrs
 import pyarrow as pa
 
+from rowmill.schema.disk import token
 from rowmill.schema.errors import WriteError
 from rowmill.stores.folder.draft import Draft, DraftStage
 from rowmill.stores.folder.row_edits import NewRows, RowEdits
@@ -18,7 +19,6 @@ from rowmill.stores.tiledb.array import StoredArray
 from rowmill.stores.tiledb.cells import CellFormat
 from rowmill.stores.tiledb.commit import empty_like, move_fragments
 from rowmill.stores.tiledb.plan import ArrayPlan
-from rowmill.writers.atomic.disk import token
 from rowmill.writers.writer import Job
 
 _FRAGMENT_BYTES = 24 * 2**20

@@ -6,6 +6,7 @@ import attrs
 
 from rowmill.readers.files import s3
 from rowmill.readers.files.systems import scheme_of
+from rowmill.schema.disk import is_vacant
 from rowmill.schema.errors import WriteError
 from rowmill.stores.folder.draft import Draft
 from rowmill.stores.folder.workspace import Workspace, place_of
@@ -15,7 +16,6 @@ from rowmill.stores.tiledb.draft import ArrayDraft
 from rowmill.stores.tiledb.options import ArrayOptions
 from rowmill.stores.tiledb.reader import TileDBReader
 from rowmill.stores.tiledb.remote import RemoteDraft
-from rowmill.writers.atomic.disk import is_vacant
 
 
 @attrs.frozen(slots=False)

@@ -1,6 +1,8 @@
+import resource
+
 import pytest
 
-from rowmill import Entity, Field, OptionError
+from rowmill import Entity, Field, OptionError, WriteError
 
 ENTITY = Entity([Field("n", "INT", min=0)], key="n")
 
@@ -21,3 +23,15 @@ def test_mistakes_are_option_errors():
         ENTITY.with_field("n", typ="LONG")
     with pytest.raises(OptionError, match="a list of fields"):
         Entity({"n": "INT"})
+
+
+def test_a_save_that_fails_leaves_the_old_file(tmp_path):
+    ENTITY.save("a.yaml")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(WriteError, match="Nothing was changed"):
+            Entity([Field("other")]).save("a.yaml")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (Entity.load("a.yaml"), list(tmp_path.iterdir())) == (ENTITY, [tmp_path / "a.yaml"])

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from rowmill.writers.atomic import disk
+from rowmill.schema import disk
 
 _LOCK = ".rowmill-lock"
 
