@@ -209,7 +209,7 @@ class MySQLSession(Session):
 
     def alter(self, table: TableName, retyped: Sequence[Alteration], added: Sequence[SqlColumn]) -> None:
         """The rows and the records go into a stand-in that has the new columns."""
-        database, side, literal = self.database, self._side, self.dialect.literal
+        database, side = self.database, self._side
         stand_ins.refuse_uncopied(database, table)
         columns, copy = database.columns(table), self.hidden_name(table)
         old, new = database.reference(table), database.reference(copy)
@@ -223,11 +223,7 @@ class MySQLSession(Session):
         self.use_utc_for(columns)
         database.run(f"INSERT INTO {new} ({name_list(values)}) SELECT {', '.join(values.values())} FROM {old}")
         if (catalog := Catalog(database, table)).exists:
-            records = database.reference(catalog.table)
-            database.run(
-                f"INSERT INTO {records} SELECT {literal(copy.name)}, kind, load_number, content FROM {records} "
-                f"WHERE table_name = {literal(database.ledger_key(table))}"
-            )
+            catalog.copy_to(copy.name)
         self.rename(copy, table.name)
 
     def index(self, table: TableName, columns: Sequence[SqlColumn]) -> None:

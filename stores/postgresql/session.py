@@ -38,6 +38,8 @@ class PostgresSession(Session):
         # At a stricter level, the ledger would be read as it was before the wait for the lock.
         self.database.run("BEGIN ISOLATION LEVEL READ COMMITTED")
         self.database.run(EXACT_FLOATS)
+        # Otherwise a scan of a large table may start anywhere, and its first rows could not be known again.
+        self.database.run("SET LOCAL synchronize_seqscans = off")
         self.database.run(f"SET LOCAL lock_timeout = {min(max(1, self.database.wait * 1000), 2**31 - 1)}")
 
     def commit_transaction(self) -> None:

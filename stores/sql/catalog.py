@@ -1,6 +1,7 @@
 """The table `_rowmill`, in which the tables of a schema have their entities and ledgers."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
@@ -19,6 +20,8 @@ ENTITY, LOAD, MADE = "entity", "load", "made"
 """The kinds of record. The last marks a table that rowmill made, and lists the columns that it made NOT NULL."""
 CONSTRAINTS = "constraints"
 """For a table that was made with `constraints`: the fixtures that it had then."""
+SAMPLE = "sample"
+"""A RowSample from the table's last load."""
 
 _FIELDS = (
     Field("table_name", required=True),
@@ -38,25 +41,37 @@ class Catalog:
         self.exists = database.locate(self.table) is not None
 
     @cached_property
-    def _key(self) -> str:
+    def key(self) -> str:
         return self._database.ledger_key(self._owner)
 
     def _rows(self, *kinds: str) -> str:
         database, literal = self._database, self._database.dialect.literal
         return (
             f"FROM {database.reference(self.table)} "
-            f"WHERE table_name = {literal(self._key)} AND kind IN ({', '.join(map(literal, kinds))})"
+            f"WHERE table_name = {literal(self.key)} AND kind IN ({', '.join(map(literal, kinds))})"
         )
 
     def read(self, kind: str, parse: Callable[[str], T]) -> list[T]:
         """Oldest first."""
+        rows = self._database.rows(f"SELECT content {self._rows(kind)} ORDER BY load_number") if self.exists else []
+        return [self._parsed(self._owner.name, kind, content, parse) for (content,) in rows]
+
+    def read_all(self, kind: str, parse: Callable[[str], T]) -> dict[str, T]:
+        """The latest record of this kind under each name in the schema. Another table's damaged one is passed over."""
+        database, found = self._database, {}
+        source = f"{database.reference(self.table)} WHERE kind = {database.dialect.literal(kind)}"
+        for key, content in database.rows(f"SELECT table_name, content FROM {source} ORDER BY load_number"):
+            with suppress(database.failure):
+                found[key] = self._parsed(key, kind, content, parse)
+        return found
+
+    def _parsed(self, name: str, kind: str, content: str, parse: Callable[[str], T]) -> T:
         database = self._database
-        rows = database.rows(f"SELECT content {self._rows(kind)} ORDER BY load_number") if self.exists else []
         try:
-            return [parse(content) for (content,) in rows]
+            return parse(content)
         except (ValueError, TypeError, KeyError, AttributeError, RowmillError) as error:
             raise database.failure(
-                f"{database.name}: the {kind} record of table {self._owner.name!r} in {OWN_PREFIX} "
+                f"{database.name}: the {kind} record of table {name!r} in {OWN_PREFIX} "
                 f"cannot be read: {str(error).rstrip('.')}."
             ) from error
 
@@ -74,6 +89,14 @@ class Catalog:
                 session.create(self.table, self._columns)
             self.exists = True
 
+    def copy_to(self, key: str) -> None:
+        """Give another name a copy of all the records."""
+        records, literal = self._database.reference(self.table), self._database.dialect.literal
+        self._database.run(
+            f"INSERT INTO {records} SELECT {literal(key)}, kind, load_number, content FROM {records} "
+            f"WHERE table_name = {literal(self.key)}"
+        )
+
     def write(self, session: Session, records: Mapping[str, str], forget: Sequence[str] = ()) -> None:
         """Add a record of each given kind, after deleting all those of the kinds to `forget`."""
         self.create(session)
@@ -83,7 +106,7 @@ class Catalog:
         if records:
             ((last,),) = self._database.rows(f"SELECT COALESCE(MAX(load_number), 0) {self._rows(ENTITY, LOAD)}")
             values = [
-                arrays.strings([self._key] * len(records)),
+                arrays.strings([self.key] * len(records)),
                 arrays.strings(list(records)),
                 arrays.from_numpy(np.full(len(records), last + 1, np.int64)),
                 arrays.strings(list(records.values())),

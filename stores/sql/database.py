@@ -62,6 +62,8 @@ class ForeignKey(NamedTuple):
 class Database:
     dialect: ClassVar[SqlDialect]
     is_file: ClassVar[bool] = False
+    names_ledgers: ClassVar[bool] = True
+    """Whether `ledger_key` is a table's name, which a rename does not keep."""
     driver: ClassVar[tuple[str, ...]]
     """The packages whose connections and errors are this store's."""
     lock_wording: ClassVar[str]

@@ -12,7 +12,7 @@ T = TypeVar("T")
 def interruptibly(call: Callable[[], T], cancel: Callable[[], object]) -> T:
     """The call's result. If a signal's handler raises meanwhile, the call is cancelled, and that error goes on.
 
-    Python runs handlers only in the main thread, and only between its own instructions. So the call gets another thread.
+    Python runs handlers only in the main thread, between its own instructions. So the call gets another thread.
     """
     outcome: Future[T] = Future()
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from rowmill.schema.errors import WriteError
+from rowmill.stores.sql.names import TableName
 from rowmill.stores.sql.session import Session
 from rowmill.writers.writer import Stage
 
@@ -20,6 +21,8 @@ class SqlLoad:
         """
         self.tables: set[tuple[bytes, bytes]] = set()
         """The folded names of those that it writes to."""
+        self.moved: set[TableName] = set()
+        """Those whose earlier rows are now in a table of another name, which may yet want their records."""
         self.stages: list[Any] = []
         self._committed = self._has_way = False
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from rowmill.schema.entity import Entity
 from rowmill.stores.ledger import Entry
-from rowmill.stores.sql.catalog import CONSTRAINTS, LOAD, MADE
+from rowmill.stores.sql.catalog import CONSTRAINTS, LOAD, MADE, Catalog
 from rowmill.stores.sql.load import SqlLoad
 from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted, scratch_table
 from rowmill.stores.sql.stored_table import StoredTable
@@ -29,6 +29,8 @@ class SqlStage(StoreStage):
     def finish(self, entity: Entity, entries: Sequence[Entry] = ()) -> None:
         self._entity, self._entries = entity, list(entries)
         self.seal()
+        if self.table in self._load.moved:
+            Catalog(self._session.database, self.table).copy_to(scratch_table(None).name)
         # Parents finish first, and must be published first.
         self._load.stages.append(self._load.stages.pop(self._load.stages.index(self)))
         if self._load.undoable:

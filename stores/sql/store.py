@@ -20,6 +20,7 @@ from rowmill.stores.sql.foreign_keys import find_orphans
 from rowmill.stores.sql.load import SqlLoad
 from rowmill.stores.sql.lookup import look_up
 from rowmill.stores.sql.names import OWN_PREFIX, TableName
+from rowmill.stores.sql.renames import Renames
 from rowmill.stores.sql.stage import NewTableStage
 from rowmill.stores.sql.stored_stage import StoredTableStage, StoredTarget
 from rowmill.stores.sql.stored_table import StoredTable
@@ -69,6 +70,19 @@ class SqlStore(Store):
                 f"{self._database.name} has no table {table.name!r}, which is the name of the file. "
                 f"Say with `table=NAME` where the rows go. It has {listing(each.table.name for each in others)}."
             )
+        self._look_for_renames()
+
+    def _look_for_renames(self) -> None:
+        renames, keeps_ledger = Renames(self._database, self._table), self._exists and self._writer.adds
+        if keeps_ledger:
+            renames.refuse_parted_ledger(self.name, self._writer.again)
+        if home := renames.new_home():
+            self._load.moved.add(self._table)
+            if keeps_ledger and not self._writer.again:
+                self._job.notices.append(
+                    f"{self.name} keeps the ledger of rows that are now in table {home.name!r}, so their files are "
+                    "skipped. To load them here too, use `again=True` or mode replace."
+                )
 
     def _resolve(self, access: DatabaseAccess, temporary: bool) -> TableName:
         """The table under its schema's real name."""

@@ -13,11 +13,12 @@ from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError
 from rowmill.schema.row_errors import ConversionError
 from rowmill.stores.ledger import Entry, dump_entries, load_entries
-from rowmill.stores.sql.catalog import CONSTRAINTS, ENTITY, LOAD, MADE, Catalog
+from rowmill.stores.sql.catalog import CONSTRAINTS, ENTITY, LOAD, MADE, SAMPLE, Catalog
 from rowmill.stores.sql.column import SqlColumn
 from rowmill.stores.sql.database import Database, ForeignKey
 from rowmill.stores.sql.names import TableName
 from rowmill.stores.sql.results import restored
+from rowmill.stores.sql.sample import RowSample
 from rowmill.stores.sql.session import Session
 from rowmill.stores.storage import reconcile
 
@@ -154,6 +155,10 @@ class StoredTable:
             records[MADE] = json.dumps([column.name for column in self.columns.values() if column.not_null])
         if CONSTRAINTS in afresh and constrained:
             records[CONSTRAINTS] = json.dumps(self.database.fixtures(self.table))
+        if self.database.names_ledgers:
+            sample = RowSample.of(self.database, self.table, self.columns)
+            if [sample] != self.catalog.read(SAMPLE, RowSample.parse):
+                records[SAMPLE], afresh = json.dumps(sample), [*afresh, SAMPLE]
         self.catalog.write(session, records, afresh)
 
 

@@ -21,6 +21,7 @@ _FLEX_COLUMNS = ("__raw__", "__identity__")
 class VerticaDatabase(Database):
     dialect = VerticaDialect()
     driver = ("vertica_python",)
+    names_ledgers = False
     lock_wording = "Locking failure"
 
     def connect(self, address: str, read_only: bool) -> None:
