@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -112,6 +112,16 @@ class DuckDBDatabase(Database):
                 f"FROM pragma_storage_info({place}) GROUP BY row_group_id)"
             )
             self.allow_memory(LEAST_MEMORY * 4 + columns * MEMORY_PER_COLUMN + 4 * blocks * _BLOCK_BYTES + more_memory)
+
+    def first_rows(self, table: TableName, columns: Sequence[SqlColumn], count: int) -> list[tuple[Any, ...]]:
+        """DuckDB reads 2,048 values at once, however long they are. So a lowered memory limit is lifted meanwhile."""
+        allowed = self._allowed
+        if not allowed:
+            return super().first_rows(table, columns, count)
+        self.allow_memory(None)
+        rows, self._allowed = super().first_rows(table, columns, count), 0
+        self.allow_memory(allowed)
+        return rows
 
     def begin_reading(self) -> None:
         self.run("BEGIN TRANSACTION READ ONLY")

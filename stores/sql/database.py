@@ -248,6 +248,9 @@ class Database:
     def any_row(self, source: str) -> bool:
         return bool(self.rows(f"SELECT 1 FROM {source} LIMIT 1"))
 
+    def first_rows(self, table: TableName, columns: Sequence[SqlColumn], count: int) -> list[tuple[Any, ...]]:
+        return self.rows(self.select(self.scanned(table), columns, count))
+
     def scanned(self, table: TableName) -> str:
         """The table, for a SELECT that should give its rows in their stored order."""
         return self.reference(table)

@@ -18,8 +18,10 @@ class Renames:
     def __init__(self, database: Database, table: TableName) -> None:
         self._database, self._table, self._catalog = database, table, Catalog(database, table)
         self._is_known = database.names_ledgers and self._catalog.exists and database.may_read(self._catalog.table)
-        latest = self._catalog.read(SAMPLE, RowSample.parse) if self._is_known else []
-        self._own = latest[-1] if latest else self._samples.get(self._catalog.key)
+        self._own: RowSample | None = None
+        if self._is_known:
+            latest = self._catalog.read(SAMPLE, RowSample.parse)
+            self._own = latest[-1] if latest else self._samples.get(self._catalog.key)
         self._is_in_place = bool(self._own and self._has(self._catalog.key, self._own))
 
     @cached_property
@@ -33,7 +35,7 @@ class Renames:
         """Whether there is a table of this name, and it has the sample's rows."""
         database = self._database
         found = database.locate(TableName(self._table.schema, key))
-        if not found or found.is_view or database.ledger_key(found.table) != key:
+        if not found or found.is_view or database.ledger_key(found.table) != key or not database.may_read(found.table):
             return False
         return sample.is_in(database, found.table, {column.name: column for column in database.columns(found.table)})
 

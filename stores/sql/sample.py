@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -53,10 +52,8 @@ def _digest(row: tuple[object, ...]) -> str:
 
 
 def _digests(database: Database, table: TableName, columns: list[SqlColumn]) -> list[str]:
-    # A table that cannot be read, such as one of SQLite's with broken text, can still be loaded.
-    with suppress(database.failure):
-        if database.may_read(table) and columns:
-            return [_digest(row) for row in database.rows(database.select(database.scanned(table), columns, _ROWS))]
-        if database.may_read(table) and database.any_row(database.reference(table)):
-            return [_digest(())]
-    return []
+    if not database.may_read(table):
+        return []
+    if columns:
+        return [_digest(row) for row in database.first_rows(table, columns, _ROWS)]
+    return [_digest(())] if database.any_row(database.reference(table)) else []

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -87,6 +87,12 @@ class SQLiteDatabase(Database):
         # An expression has no declared type, so the converters of a borrowed connection leave it alone.
         # SQLite's own import leaves an empty cell as empty text, whatever the column's type.
         return f"+{sql}" if column.dtype in (pa.string(), pa.binary()) else f"CASE WHEN {sql} <> '' THEN {sql} END"
+
+    def first_rows(self, table: TableName, columns: Sequence[SqlColumn], count: int) -> list[tuple[Any, ...]]:
+        # The driver refuses text that is not UTF-8, but a table that has some can still be loaded.
+        with suppress(self.failure):
+            return super().first_rows(table, columns, count)
+        return []
 
     def scanned(self, table: TableName) -> str:
         return f"{self.reference(table)} NOT INDEXED"

@@ -1,5 +1,6 @@
 """A table that the user renames never has its files loaded twice."""
 
+import os
 import re
 
 import pytest
@@ -77,3 +78,9 @@ def test_ordinary_jobs_are_not_refused(store, append):
     assert append("b.csv", "copied").rows_written == 1
     store.run("DROP TABLE t", "CREATE TABLE mine (id BIGINT, note TEXT)", "INSERT INTO mine VALUES (1, 'own')")
     assert append("a.csv", "mine").rows_written == append("a.csv", "t").rows_written == 2
+
+
+def test_long_values_in_duckdb_do_not_stop_a_small_append():
+    rowmill.load([{"text": os.urandom(20_000).hex()} for _ in range(2100)], "a.duckdb", table="t")
+    rowmill.load([{"text": "x"}], "a.duckdb", table="t", mode="append")
+    assert rowmill.read("a.duckdb", query="SELECT count(*) AS n FROM t")["n"].to_pylist() == [2101]
