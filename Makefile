@@ -5,7 +5,7 @@ COMPILE := $(BIN)/python -m compileall -q schema readers writers stores pipeline
 DECLARATIONS := $(shell find schema readers writers stores pipeline -name '*.pxd')
 BUILT_FROM := pyproject.toml setup.py $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py))
 
-.PHONY: demo build test test-checked test-lowest lint keywords benchmark
+.PHONY: demo build test test-checked test-lowest simulate lint keywords benchmark
 
 demo: .venv/.core
 	$(BIN)/rowmill infer examples/mixed_types/mixed.csv
@@ -22,6 +22,11 @@ test-checked: .venv/.dev
 	rm -rf build/checked
 	ROWMILL_CHECKED=1 $(BIN)/python setup.py -q build --build-base build/checked --build-lib build/checked/lib
 	PYTHONPATH=$(CURDIR)/build/checked/lib $(BIN)/pytest -q -n auto --dist loadfile tests/readers tests/schema tests/writers/files
+
+# Random jobs and histories on every store, against a model. Each batch prints its seed, for ROWMILL_TEST_SEED.
+MINUTES ?= 20
+simulate: .venv/.dev
+	ROWMILL_SIMULATE_SECONDS=$$(($(MINUTES) * 60)) $(BIN)/pytest -q -s -x tests/simulation
 
 test-lowest:
 	$(PYTHON) -m venv --clear build/lowest

@@ -163,8 +163,8 @@ class Pipeline:
 
         if self.sources and not self.settings.each:
             raise OptionError("beside named tables, other sources need `each=True`, or a table of their own.")
-        whole, written = self, [self.settings.rejects, *(getattr(writer, "path", None) for writer in self.writers)]
-        for name, sources in split_sources(listed(self.sources), written, notices).items():
+        whole = self
+        for name, sources in split_sources(listed(self.sources), self.writers, self.settings.rejects, notices).items():
             whole = whole.table(name, sources)
         unread = [name for name, own, _ in whole.tables if any(s.reader.is_unread for s in own.sources)]
         entities = entities_for({name: own.entity for name, own, _ in whole.tables}, self.entity, notices, unread)
@@ -270,11 +270,13 @@ class Pipeline:
         if not self.has_tables:
             table = Replay(self.sources, self.steps, self.table_load().entity, self.checks, writers, progress=progress)
             return Run(pipeline.settings).execute([table])
-        from rowmill.pipeline.tables.replays import SharedReplay, stored_names
+        from rowmill.pipeline.tables.replays import SharedReplay, tables_with_rejects
 
         tables = self.tables
         if self.settings.each:  # Its inputs may be gone by now.
-            stored = (name for name in stored_names(stores) if all(name != each.name for each in tables))
+            stored = [
+                name for name in tables_with_rejects(stores[0], path) if all(name != each.name for each in tables)
+            ]
             tables += tuple(
                 NamedTable(name, Pipeline([Source(Reader(), s.steps) for s in self.sources] or ()), {})
                 for name in stored

@@ -137,6 +137,12 @@ class Receipt:
         return self.rows_written + self.rows_rejected + self.rows_filtered - self.rows_read
 
     @property
+    def set_aside(self) -> str:
+        """A sentence about the rejected rows."""
+        verb = "would be set aside" if self.dry_run else "set aside"
+        return f"{plural(self.rows_rejected, 'row')} of {self.rows_read:,} {verb} in {self.rejects}."
+
+    @property
     def evidence(self) -> dict[str, Evidence]:
         return {name: finding.evidence for name, finding in self.findings.items()}
 

@@ -23,6 +23,7 @@ from rowmill.schema.options.structuring import build, with_keys
 from rowmill.schema.passwords import without_passwords
 from rowmill.stores.ledger import Entry
 from rowmill.stores.store import PLACE_OPTIONS, StoreWriter
+from rowmill.writers.atomic import signals
 from rowmill.writers.console.terminal import printable
 from rowmill.writers.formats import writer_for
 from rowmill.writers.table import TableWriter
@@ -37,8 +38,7 @@ Path = str | os.PathLike[str]
 
 
 def _warn(receipt: Receipt) -> None:
-    rejected = f"{plural(receipt.rows_rejected, 'row')} of {receipt.rows_read:,} set aside in {receipt.rejects}."
-    for notice in (*receipt.notices, *[rejected] * bool(receipt.rows_rejected)):
+    for notice in (*receipt.notices, *[receipt.set_aside] * bool(receipt.rows_rejected)):
         warnings.warn(printable(notice), RowmillWarning, stacklevel=3)
 
 
@@ -158,7 +158,9 @@ def replay_pipeline(target: Path, options: dict[str, Any]) -> Pipeline:
     if _is_definition(target):
         from rowmill.pipeline.definition import load_definition
 
-        pipeline = load_definition(target).using(**options)
+        again, pipeline = options.pop("again", False), load_definition(target)
+        writers = (attrs.evolve(w, again=True) if again and isinstance(w, StoreWriter) else w for w in pipeline.writers)
+        pipeline = attrs.evolve(pipeline, writers=tuple(writers)).using(**options)
     else:
         writer = store_at(target, **with_keys(options, options.keys() - settings.keys()))
         pipeline = Pipeline(()).write(writer).using(**settings)
@@ -194,5 +196,6 @@ def transaction(destination: Path, **options: Any) -> Iterator[Transaction]:
     """Every load in the block lands, or none does. The options are the writer's, and apply to each load."""
     from rowmill.stores.sql.transaction import open_transaction
 
-    with ExitStack() as block, open_transaction(store_at(destination, **options)) as opened:
+    with signals.delivering(), ExitStack() as block, open_transaction(store_at(destination, **options)) as opened:
         yield Transaction(destination, options, opened, block)
+        signals.hold()

@@ -227,6 +227,8 @@ class LoadKeywords(RunKeywords, total=False):
     """What to do with a destination that exists."""
     names: str | Sequence[str] | None
     """Names for the columns, from the first."""
+    new_only: bool | None
+    """A merge applies edited options and steps only to new files and lines."""
     nulls: str | Sequence[str] | None
     """More values that mean null, in every column."""
     partition_by: str | Sequence[str] | None

@@ -11,6 +11,7 @@ from rowmill.readers.files.file import BLOCK_BYTES, File, reading
 from rowmill.schema.errors import ReadError
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
+_MOST_OPEN_LINES = 1000
 
 
 class Checksum(NamedTuple):
@@ -68,13 +69,17 @@ def prefixes(file: File, sizes: Collection[int] | None) -> Iterator[Prefix]:
             return
 
 
-def before_unfinished(file: File, line: int) -> str:
-    """`size digest` of all that comes before a line, if that is the file's last and has no line end."""
+def before_unfinished(file: File, line: int, has_open_quote: bool) -> str:
+    """`size digest` of all that comes before a line, if the file's last record starts there and may not be whole.
+
+    A record is whole if it has its line end, unless that lies inside a quoted cell.
+    """
     if file.is_packed:
         return ""
     with reading(file.name), file.open_stored() as stream:
         stream.seek(start := max(file.size - BLOCK_BYTES, 0))
         end = stream.read(file.size - start)
-    size = start + max(end.rfind(b"\n"), end.rfind(b"\r")) + 1
-    found = [each for each in prefixes(file, [size]) if each.lines == line - 1] if start < size < file.size else []
-    return f"{size} {found[0].digest}" if found else ""
+    sizes = [start + found.end() for found in _LINE_END.finditer(end) if found.end() < len(end)]
+    sizes = sizes[-_MOST_OPEN_LINES:] if has_open_quote else [] if end.endswith((b"\n", b"\r")) else sizes[-1:]
+    found = zip(sizes, prefixes(file, sizes) if sizes else (), strict=False)
+    return next((f"{size} {prefix.digest}" for size, prefix in found if prefix.lines == line - 1), "")

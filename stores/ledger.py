@@ -7,6 +7,7 @@ earlier one, and `Ledger` works out what stands.
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,8 +15,10 @@ import attrs
 
 from rowmill.schema.errors import ReadError, RowmillError
 
-FORMAT_VERSION = 2
-LOADED, SEEN, REPLACED, UNDONE = "loaded", "seen", "replaced", "undone"
+FORMAT_VERSION = 3
+LOADED, SEEN, REPLACED, UNDONE, OUTDATED = "loaded", "seen", "replaced", "undone", "outdated"
+REPLAY_PART = "rejects of "
+"""How the `part` of a replay's entry starts."""
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -26,7 +29,7 @@ class Entry:
     """From 1, and never used again in a table. Tracked rows have it in `_load_id`."""
     kind: str = LOADED
     """Any other kind says of the entry with this number that its content was `seen` at this place and version too,
-    or that its rows were `replaced` by a corrected file's, or `undone`."""
+    or that its rows were `replaced` by a corrected file's, or `undone`, or that some of its rejects are `outdated`."""
     load: str
     """The same for every entry of a load."""
     loaded_at: str
@@ -45,7 +48,7 @@ class Entry:
     digest: str = ""
     """SHA-256 of that. Empty for standard input, objects and queries, which are always loaded."""
     unfinished: str = ""
-    """If the last line had no line end and was rejected, as one still being written is: `size digest` of the rest."""
+    """If the last record was rejected, and may still have been being written: `size digest` of what comes before."""
     recipe: str = ""
     """The reader's options and the steps, as JSON for display, with passwords masked."""
     recipe_digest: str = ""
@@ -57,7 +60,13 @@ class Entry:
     inserted: int = 0
     updated: int = 0
     deleted: int = 0
+    outdated: int = 0
+    """How many earlier rejects its rows took the place of."""
     tracked: bool = False
+    merged: bool = False
+    """Its load was a merge, or is from before ledgers said so."""
+    nested: bool = False
+    """Its rows came from the lists of a parent table, or may have, if it is from before ledgers said so."""
     snapshot: bool = False
     """Its load's inputs were the whole table."""
     slices: str = ""
@@ -69,24 +78,60 @@ class Entry:
     read the same way."""
     cursor: dict[str, Any] | None = attrs.field(default=None, hash=False, repr=False)
     """How far a store has been read."""
+    rejects_file: str = ""
+    content: str = ""
+    """What its lines in that file know it by."""
+    reject_values: str = attrs.field(default="", repr=False)
+    """As JSON, by mark, what could be read of each reject's key and slice. A replay has those of its rows."""
+    replays: int = 0
+    """The entry whose rejects these rows were."""
+    marks: str = attrs.field(default="", repr=False)
+    """In an `outdated` record, those of the rejects. Without any, it is about all that follow `after_line`."""
+    after_line: int = 0
 
     @property
     def obstacle(self) -> str | None:
+        """Why it cannot be undone by itself, if it cannot."""
+        lost = "its rows came from a rejects file, and would then be in neither place" if self.is_replay else None
+        return self.why_rows_stay or lost
+
+    @property
+    def why_rows_stay(self) -> str | None:
         """Why its rows cannot be taken out again, if they cannot."""
         if self.kind == REPLACED:
             return "its rows have been replaced"
-        if self.updated or self.deleted:
-            return "it overwrote stored rows, which are gone"
+        if self.updated or self.deleted or self.outdated:
+            return f"it overwrote {'stored' if self.updated or self.deleted else 'rejected'} rows, which are gone"
         return "it was loaded before tracking began" if self.rows and not self.tracked else None
+
+    @property
+    def before_unfinished(self) -> tuple[int, str] | None:
+        size, _, digest = self.unfinished.partition(" ")
+        return (int(size), digest) if digest else None
+
+    @property
+    def is_replay(self) -> bool:
+        return self.part.startswith(REPLAY_PART)
+
+    @property
+    def limit(self) -> object:
+        """The reader's option."""
+        with suppress(ValueError):
+            return json.loads(self.recipe).get("limit")
+        return None
+
+    def has_recipe_of(self, other: "Entry") -> bool:
+        """Version 1 kept only the masked text, which is the true one unless it had something to mask."""
+        return (self.recipe_digest or digest_of_text(self.recipe)) == other.recipe_digest
 
     @property
     def is_whole(self) -> bool:
         """Whether `part` says at most which sheet, by its position, or which root, by the end of its path."""
         return not self.part or self.part.isdecimal() or f".{self.sheet}".endswith("." + self.part.replace("/", "."))
 
-    def about(self, kind: str, load: str, loaded_at: str) -> "Entry":
-        """The record that this entry has been replaced or undone."""
-        return Entry(number=self.number, kind=kind, load=load, loaded_at=loaded_at, path=self.path)
+    def about(self, kind: str, load: str, loaded_at: str, **facts: Any) -> "Entry":
+        """The record that this entry has been replaced or undone, or that rejects of it are outdated."""
+        return Entry(number=self.number, kind=kind, load=load, loaded_at=loaded_at, path=self.path, **facts)
 
 
 _DEFAULTS = {field.name: field.default for field in attrs.fields(Entry)}
@@ -103,9 +148,12 @@ def dump_entries(entries: Iterable[Entry]) -> str:
 
 def load_entries(text: str | bytes) -> list[Entry]:
     content = json.loads(text)
-    if content.get("version") not in (1, FORMAT_VERSION):
+    if content.get("version") not in (1, 2, FORMAT_VERSION):
         raise ReadError(f"this ledger is of a later format than version {FORMAT_VERSION}. Upgrade rowmill.")
-    return list(map(_restored, content["entries"]))
+    records = content["entries"]
+    if content["version"] < 3:
+        records = (record | {"merged": True, "nested": not record.get("digest")} for record in records)
+    return list(map(_restored, records))
 
 
 def _restored(record: dict[str, Any]) -> Entry:
@@ -118,17 +166,30 @@ def _restored(record: dict[str, Any]) -> Entry:
     return entry
 
 
-class Verdict(NamedTuple):
-    """What the ledger says of one input of a run."""
+class Selection(NamedTuple):
+    """The ledger's answer for one input: which of its lines to load, and what those take the place of."""
 
     held: Entry | None = None
     """The sighting of the same content, for which the input is skipped."""
+    copy_of: Entry | None = None
+    """Another input that has all of this one's rows, for which it is skipped."""
     after_line: int = 0
-    """The lines up to this one were loaded before."""
+    last_line: int | None = None
+    known_lines: int = 0
+    """In a file that is read whole, how many lines are as they were when it was loaded before."""
     origin: int = 0
+    """The first entry of the same file."""
+    repeats: Entry | None = None
+    """The entry that an edited merge reads again."""
     replaces: Sequence[Entry] = ()
     """The entries whose rows go."""
+    renamed: Entry | None = None
+    """Its last sighting under another name."""
     refusal: RowmillError | None = None
+
+    @property
+    def is_skipped(self) -> bool:
+        return bool(self.held or self.copy_of)
 
 
 class Ledger:
@@ -137,6 +198,9 @@ class Ledger:
     def __init__(self, records: Iterable[Entry] = ()) -> None:
         self.entries: dict[int, Entry] = {}
         """By number, oldest first, without those that were undone."""
+        self.undone: list[Entry] = []
+        self.outdated: list[Entry] = []
+        """The records of that kind."""
         self.next_number, self.is_tracked = 1, False
         self.columns: dict[str, str] = {}
         sightings = []
@@ -153,8 +217,10 @@ class Ledger:
                 sightings.append(record)
             elif record.kind == REPLACED:
                 self.entries[record.number] = attrs.evolve(self.entries[record.number], kind=REPLACED)
+            elif record.kind == OUTDATED:
+                self.outdated.append(record)
             else:
-                del self.entries[record.number]
+                self.undone.append(self.entries.pop(record.number))
         self.sightings = [each for each in sightings if each.number in self.entries]
         """Each place at which an entry's content has been seen, its own first."""
         self._places: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -193,6 +259,15 @@ class Ledger:
     def family(self, number: int) -> list[Entry]:
         """The standing entries that hold rows of the same file as this one."""
         return self._families.get(self.origin(number), [])
+
+    def latest(self, number: int) -> Entry | None:
+        """The last of those that was read from the file."""
+        return next((entry for entry in reversed(self.family(number)) if not entry.is_replay), None)
+
+
+def is_child(records: Iterable[Entry]) -> bool:
+    """Whether the table with this ledger was made from the lists of another."""
+    return next((record.nested for record in records), False)
 
 
 def places_of(entry: Entry) -> set[tuple[str, str]]:

@@ -31,10 +31,12 @@ _MODE_NEEDED = {
     "latest_by": "merge",
     "keep_stored": "merge",
     "delete_missing": "merge",
+    "new_only": "merge",
 }
 _CONTRADICTIONS = {
     ("replace_changed", "reused_names"): "a changed file is either a correction or new data",
     ("latest_by", "keep_stored"): "a stored row either can be overwritten or cannot",
+    ("new_only", "delete_missing"): "the new files alone are not the whole table",
     ("cursor", "delete_missing"): "the rows past a cursor are not the whole table",
     ("cursor", "replace_by"): "the rows past a cursor may be only part of a slice",
     ("cursor", "replace_changed"): "a cursor reads no file that could be corrected",
@@ -61,6 +63,9 @@ class Neighbour(Protocol):
 
     @property
     def entity(self) -> Entity: ...
+
+    @property
+    def ledger(self) -> Sequence[Entry]: ...
 
     @property
     def rows(self) -> Callable[[Sequence[str]], Iterator[pa.Table]]:
@@ -117,7 +122,8 @@ class Store(Destination):
     old_key: Sequence[str] = ()
     """In mode replace, the key that the table remembered. `recreate` forgets that too."""
     table_name = ""
-    """In a database. Only such a store needs this and the next three."""
+    """In a database. Only such a store needs this and the rest of these."""
+    schema_name: str | None = None
 
     @property
     def foreign_keys(self) -> "Sequence[Link]":
@@ -126,6 +132,10 @@ class Store(Destination):
 
     def neighbour(self, name: str) -> Neighbour | None:
         return None
+
+    def has_neighbour(self, name: str) -> bool:
+        """In its own schema, where `neighbour` also looks in the default one."""
+        return False
 
     def referring(self) -> Mapping[str, Neighbour]:
         """The other tables whose remembered entities have `references`."""
@@ -193,6 +203,9 @@ class StoreWriter(Writer):
     keep_stored: bool = attrs.field(default=False, metadata=about("A merge only adds rows with new keys."))
     delete_missing: bool = attrs.field(
         default=False, metadata=about("A merge deletes the stored rows whose keys are in none of the inputs.")
+    )
+    new_only: bool = attrs.field(
+        default=False, metadata=about("A merge applies edited options and steps only to new files and lines.")
     )
     cursor: str | None = attrs.field(
         default=None, metadata=about("From a store, read only the rows that are past the last load in this column.")

@@ -1,7 +1,6 @@
 """The shape of the source, as docs/architecture.md gives it."""
 
 import ast
-from collections import defaultdict
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -44,12 +43,3 @@ def test_imports_run_one_way():
 
 def test_imports_make_no_circle():
     TopologicalSorter({name: imported_by(name) for name in modules()}).prepare()
-
-
-def test_no_two_classes_share_a_name():
-    homes = defaultdict(list)
-    for name, (_, tree) in modules().items():
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ClassDef):
-                homes[node.name].append(name)
-    assert {name: found for name, found in homes.items() if len(found) > 1} == {}

@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -20,7 +20,7 @@ from rowmill.pipeline.execution.ties import Ties
 from rowmill.pipeline.execution.transform import Transform
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import TypePlan
-from rowmill.pipeline.rejects.rows import ErrorSummary
+from rowmill.pipeline.rejects.rows import ErrorSummary, Values
 from rowmill.pipeline.settings import Settings
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity
@@ -34,6 +34,7 @@ from rowmill.writers.writer import Stage
 if TYPE_CHECKING:
     from rowmill.pipeline.incremental.edit import Edit
     from rowmill.pipeline.rejects.file import RejectsSpool
+    from rowmill.pipeline.rejects.outdating import Outdating
 
 
 class Attempt:
@@ -55,11 +56,13 @@ class Attempt:
         self.warnings: dict[tuple[str, str], ErrorSummary] = {}
         """By column and rule."""
         self.rejects: RejectsSpool | None = None
+        self.written_values: defaultdict[int, list[tuple[int, Values]]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
         self._by_input: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._working = ExitStack()
         self._stages: dict[Output, Stage] = {}
         """Those that have not been committed."""
+        self.outdating: dict[Output, Outdating] = {}
         self.edits: dict[Output, Edit] = {}
         """These outputs are checked and staged only once all their rows are known."""
         try:
@@ -80,6 +83,12 @@ class Attempt:
                 keeps_rejects=self.rejects is not None,
                 gives_failed_values=bool(self._snapshots),
                 limit=limit,
+                noted=[
+                    Entity(entity[name] for name in names)
+                    for output, entity in zip(outputs, plan.by_output, strict=True)
+                    if (names := output.noted_columns(entity))
+                ],
+                notes_written=any(output.recorded_slices for output in outputs),
                 is_followed=ties.follower is not None,
             )
         except BaseException:
@@ -168,6 +177,9 @@ class Attempt:
         if self.rejects and result.rejects:
             self.rejects.add(number, result.rejects)
             self._by_input[number]["last rejected line"] = result.rejects.lines[-1]
+        if result.counts["read"]:
+            self._by_input[number]["open line"] = result.open_line
+        self.written_values[number] += result.written_values
         self._by_input[number].update(result.counts)
         self.counts.update(result.counts)
         _add_up(self.errors, result.errors)
@@ -215,13 +227,33 @@ class Attempt:
                         raise
                     summary = ErrorSummary(len(fault.places), "", 0, f"a value {fault.reason}")
                     self.warnings[self._watched[running], "unique"] = summary
-            for edit in self.edits.values():
+            for output, edit in self.edits.items():
                 edit.resolve()
+                if output.guard:
+                    output.guard(edit)
                 self._check_edit(edit)
                 if self.ties.follower:
                     self.ties.follower.resolved(edit)
             for output, edit in self.edits.items() if not self._settings.dry_run else ():
                 self._stage_edit(output, edit)
+            for output in self._outputs if not self._settings.dry_run else ():
+                if output.store and (
+                    self.counts["rejected"] or any(e.rejected for e in output.ledger.entries.values())
+                ):
+                    self.outdating[output] = self._outdating(output)
+
+    def _outdating(self, output: Output) -> "Outdating":
+        from rowmill.pipeline.rejects.fates import Fates
+        from rowmill.pipeline.rejects.outdating import outdating
+
+        rejected = {input: rows for input, rows in self.reject_values.items() if input in output.takes}
+        edit, ages = self.edits.get(output), output.numbers | output.ages
+        return outdating(Fates(output.ledger), edit, output.load, output.selections, ages, rejected)
+
+    @cached_property
+    def reject_values(self) -> "dict[int, dict[str, Values]]":
+        """By input and mark."""
+        return self.rejects.values() if self.rejects else {}
 
     def _check_edit(self, edit: "Edit") -> None:
         """Checks see the table as it will be: without the rows that lose, new or stored."""

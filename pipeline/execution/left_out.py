@@ -20,6 +20,10 @@ from rowmill.stores.store import StoreWriter
 _SNAPSHOT, _CURSOR, _REPLACE = "`delete_missing`", "`cursor`", "mode replace"
 
 
+class StartOver(Exception):
+    """What has been found changes which rows are to be read, or rows that are already staged."""
+
+
 def _needs_all(writer: object) -> str | None:
     if isinstance(writer, StoreWriter) and (writer.delete_missing or writer.cursor):
         return _CURSOR if writer.cursor else _SNAPSHOT
@@ -59,7 +63,8 @@ class LeftOut:
     def __bool__(self) -> bool:
         return bool(self._files or self._empty)
 
-    def __contains__(self, input: Input) -> bool:
+    def __contains__(self, input: object) -> bool:
+        assert isinstance(input, Input)
         return bool(self._files and (file := self._file_of(input)) and file.identity in self._files)
 
     def _file_of(self, input: Input) -> File | None:

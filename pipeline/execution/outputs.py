@@ -17,7 +17,7 @@ from rowmill.schema.errors import OptionError, WriteError, listing, quote
 from rowmill.schema.inference.declared import Widening
 from rowmill.schema.names import match_names
 from rowmill.schema.widening import widen
-from rowmill.stores.ledger import Entry, Ledger, Verdict
+from rowmill.stores.ledger import Entry, Ledger, Selection
 from rowmill.stores.store import LOAD_ID, Store, StoreWriter
 from rowmill.writers.writer import Destination, Writer
 
@@ -33,9 +33,15 @@ class Output:
         self.ledger = Ledger(self.store.ledger if self.store else ())
         self.takes: set[int] = set()
         """The numbers of the inputs that it is to get."""
-        self.verdicts: dict[int, Verdict] = {}
+        self.selections: dict[int, Selection] = {}
+        self.renamed: dict[int, Entry] = {}
+        self.records: list[Entry] = []
+        """What the load adds to the ledger."""
         self.numbers: dict[int, int] = {}
         """For each input that it takes, the number of its ledger entry."""
+        self.ages: dict[int, int] = {}
+        """For each input of a replay, the number of the entry that rejected its rows."""
+        self.load = "", ""
         self.merges = bool(self.options and self.options.mode == "merge")
         self.replaces = getattr(writer, "mode", None) == "replace"
         self.cursor = self.options.cursor if self.options else None
@@ -48,6 +54,10 @@ class Output:
         self.adaptations: list[Callable[[Entity], Entity]] = []
         """What ties to other tables change in the entity, before it is fitted to the store."""
         self.editor: Callable[[Store, Entity, int], Edit] | None = None
+        self.recorded_slices: Sequence[str] = ()
+        """For a replay, the columns by which earlier loads replaced slices."""
+        self.guard: Callable[[Edit], None] | None = None
+        """For a replay, refuses the rows that would undo a later load."""
 
     def _tracks(self) -> bool:
         # A table that is kept through a replace has its column, and a fresh ledger.
@@ -76,13 +86,19 @@ class Output:
 
     def forget(self, input: Input) -> None:
         """Neither load it, nor remove what it was to replace."""
-        verdict = self.verdicts.pop(input.number, Verdict())
-        if verdict.held and input.number in self.takes:
+        selection = self.selections.pop(input.number, Selection())
+        if (selection.held or selection.repeats) and input.number in self.takes:
+            why = "to be merged under the edited job" if selection.repeats else "for its rows in the replaced slices"
             raise WriteError(
-                f"{input.name} has rows in the slices of {self.destination.name} that are being replaced, and fails "
-                "when it is read again for them. To see why, load without `skip_bad_files`."
+                f"{input.name} is in {self.destination.name}, and fails when it is read again {why}. "
+                "To see why, load without `skip_bad_files`."
             )
         self.takes.discard(input.number)
+
+    def noted_columns(self, entity: Entity) -> list[str]:
+        """Those by which a later row would take the place of a rejected one."""
+        names = match_names([*self.deciding_columns(), *self.recorded_slices], entity.names)
+        return [name for name in dict.fromkeys([*entity.key, *names]) if name in entity] if self.store else []
 
     def entity_for(self, entity: Entity, notices: list[str]) -> Entity:
         stored, name = self.stored, self.destination.name
@@ -129,8 +145,8 @@ class Output:
 
     def edit(self, entity: Entity, memory: int) -> "Edit | None":
         """What takes the rows in place of a stage, if what becomes of them depends on stored ones."""
-        store, options, verdicts = self.store, self.options, self.verdicts.items()
-        replaced = {entry.number: input for input, verdict in verdicts for entry in verdict.replaces}
+        store, options, selections = self.store, self.options, self.selections.items()
+        replaced = {entry.number: input for input, selection in selections for entry in selection.replaces}
         if store and self.editor:
             return self.editor(store, entity, memory)
         if store and options and self.merges:
@@ -139,30 +155,27 @@ class Output:
             return Merge(store, options, entity, memory)
         # Which columns a file lacks is known only at its end.
         may_default = store and len(self.takes) > 1 and not store.defaulted.isdisjoint(entity.names)
-        if (
-            store
-            and options
-            and (replaced or options.replace_by or may_default or (entity.key and self.ledger.entries))
-        ):
+        by = options.replace_by if options and options.replace_by else [n for n in self.recorded_slices if n in entity]
+        if store and options and (replaced or by or may_default or (entity.key and self.ledger.entries)):
             from rowmill.pipeline.incremental.replacement import Replacement
 
             skipped = self._skipped_slices() if options.replace_by else {}
-            again = {input for input in self.takes if input in self.verdicts and self.verdicts[input].held}
-            return Replacement(store, entity, memory, replaced, options.replace_by, skipped, again)
+            again = {input for input in self.takes if input in self.selections and self.selections[input].held}
+            return Replacement(store, entity, memory, replaced, by, skipped, again, bool(options.replace_by))
         return None
 
-    def _skipped_slices(self) -> dict[int, str]:
-        """Of the inputs whose rows are stored. Among a file and its copies, only the newest stands for them."""
-        newest: dict[int, tuple[int, Entry]] = {}
-        for input, verdict in self.verdicts.items():
-            if (held := verdict.held) and self.ledger.family(held.number):
-                origin = self.ledger.origin(held.number)
-                if origin not in newest or held.number > newest[origin][1].number:
-                    newest[origin] = input, held
-        for verdict in self.verdicts.values():
-            for origin in (verdict.origin, *(entry.number for entry in verdict.replaces)):
+    def _skipped_slices(self) -> dict[int, list[str]]:
+        """Of the inputs whose rows are stored, with those that replays added. One copy of a file stands for all."""
+        ledger, newest = self.ledger, dict[int, tuple[int, list[str]]]()
+        for input, selection in self.selections.items():
+            if (held := selection.held) and (latest := ledger.latest(held.number)) and held.size >= latest.size:
+                replays = [entry.slices for entry in ledger.family(held.number) if entry.is_replay]
+                if held.digest == latest.digest or held.number == latest.number:
+                    newest.setdefault(ledger.origin(held.number), (input, [held.slices or latest.slices, *replays]))
+        for selection in self.selections.values():
+            for origin in (selection.origin, *(entry.number for entry in selection.replaces)):
                 newest.pop(origin, None)
-        return {input: held.slices for input, held in newest.values() if input not in self.takes}
+        return {input: slices for input, slices in newest.values() if input not in self.takes}
 
 
 def stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Widening]:

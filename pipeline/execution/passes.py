@@ -155,7 +155,7 @@ class Passes:
                 return attempt
             except RowsAtFault as fault:
                 # Going again either sets those rows aside or stops at the first, whose line is then at hand.
-                if any((known.columns, known.reason) == (fault.columns, fault.reason) for known in self._faults):
+                if any(np.isin(fault.places, known.places).all() for known in self._faults):
                     raise
                 if isinstance(fault, RepeatFault) and self._left_out.skips and not self._lineage.sets_aside:
                     fault = fault.of_bad_files(lambda places: np.array(self._owners)[places >> ROW_BITS])

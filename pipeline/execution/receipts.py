@@ -60,7 +60,7 @@ def _figures(table: TableLoad) -> Receipt:
         rows_deleted=counts["deleted"],
         skipped_lines=survey.skipped_lines,
         parts=survey.parts,
-        inputs=tuple(each.name for each in table.inputs),
+        inputs=tuple(name for name, _ in dict.fromkeys((each.name, each.file or each.number) for each in table.inputs)),
         skipped=skipped,
         table_name=table.name,
         outputs=names,

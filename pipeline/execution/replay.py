@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,44 +12,34 @@ import attrs
 
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.execution.outputs import Output
-from rowmill.pipeline.execution.stamps import checks_on_rows, content_of, table_of, without_tables
+from rowmill.pipeline.execution.stamps import checks_on_rows, table_of, without_tables
 from rowmill.pipeline.execution.table_load import TableLoad
+from rowmill.pipeline.incremental.slices import columns_of
+from rowmill.pipeline.rejects.fates import Fate, Fates, mark_of
 from rowmill.pipeline.rejects.file import Reject, RejectsChange, read_rejects
 from rowmill.pipeline.rejects.reader import RejectsReader, table_name_of
+from rowmill.pipeline.rejects.stale import OUT_OF_DATE, refuse_stale
 from rowmill.readers.partitions import Input
 from rowmill.schema.caching import cached_property
 from rowmill.schema.errors import OptionError, ReadError, RowmillError, plural
-from rowmill.stores.ledger import Entry
+from rowmill.stores.ledger import REPLAY_PART, Entry
 from rowmill.stores.store import StoreWriter
 from rowmill.writers.writer import Writer
 
-_PART = "rejects of "
 Key = tuple[str | None, str, str]
+_PASSED_OVER = {
+    Fate.UNKNOWN: "left {} that came from other loads",
+    Fate.LANDED: "skipped {} that an earlier replay landed",
+    Fate.OUTDATED: "dropped {} that later loads have made out of date",
+}
 
 
 def _mark(reject: Reject) -> str:
-    """Tells a reject from the others of its content. A JSON array may have many on one line."""
-    return f"{reject['line']}.{reject['nth']}" if reject.get("nth") else str(reject["line"])
+    return mark_of(reject["line"], reject.get("nth", 0))
 
 
 def _key(reject: Reject) -> Key:
     return reject["replay"].get("load"), reject["replay"]["content"], _mark(reject)
-
-
-def _loaded(reject: Reject) -> str:
-    return str(reject["replay"]["content"].partition("-")[0])
-
-
-def _landed(ledger: Iterable[Entry]) -> dict[str, set[tuple[str, str]]]:
-    """For each content that a table holds, the rejects that have been replayed since it was last loaded."""
-    landed: dict[str, set[tuple[str, str]]] = {}
-    for entry in ledger:
-        if entry.part.startswith(_PART):
-            content, _, marks = entry.part.removeprefix(_PART).partition(": ")
-            landed.setdefault(content.partition("-")[0], set()).update((content, mark) for mark in marks.split())
-        else:
-            landed[content_of(entry)] = set()
-    return landed
 
 
 def _with_only_table(writer: Writer) -> Writer:
@@ -84,42 +75,54 @@ class Replay(TableLoad):
         return [Input(name=self._path, partitions=lambda: iter(()), table_name=name)]
 
     def _admit(self, engine: Engine, stack: ExitStack) -> None:
-        self.inputs = []
-        for lacking, rejects in self._by_outputs_lacking().items():
-            reader = RejectsReader(self._path, rejects)
-            for batch, input in zip(reader.batches(), reader.inputs(), strict=True):
-                self._refuse_other_steps(batch[0]["replay"])
-                input.number, input.group = len(self.inputs), batch[0]["replay"].get("group", 0)
-                self.inputs.append(input)
-                self._batches.append(batch)
-                for index in lacking:
-                    self.outputs[index].takes.add(input.number)
+        self.inputs, self._fates = [], [Fates(output.ledger) for output in self.outputs]
+        self._sources: list[dict[int, Entry]] = [{} for _ in self.outputs]
+        batches = [
+            ([entry for index in lacking if (entry := self._fates[index].entry_of(batch[0]))], lacking, batch, input)
+            for lacking, rejects in self._by_outputs_lacking().items()
+            for reader in [RejectsReader(self._path, rejects)]
+            for batch, input in zip(reader.batches(), reader.inputs(), strict=True)
+        ]
+        for entries, lacking, batch, input in sorted(batches, key=lambda each: each[0][0].number):
+            self._refuse_other_steps(batch[0]["replay"])
+            input.number, input.group = len(self.inputs), batch[0]["replay"].get("group", 0)
+            self.inputs.append(input)
+            self._batches.append(batch)
+            for index, entry in zip(lacking, entries, strict=True):
+                self.outputs[index].takes.add(input.number)
+                self._sources[index][input.number], self.outputs[index].ages[input.number] = entry, entry.number
+        for output, fates, sources in zip(self.outputs, self._fates, self._sources, strict=True):
+            assert output.options
+            loads = [entry for entry in output.ledger.entries.values() if not entry.is_replay]
+            output.recorded_slices = list(columns_of(next((e.slices for e in reversed(loads) if e.slices), "")))
+            output.guard = None if output.options.again else partial(refuse_stale, fates=fates, sources=sources)
+            if output.merges and loads and not (output.options.latest_by or output.options.keep_stored):
+                # A mended row wins or loses by the rule of the job that rejected it.
+                recipe = json.loads(loads[-1].recipe or "{}")
+                rule = {name: recipe[name] for name in ("latest_by", "keep_stored") if name in recipe}
+                output.options = attrs.evolve(output.options, **rule)
 
     def _by_outputs_lacking(self) -> dict[tuple[int, ...], list[Reject]]:
         for output in self.outputs:
             if output.stored is None:
                 raise OptionError(f"{output.destination.name} does not exist, so there is nothing to add the rows to.")
         self._tables = [table_of(output, self._path) for output in self.outputs]
-        landed = [_landed(output.ledger.standing()) for output in self.outputs]
-        loads = [{None, *(entry.load for entry in output.ledger.standing())} for output in self.outputs]
         wanted: dict[tuple[int, ...], list[Reject]] = {}
         passed_over: Counter[str] = Counter()
+        taken: set[Key] = set()
         for reject in self._rejects:
-            (load, content, mark), loaded = _key(reject), _loaded(reject)
-            holding = [index for index, contents in enumerate(landed) if loaded in contents and load in loads[index]]
-            lacking = tuple(index for index in holding if (content, mark) not in landed[index][loaded])
-            if not holding:
-                passed_over["left {} that came from other loads"] += 1
-                continue
-            self._done[load, content, mark] = holding
-            if not lacking:
-                passed_over["skipped {} that an earlier replay landed"] += 1
+            # A line that stands twice is still one row.
+            fates = [each.of(reject) for each in self._fates]
+            fates = [Fate.LANDED if fate is Fate.WAITING and _key(reject) in taken else fate for fate in fates]
+            if holding := [index for index, fate in enumerate(fates) if fate is not Fate.UNKNOWN]:
+                self._done[_key(reject)] = holding
+            if Fate.WAITING not in fates:
+                passed_over[_PASSED_OVER[fates[holding[0] if holding else 0]]] += 1
             elif not reject["text"].strip():
                 passed_over["gave up {} with no text"] += 1
             else:
-                wanted.setdefault(lacking, []).append(reject)
-                for index in lacking:  # A line that stands twice is still one row.
-                    landed[index][loaded].add((content, mark))
+                wanted.setdefault(tuple(i for i, fate in enumerate(fates) if fate is Fate.WAITING), []).append(reject)
+                taken.add(_key(reject))
         if not self._done:
             table = self.outputs[0].destination.name
             raise OptionError(
@@ -154,7 +157,7 @@ class Replay(TableLoad):
             for reject in batch:
                 waiting.setdefault((number, reject["line"]), []).append(reject)
         failed = {}
-        for number, (lines, starts, _) in (self.attempt.rejects or ()) if self.inputs else ():
+        for number, (lines, starts, _, _) in (self.attempt.rejects or ()) if self.inputs else ():
             for line, start in zip(lines, starts, strict=True):
                 now, candidates = json.loads(start + b"}"), waiting[number, line]
                 if candidates:
@@ -165,21 +168,30 @@ class Replay(TableLoad):
         return failed
 
     def _entries(self, output: Output) -> list[Entry]:
-        entries, origins = [], {content_of(e): e.origin or e.number for e in output.ledger.standing()}
+        entries, sources = [], self._sources[self._opened.index(output)]
         for entry, number in zip(super()._entries(output), sorted(output.takes), strict=True):
-            batch = self._batches[number]
-            if marks := " ".join(_mark(reject) for reject in batch if _key(reject) not in self._failed_again):
-                part = f"{_PART}{batch[0]['replay']['content']}: {marks}"
-                path, origin = str(Path(self._path).resolve()), origins[_loaded(batch[0])]
-                entries.append(attrs.evolve(entry, path=path, part=part, origin=origin))
+            batch, source = self._batches[number], sources[number]
+            if landed := [reject for reject in batch if _key(reject) not in self._failed_again]:
+                part = f"{REPLAY_PART}{batch[0]['replay']['content']}: {' '.join(map(_mark, landed))}"
+                by_line = dict(self.attempt.written_values[number])
+                values = {_mark(reject): by_line[reject["line"]] for reject in landed if reject["line"] in by_line}
+                facts: dict[str, Any] = {
+                    "content": "",
+                    "reject_values": json.dumps(values) if values else "",
+                    "replays": source.number,
+                }
+                path, origin = str(Path(self._path).resolve()), output.ledger.origin(source.number)
+                entries.append(attrs.evolve(entry, path=path, part=part, origin=origin, nested=source.nested, **facts))
         return entries
 
     def rejects_change(self) -> RejectsChange | None:
+        if stale := sum(each["reason"].endswith(OUT_OF_DATE) for each in self._failed_again.values()):
+            self.notices.append(f"{self._path}: {_PASSED_OVER[Fate.OUTDATED].format(plural(stale, 'row'))}.")
         return None if self.settings.dry_run else RejectsChange(self.load, (), self._revised)
 
     def _revised(self, reject: Reject) -> Reject | None:
         key = _key(reject)
-        if key in self._failed_again:
+        if key in self._failed_again and not self._failed_again[key]["reason"].endswith(OUT_OF_DATE):
             return reject | self._failed_again[key]
         if key not in self._done:
             return reject

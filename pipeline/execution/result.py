@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from rowmill.pipeline.execution.converter import ConvertedBatch
 from rowmill.pipeline.planning.plan import Conversion
-from rowmill.pipeline.rejects.rows import ErrorSummary, RejectedRows
+from rowmill.pipeline.rejects.rows import ErrorSummary, RejectedRows, Values
 from rowmill.readers.partitions import Malformed
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.inference.conventions import FileEvidence
@@ -45,6 +45,10 @@ class TaskResult:
     """By column and rule."""
     failed_values: pa.Table | None = None
     """If they were asked for, what the rejected rows have in the columns that no step changes."""
+    open_line: int = 0
+    """Where a quote is opened that may be closed once the file has grown."""
+    written_values: Sequence[tuple[int, Values]] = ()
+    """If they were asked for, by line."""
     counts: Mapping[str, int] = attrs.Factory(dict)
     """Of rows read, written, rejected and filtered."""
 

@@ -10,14 +10,16 @@ import attrs
 import pyarrow as pa
 
 from rowmill.pipeline.execution.engine import Engine, ThreadEngine
+from rowmill.pipeline.execution.left_out import StartOver
 from rowmill.pipeline.execution.receipts import receipt_of_run
-from rowmill.pipeline.execution.schedule import Schedule, StartOver
+from rowmill.pipeline.execution.schedule import Schedule
 from rowmill.pipeline.execution.table_load import TableLoad
 from rowmill.pipeline.planning.lineage import Source
 from rowmill.pipeline.receipt import Receipt
 from rowmill.pipeline.settings import Settings
 from rowmill.readers.reader import Reader
 from rowmill.schema.errors import RowmillError, WriteError
+from rowmill.writers.atomic import signals
 from rowmill.writers.table import TableWriter
 from rowmill.writers.writer import Job
 
@@ -30,6 +32,7 @@ class Run:
         """`block` unwinds when an enclosing transaction has ended. Only then have the rows landed."""
         self._settings, self._block = settings, block
 
+    @signals.delivering()
     def execute(self, tables: Sequence[TableLoad]) -> Receipt:
         """Load the tables, parents first, and commit them together."""
         started = time.perf_counter()
@@ -127,6 +130,9 @@ class Run:
 
                     rejects = RejectsFile(self._settings.rejects)
                     stack.enter_context(rejects.changing(changes, lambda: is_remote or bool(landed), self._block))
+                destinations = [output.destination for table in tables for output in table.outputs]
+                if self._block is None and any(each.retractable and not each.holds_rows for each in destinations):
+                    signals.hold()
                 # Once a parent's ledger has a file, the children in it are never read again. So they land first.
                 for table in sorted(tables, key=lambda table: not table.ties.distinct):
                     table.commit(landed)
@@ -134,6 +140,11 @@ class Run:
             if landed:
                 raise WriteError(f"{error} These outputs had already landed: {', '.join(landed)}.") from error
             raise
+        for table in tables if not self._settings.dry_run else ():
+            if self._block is None:
+                table.tidy_rejects()
+            else:
+                self._block.push(lambda failure, *_, table=table: None if failure else table.tidy_rejects())
 
 
 def _may_be_related(table: TableLoad) -> bool:

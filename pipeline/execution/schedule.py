@@ -5,10 +5,6 @@ from collections.abc import Iterator, Sequence
 from rowmill.pipeline.execution.table_load import TableLoad
 
 
-class StartOver(Exception):
-    """What one table has found changes rows that are already staged, so the run begins again."""
-
-
 class Schedule:
     """For a table that is tied to no other. `pipeline/tables/` has the one for related tables."""
 

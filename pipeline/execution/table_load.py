@@ -1,9 +1,12 @@
 """One table's part of a run: its inputs, its outputs, and what is known of them after each phase."""
 
+import json
+import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import pyarrow as pa
@@ -13,7 +16,7 @@ from rowmill.pipeline.execution.attempt import Attempt
 from rowmill.pipeline.execution.converter import SOURCE_COLUMNS
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.execution.inputs import groups_of, inputs_of
-from rowmill.pipeline.execution.left_out import LeftOut
+from rowmill.pipeline.execution.left_out import LeftOut, StartOver
 from rowmill.pipeline.execution.outputs import Output, fit_to_outputs, stored_target
 from rowmill.pipeline.execution.overlap import refuse_shared_paths, without_own_output
 from rowmill.pipeline.execution.passes import Passes, Progress
@@ -115,6 +118,8 @@ class TableLoad:
     def open(self, job: Job, stack: ExitStack) -> None:
         writers = self.writers if self.inputs or self.called else ()
         self.outputs = [Output(writer, stack.enter_context(writer.open(job))) for writer in writers]
+        for output in self.outputs:
+            output.load = self.intake.load, self.intake.loaded_at
         if self.entity and any(output.tracks for output in self.outputs):
             # An entity that was printed from a tracked table has the column.
             self.entity = self.entity.with_fields(field for field in self.entity if field.name != LOAD_ID)
@@ -134,15 +139,15 @@ class TableLoad:
             self._admit(engine, stack)
         self._opened, self._stack = self.outputs, stack
         for output, each in product(self.outputs, self.inputs):
-            if (verdict := output.verdicts.get(each.number)) and verdict.refusal:
-                self.left_out.add(each, verdict.refusal)
+            if (selection := output.selections.get(each.number)) and selection.refusal:
+                self.left_out.add(each, selection.refusal)
         self._sort_out(self.inputs)
         self._drop([each for each in self.inputs if each in self.left_out])
         return bool(self.inputs)
 
     def _admit(self, engine: Engine, stack: ExitStack) -> None:
         """Set what each output takes."""
-        self.inputs = self.intake.admit(self.inputs, self.outputs, engine, stack)
+        self.inputs = self.intake.admit(self.inputs, self.outputs, engine, stack, self.left_out)
 
     def _sort_out(self, inputs: Sequence[Input]) -> None:
         taken = {number for output in self.outputs for number in output.takes}
@@ -165,6 +170,8 @@ class TableLoad:
     def _drop_left_out(self) -> bool:
         """False if no more files have been left out."""
         if bad := [each for each in self.inputs if each in self.left_out]:
+            if any(self.intake.has_copies(each, output) for each, output in product(bad, self.outputs)):
+                raise StartOver
             self.passes.forget_left_out()
             self.survey.forget_left_out()
             self._drop(bad)
@@ -240,10 +247,13 @@ class TableLoad:
                 raise
             self.settle_types()
         else:
-            if len(self.inputs) > 1:
-                leave_out_incomplete(self.left_out, self.inputs, self.plan, self.lineage, self.entity, self.outputs)
+            self._leave_out_incomplete()
             if self._drop_left_out():
                 self.settle_types()
+
+    def _leave_out_incomplete(self) -> None:
+        if len(self.inputs) > 1:
+            leave_out_incomplete(self.left_out, self.inputs, self.plan, self.lineage, self.entity, self.outputs)
 
     def _pass_over_all(self) -> None:
         self.left_out.note_empty(self.inputs)
@@ -330,23 +340,30 @@ class TableLoad:
 
     def finish(self) -> None:
         """Do all that can fail, short of publishing."""
-        if self.inputs:
-            self.attempt.finish(self.plan, lambda output: [*self.intake.remarks(output), *self._entries(output)])
         for output in self._opened if not self.settings.dry_run else ():
-            if (
-                not output.takes
-                and output.store
-                and output.store.stored
-                and (seen := list(self.intake.remarks(output)))
-            ):
+            if output.store:
+                output.records = self._records(output)
+        if self.inputs:
+            self.attempt.finish(self.plan, lambda output: output.records)
+        for output in self._opened:
+            if not output.takes and output.store and output.store.stored and output.records:
                 self._remarks.append(stage := output.store.stage(output.store.stored))
                 self._stack.callback(self._abort_remarks)
-                stage.finish(output.store.stored, seen)
+                stage.finish(output.store.stored, output.records)
+
+    def _records(self, output: Output) -> list[Entry]:
+        outdating = self.attempt.outdating.get(output) if output.takes else None
+        return [
+            *self.intake.earlier_records(output),
+            *(outdating.records if outdating else ()),
+            *(self._entries(output) if output.takes else ()),
+            *self.intake.sightings(output, outdating.spared if outdating else ()),
+        ]
 
     def _refuse_emptied(self) -> None:
         for output, each in product(self.outputs, self.inputs):
-            verdict = output.verdicts.get(each.number)
-            if verdict and verdict.replaces and not self.attempt.counts_of(output, each.number)["written"]:
+            selection = output.selections.get(each.number)
+            if selection and selection.replaces and not self.attempt.counts_of(output, each.number)["written"]:
                 message = (
                     f"{each.name} now has no rows to load, so its earlier ones stay in {output.destination.name}. "
                     "Check that the export finished. To take them out, undo the file."
@@ -358,8 +375,29 @@ class TableLoad:
         slices = attempt.edits[output].slices if output in attempt.edits else {}
         for each in sorted((each for each in self.inputs if each.number in output.takes), key=lambda each: each.number):
             counts = attempt.counts_of(output, each.number)
-            entries.append(self.intake.loaded(each, output, counts, self.plan, slices.get(each.number, "")))
+            facts = {"slices": slices.get(each.number, ""), "nested": bool(self.ties.distinct)}
+            entries.append(
+                self.intake.loaded(each, output, counts, self.plan, **facts | self._rejected(each, output, counts))
+            )
         return list(filter(None, entries))
+
+    def _rejected(self, input: Input, output: Output, counts: Counter[str]) -> dict[str, Any]:
+        """What an input's entry says of its own rejects, and of those that it outdates."""
+        if not (outdating := self.attempt.outdating.get(output)):
+            return {}
+        from rowmill.pipeline.rejects.fates import content_of
+
+        facts: dict[str, Any] = {"outdated": outdating.counts[input.number]}
+        listed, number = self.attempt.reject_values.get(input.number, {}), output.numbers[input.number]
+        kept = {mark: values for mark, values in listed.items() if (number, mark) not in outdating.dropped}
+        counts["rejected"] -= len(listed) - len(kept)
+        if counts["rejected"] and self.settings.rejects:
+            facts |= {
+                "rejects_file": os.path.realpath(self.settings.rejects),
+                "content": content_of(self.intake.entry(input), input.number),
+                "reject_values": json.dumps(kept) if kept else "",
+            }
+        return facts
 
     def commit(self, landed: list[str]) -> None:
         if self.inputs:
@@ -368,6 +406,13 @@ class TableLoad:
             self._remarks[0].commit()
             del self._remarks[0]
 
+    def tidy_rejects(self) -> None:
+        for output in self._opened:
+            if any(entry.rejected for entry in (*output.ledger.entries.values(), *output.ledger.undone)):
+                from rowmill.pipeline.execution.stamps import tidy_rejects
+
+                tidy_rejects(output, None if output.takes else self.settings.rejects)
+
     def _abort_remarks(self) -> None:
         while self._remarks:
             self._remarks.pop().abort()
@@ -375,13 +420,18 @@ class TableLoad:
     def rejects_change(self) -> "RejectsChange | None":
         if not self.inputs or self.attempt.rejects is None or self.settings.rejects is None:
             return None
-        from rowmill.pipeline.execution.stamps import Stamps
+        from rowmill.pipeline.execution.stamps import Stamps, table_of
         from rowmill.pipeline.rejects.file import RejectsChange
 
         stamps = Stamps(self.settings.rejects, self.load, self.outputs, self.entity, self.checks)
         for each in self.inputs:
             stamps.add(each, self.intake.entry(each), self.plan, has_steps=bool(self.steps_of(each)))
-        return RejectsChange(self.load, self.attempt.rejects.lines(stamps.by_input), stamps.revised)
+        dropped: dict[tuple[int, str], list[str]] = {}
+        for output, outdating in self.attempt.outdating.items():
+            inputs = {number: input for input, number in output.numbers.items()}
+            for number, mark in outdating.dropped:
+                dropped.setdefault((inputs[number], mark), []).append(table_of(output, self.settings.rejects) or "")
+        return RejectsChange(self.load, self.attempt.rejects.lines(stamps.by_input, dropped), stamps.revised)
 
     def verify_inputs(self) -> None:
         for each in self.inputs:

@@ -1,6 +1,6 @@
 """Take one partition's converted columns through the steps, rules and checks to each output's encoder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,15 +15,16 @@ from rowmill.pipeline.execution.encoder import OutputEncoder
 from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import TypePlan, merge_entities
-from rowmill.pipeline.rejects.rows import FailedRows
+from rowmill.pipeline.rejects.rows import FailedRows, Values
 from rowmill.pipeline.steps.step import Rows, Step, Written
 from rowmill.readers.partitions import Malformed
 from rowmill.schema import arrays
-from rowmill.schema.aliases import match_fields
+from rowmill.schema.aliases import known_as, match_fields
 from rowmill.schema.arrays import Numbers
-from rowmill.schema.casting import cast_table
+from rowmill.schema.casting import cast_table, plain_layout
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError
+from rowmill.schema.formatting import to_text
 from rowmill.schema.names import match_names, members_of
 from rowmill.schema.row_errors import ConversionError, RowErrors, refuse
 
@@ -56,6 +57,10 @@ class Transform:
     keeps_rejects: bool
     gives_failed_values: bool
     limit: int | None
+    noted: Sequence[Entity] = ()
+    """For each store, the columns whose values it keeps of each reject."""
+    notes_written: bool = False
+    """A replay keeps those of the rows that land."""
     is_followed: bool = False
     """Child tables take the columns that the output lacks."""
     guesses: dict[Any, Any] = attrs.field(factory=dict, init=False)
@@ -95,7 +100,13 @@ class Transform:
             survivors = min(len(final), len(origin))
         else:
             survivors = int(np.count_nonzero(np.diff(final))) + bool(len(final))
-        result.rejects = failed.rejected() if failed.count and self.keeps_rejects else None
+        if failed.count and self.keeps_rejects:
+            result.rejects = failed.rejected(partial(self._noted_values, batch, group) if self.noted else None)
+            result.open_line = failed.open_line()
+        if self.notes_written and stepped and (not len(final) or final[0] >= 0):
+            columns = dict(zip(stepped.table.column_names, stepped.table.columns, strict=True))
+            values = self._texts(columns, np.arange(len(final)), {})
+            result.written_values = list(zip(converter.lines[final].tolist(), values, strict=True))
         result.errors = failed.by_column
         result.warnings = {(error.column, error.rule): failed.summary_of(error, final) for error in warnings}
         if self.gives_failed_values and failed.count and not malformed:
@@ -106,6 +117,23 @@ class Transform:
             "rejected": failed.count,
             "filtered": len(origin) - survivors,
         }
+
+    def _noted_values(self, batch: ConvertedBatch, group: int, rows: Numbers) -> list[Values]:
+        """Only a value that converted, and that no step changes, is known."""
+        paths = self.lineage.follow(group, [each.conversion.field.name for each in batch.columns.values()])
+        kept = {path.final: each for path, each in zip(paths, batch.columns.values(), strict=True) if path.final}
+        unread = {name: [error.rows for error in each.errors] for name, each in kept.items()}
+        return self._texts({name: each.values for name, each in kept.items()}, rows, unread)
+
+    def _texts(self, columns: Mapping[str, Any], rows: Numbers, unread: Mapping[str, list[Numbers]]) -> list[Values]:
+        found: list[Values] = [{} for _ in rows]
+        for noted in self.noted:
+            for own, name in zip(columns, known_as(list(columns), noted), strict=True):
+                if name in noted:
+                    texts = to_text(plain_layout(arrays.take(columns[own], rows))).to_pylist()
+                    for position in np.flatnonzero(~np.isin(rows, np.concatenate([rows[:0], *unread.get(own, ())]))):
+                        found[position][name] = texts[position]
+        return found
 
     def _unchanged_columns(self, table: pa.Table, group: int) -> pa.Table:
         """Those that come out of the steps as they went in, under their last names."""

@@ -1,7 +1,7 @@
 """A load that changes stored rows. Its rows are held back until all are known, and only then reach the store."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -32,6 +32,17 @@ class HeldBatch(NamedTuple):
     @property
     def span(self) -> slice:
         return slice(self.start, self.start + self.size)
+
+
+class Displacing(NamedTuple):
+    """What takes the place of the earlier rows that have the same values in some columns."""
+
+    by: list[str]
+    rows: Callable[[], Iterable[tuple[int | None, pa.Table]]]
+    """With their input, if they also win over the earlier inputs of this load."""
+    latest: Sequence[str] = ()
+    """The column in which they must not be less, if there is one."""
+    are_slices: bool = False
 
 
 class Edit:
@@ -80,6 +91,10 @@ class Edit:
     def applied(self) -> Iterator[Numbers]:
         """The places of the rows that take effect, if only until a later file's row does."""
         return (rows.places for rows in self.rows())
+
+    def displacing(self) -> Displacing | None:
+        """After `resolve`, for the rejects whose rows would have been removed or overwritten."""
+        raise NotImplementedError
 
     def surroundings(self, memory: int) -> Surroundings:
         """For a check, which must count only the stored rows that stay."""

@@ -4,20 +4,20 @@ import datetime as dt
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.execution.inputs import row_options
 from rowmill.pipeline.execution.outputs import Output
-from rowmill.pipeline.incremental.growth import grows, tail_of
+from rowmill.pipeline.incremental.growth import grows, lines_of
 from rowmill.pipeline.planning.conventions import conventions_of, settled_by, unlike
 from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.pipeline.steps.step import Step
@@ -27,12 +27,17 @@ from rowmill.schema.errors import OptionError, WriteError, quote
 from rowmill.schema.options.declaring import chosen_options
 from rowmill.schema.parsing.scan import ParseOptions
 from rowmill.schema.passwords import masked, without_passwords
-from rowmill.stores.ledger import REPLACED, SEEN, Entry, Verdict, digest_of_text
+from rowmill.stores.ledger import REPLACED, SEEN, Entry, Selection, digest_of_text
 
 if TYPE_CHECKING:
     from rowmill.pipeline.incremental.cursor import Cursor
     from rowmill.stores.digests import Checksum
 
+T = TypeVar("T")
+_Part = tuple[int, int, int, int]
+"""Its turn, its input, the line that it follows, and its last line or 0."""
+_RENAMED, _NEW = 2**62, 2**63
+"""The turns of new lines, after those of old entries. A rotated log ended before the file that took its name began."""
 _NEED_EVERY_ROW = "delete_missing", "replace_by", "replace_changed", "cursor"
 
 
@@ -68,8 +73,10 @@ class Intake:
         self._recipes: dict[tuple[int, int, int], tuple[str, str]] = {}
         self._candidates: dict[Output, dict[int, Entry]] = {}
 
-    def admit(self, inputs: list[Input], outputs: Sequence[Output], engine: Engine, stack: ExitStack) -> list[Input]:
-        """Set what each output takes. Gives the inputs, among them the new part of any that has been read before."""
+    def admit(
+        self, inputs: list[Input], outputs: Sequence[Output], engine: Engine, stack: ExitStack, bad: Container[Input]
+    ) -> list[Input]:
+        """Set what each output takes. Gives the inputs, and of one that has been read before, the part that is new."""
         stores = [output for output in outputs if output.options]
         self._refuse_contradictions(inputs, outputs)
         inputs = self._past_cursors(inputs, stores[0]) if any(each.cursor for each in stores) else inputs
@@ -80,12 +87,7 @@ class Intake:
         files = {each.number: each.file for each in inputs if each.file and each.number not in self._cursors}
         if stores:
             self._start_hashing(files, engine, stack)
-        for output in outputs:
-            output.verdicts = dict(
-                zip((each.number for each in inputs), self._judged(inputs, files, output), strict=True)
-            )
-            output.takes = {number for number, verdict in output.verdicts.items() if not verdict.held}
-        return self._with_tails(inputs, outputs)
+        return self._cut(inputs, {output: self._selections(inputs, files, output, bad) for output in outputs})
 
     def _keep_to_sheets(self, inputs: Sequence[Input], output: Output) -> None:
         """A workbook that gains a first sheet goes on giving the table the sheet that it gave before."""
@@ -166,7 +168,7 @@ class Intake:
         return None
 
     def _start_hashing(self, files: Mapping[int, File], engine: Engine, stack: ExitStack) -> None:
-        """Alongside the load, unless a verdict waits for it. A file that a ledger has seen as it is now is not read."""
+        """Alongside the load, unless the ledger waits for it. A file that it has seen as it is now is not read."""
         from rowmill.stores.digests import Checksum, digest_of
 
         for output, entries in self._candidates.items():
@@ -186,49 +188,59 @@ class Intake:
             stack.callback(stop.set)
             self._digests |= {number: pool.submit(digest_of, file, stop).result for number, file in unknown.items()}
 
-    def _judged(self, inputs: Sequence[Input], files: Mapping[int, File], output: Output) -> list[Verdict]:
+    def _selections(
+        self, inputs: Sequence[Input], files: Mapping[int, File], output: Output, bad: Container[Input]
+    ) -> dict[int, list[Selection]]:
+        whole = {each.number: [Selection()] for each in inputs}
         if not output.options or not (output.ledger.entries or len(files) > 1):
-            return [Verdict()] * len(inputs)
-        from rowmill.stores.admission import Admission
-        from rowmill.stores.candidate import Candidate
-        from rowmill.stores.digests import Checksum
+            return whole
+        from rowmill.stores.admission.candidate import Candidate
+        from rowmill.stores.admission.rules import Admission
 
         entries = self._candidates[output]
-        candidates = [
-            Candidate(
-                e.name, entries[e.number], files.get(e.number), self._digests.get(e.number, Checksum), partial(grows, e)
-            )
-            for e in inputs
-        ]
-        admission = Admission(output.ledger, output.options, output.destination.name, candidates)
-        verdicts = admission.verdicts()
+        candidates = {
+            n: Candidate(each.name, entries[n], files[n], self._digests[n], grows(each), each in bad)
+            for each in inputs
+            if (n := each.number) in files
+        }
+        # A snapshot that has other inputs too is always read.
+        if output.options.delete_missing and len(candidates) < len(inputs):
+            return whole
+        admission = Admission(output.ledger, output.options, output.destination.name, list(candidates.values()))
+        selections = admission.selections()
         self._notices += admission.notices()
-        return verdicts
+        return whole | {number: selections[candidate] for number, candidate in candidates.items()}
 
-    def _with_tails(self, inputs: Sequence[Input], outputs: Sequence[Output]) -> list[Input]:
-        """Outputs that hold different amounts of a file each get an input of their own for it."""
-        found, spare = [], max(each.number for each in inputs)
-        for each in inputs:
-            takers = [output for output in outputs if each.number in output.takes]
-            starts = sorted({output.verdicts[each.number].after_line for output in takers}) or [0]
-            if starts[-1]:
-                each.settled = self._settled_before(each, takers)
-            found.append(tail_of(each, starts[0]) if starts[0] else each)
-            for start in starts[1:]:
-                found.append(attrs.evolve(tail_of(each, start), number=(spare := spare + 1)))
-                self._digests[spare] = self._digests[each.number]
-                for output in (o for o in takers if o.verdicts[each.number].after_line == start):
-                    output.takes ^= {each.number, spare}
-                    output.verdicts[spare] = output.verdicts[each.number]
-                    self._candidates[output][spare] = self._candidates[output][each.number]
+    def _cut(self, inputs: Sequence[Input], chosen: Mapping[Output, Mapping[int, list[Selection]]]) -> list[Input]:
+        """An input for each run of lines that some output takes, numbered anew in the order in which the rows came."""
+        parts = [
+            (key, each, takers)
+            for each in inputs
+            for key, takers in _parts(each.number, {output: own[each.number] for output, own in chosen.items()}).items()
+        ]
+        parts.sort(key=lambda part: part[0])
+        old = [each.number for _, each, _ in parts]
+        self._digests, self._cursors = _renumbered(self._digests, old), _renumbered(self._cursors, old)
+        self._candidates = {output: _renumbered(entries, old) for output, entries in self._candidates.items()}
+        found = []
+        for number, ((_, _, after_line, last_line), each, takers) in enumerate(parts):
+            each = attrs.evolve(each, number=number) if each.number != number else each
+            for output, selection in takers.items():
+                output.selections[number] = selection
+                output.renamed |= {number: selection.renamed} if selection.renamed else {}
+                output.takes |= set() if selection.is_skipped else {number}
+            if after_line or last_line:
+                settled = self._settled_before(each, list(takers))
+                each = lines_of(attrs.evolve(each, settled=settled), after_line, last_line)
+            found.append(each)
         return found
 
     def _settled_before(self, input: Input, outputs: Sequence[Output]) -> dict[str, ParseOptions]:
         """How a grown file's earlier lines were read, which its new ones alone may not show. An edited option wins."""
         settled: dict[str, ParseOptions] = {}
         for output in outputs:
-            verdict, now = output.verdicts[input.number], self._candidates[output][input.number]
-            for entry in output.ledger.family(verdict.origin) if verdict.after_line else ():
+            selection, now = output.selections[input.number], self._candidates[output][input.number]
+            for entry in output.ledger.family(selection.origin) if selection.origin else ():
                 is_edited = entry.recipe_digest != now.recipe_digest
                 if not (is_edited and (input.reader.decimal or input.reader.date_order or input.reader.formats)):
                     settled |= settled_by(entry.conventions or {})
@@ -240,13 +252,18 @@ class Intake:
         entry = next(filter(None, described), None) or self._described(input, output, lambda _: "")
         if input.number in self._digests:
             facts |= self._digests[input.number]()._asdict()
+        selections = (each.selections.get(input.number) for each in self._candidates if output in (None, each))
+        if (selection := next(filter(None, selections), None)) and selection.repeats and selection.last_line:
+            facts |= {name: getattr(selection.repeats, name) for name in ("digest", "size", "unfinished")} | {
+                "version": ""
+            }
         return attrs.evolve(entry, **facts)
 
     def loaded(
-        self, input: Input, output: Output, counts: Mapping[str, int], plan: TypePlan, slices: str
+        self, input: Input, output: Output, counts: Mapping[str, int], plan: TypePlan, **facts: Any
     ) -> Entry | None:
         """The entry for an input that has been staged, if it needs one."""
-        verdict, cursor = output.verdicts.get(input.number, Verdict()), self._cursors.get(input.number)
+        selection, cursor = output.selections.get(input.number, Selection()), self._cursors.get(input.number)
         if cursor and not counts["read"]:
             return None
         self._refuse_named_before(input, output)
@@ -254,27 +271,28 @@ class Intake:
         new = {field.name: field.type for field in columns if field.name not in known and not field.untyped}
         new |= {field.name: "" for field in columns if field.name not in known and field.untyped}
         known |= new
-        if verdict.held:
+        if selection.held:
             self._notices[:] = [each for each in self._notices if not each.startswith(f"{input.name}: skipped")]
             self._notices.append(f"{input.name}: read again, for its rows in the slices that were replaced.")
-        rows = counts["inserted"] if verdict.held else counts["written"]
-        if verdict.held and not rows:
-            return self.entry(input, output, kind=SEEN, number=verdict.held.number, slices=slices)
+        rows = counts["inserted"] if selection.held else counts["written"]
+        if selection.held and not (rows or counts["rejected"]):
+            return self.entry(input, output, kind=SEEN, number=selection.held.number, slices=facts["slices"])
         return self.entry(
             input,
             output,
             number=output.numbers[input.number],
-            origin=output.ledger.origin(verdict.held.number) if verdict.held else verdict.origin,
+            origin=output.ledger.origin(selection.held.number) if selection.held else selection.origin,
             rows=rows,
             **{what: counts[what] for what in ("rejected", "inserted", "updated", "deleted")},
             tracked=output.tracks,
             snapshot=bool(output.options and output.options.delete_missing),
-            unfinished=self._unfinished(input, counts["last rejected line"]),
-            slices=slices,
+            merged=output.merges,
+            unfinished=self._unfinished(input, counts),
             sheet=input.sheet,
             columns=new or None,
             conventions=(unlike(output.stored, conventions_of(input, plan)) or None) if grows(input) else None,
             cursor=cursor and cursor.position(),
+            **facts,
         )
 
     def _refuse_named_before(self, input: Input, output: Output) -> None:
@@ -292,21 +310,59 @@ class Intake:
             )
 
     @staticmethod
-    def _unfinished(input: Input, line: int) -> str:
+    def _unfinished(input: Input, counts: Mapping[str, int]) -> str:
         from rowmill.stores.digests import before_unfinished
 
-        return before_unfinished(input.file, line) if line and input.file and grows(input) else ""
+        line, file = counts["open line"] or counts["last rejected line"], input.file
+        return before_unfinished(file, line, bool(counts["open line"])) if line and file and grows(input) else ""
 
-    def remarks(self, output: Output) -> Iterator[Entry]:
-        """What the ledger learns about its earlier entries."""
-        replaced = {entry.number: entry for verdict in output.verdicts.values() for entry in verdict.replaces}
+    def sightings(self, output: Output, spared: Container[int] = ()) -> Iterator[Entry]:
+        """Where the ledger's entries are found now, this load's too. That of a `spared` file is news in any case."""
+        entries = self._candidates.get(output, {})
+        loading: dict[Entry | None, int] = {entries[n]: entry for n, entry in output.numbers.items() if n in entries}
+        for number, selection in output.selections.items():
+            if number in output.takes or not selection.is_skipped:
+                continue
+            now, held = entries[number], selection.held
+            is_known = (
+                held and (held.path, held.version) == (now.path, now.version) and now.relative in ("", held.relative)
+            )
+            entry = held.number if held else loading.get(selection.copy_of)
+            if entry and not (is_known and output.ledger.origin(entry) not in spared):
+                content, slices = self._digests[number]()._asdict(), held.slices if held else ""
+                yield attrs.evolve(now, kind=SEEN, number=entry, slices=slices, recipe="", **content)
+
+    def has_copies(self, input: Input, output: Output) -> bool:
+        """Whether what becomes of other inputs rests on this one being sound."""
+        entry = self._candidates.get(output, {}).get(input.number)
+        return entry is not None and any(each.copy_of == entry for each in output.selections.values())
+
+    def earlier_records(self, output: Output) -> Iterator[Entry]:
+        """The entries that this load replaces, and those whose files were renamed, even if they now prove bad."""
+        replaced = {entry.number: entry for selection in output.selections.values() for entry in selection.replaces}
         yield from (entry.about(REPLACED, self.load, self.loaded_at) for entry in replaced.values())
-        for number, verdict in output.verdicts.items():
-            if (held := verdict.held) and number not in output.takes:
-                now = self._candidates[output][number]
-                if (held.path, held.version) != (now.path, now.version) or now.relative not in ("", held.relative):
-                    content = self._digests[number]()._asdict()
-                    yield attrs.evolve(now, kind=SEEN, number=held.number, slices=held.slices, recipe="", **content)
+        for number, before in output.renamed.items():
+            content: dict[str, Any] = {"digest": before.digest, "size": before.size, "version": "", "recipe": ""}
+            yield attrs.evolve(self._candidates[output][number], kind=SEEN, number=before.number, **content)
+
+
+def _parts(input: int, chosen: Mapping[Output, list[Selection]]) -> dict[_Part, dict[Output, Selection]]:
+    """The runs of lines that some output takes of an input. An output that skips it shares one of those."""
+    parts: dict[_Part, dict[Output, Selection]] = {}
+    pairs = [(output, selection) for output, selections in chosen.items() for selection in selections]
+    for output, selection in sorted(pairs, key=lambda pair: pair[1].is_skipped):
+        turn = selection.repeats.number if selection.repeats else _RENAMED if selection.renamed else _NEW
+        part = turn, input, selection.after_line, selection.last_line or 0
+        if selection.is_skipped:
+            if any(output in takers and not takers[output].last_line for takers in parts.values()):
+                continue
+            part = next((each for each, takers in parts.items() if output not in takers), part)
+        parts.setdefault(part, {})[output] = selection
+    return parts or {(_NEW, input, 0, 0): {}}
+
+
+def _renumbered(by_input: Mapping[int, T], old: Sequence[int]) -> dict[int, T]:
+    return {number: by_input[each] for number, each in enumerate(old) if each in by_input}
 
 
 def _source_of(input: Input) -> tuple[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.checks.check import RowsAtFault, Surroundings
-from rowmill.pipeline.incremental.edit import Edit, HeldBatch
+from rowmill.pipeline.incremental.edit import Displacing, Edit, HeldBatch
 from rowmill.pipeline.incremental.held import HeldRows
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy, whole
@@ -222,6 +222,12 @@ class Merge(Edit):
         for index, pattern in enumerate(patterns):
             lacking = frozenset(name for name, is_given in zip(names, pattern, strict=True) if not is_given)
             yield HeldRows(table, places, lacking).some(which.ravel() == index)
+
+    def displacing(self) -> Displacing | None:
+        def rows() -> Iterator[tuple[int, pa.Table]]:
+            return ((batch.input, self.spill.get(batch.rows).select(self._columns)) for batch in self.batches)
+
+        return None if self._writer.keep_stored else Displacing(self._key, rows, self._latest)
 
     def surroundings(self, memory: int) -> Surroundings:
         stays = self.store.stored is not None and not self._writer.delete_missing

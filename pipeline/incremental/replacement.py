@@ -4,8 +4,6 @@ Some appends remove none, and come here only to have their rows at hand: to look
 columns with a default each file lacks.
 """
 
-import json
-import zlib
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 from typing import NamedTuple
@@ -14,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.checks.check import Surroundings
-from rowmill.pipeline.incremental.edit import Edit, row_keys
+from rowmill.pipeline.incremental.edit import Displacing, Edit, row_keys
 from rowmill.pipeline.incremental.held import HeldRows, ReadAgain
+from rowmill.pipeline.incremental.slices import may_share, slices_of
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
@@ -24,9 +23,6 @@ from rowmill.schema.errors import OptionError, suggest
 from rowmill.schema.keys import complete_rows
 from rowmill.schema.names import match_names
 from rowmill.stores.store import LOAD_ID, Store
-
-_MOST_SLICES = 2000
-"""Of one file, in the ledger. One that has more may hold any."""
 
 
 class _Match(NamedTuple):
@@ -46,13 +42,14 @@ class Replacement(Edit):
         memory: int,
         entries: Mapping[int, int],
         by: Sequence[str] = (),
-        skipped: Mapping[int, str] = {},
+        skipped: Mapping[int, Sequence[str]] = {},
         again: Set[int] = frozenset(),
+        removes: bool = True,
     ) -> None:
         """`entries` has the ledger entries whose rows go, each with the input that takes its place.
 
         `skipped` has the slices of the inputs that are not being read. Those in `again` are read only for their rows
-        in the slices that the others bring.
+        in the slices that the others bring. Without `removes`, the slices are only recorded.
         """
         super().__init__(store, entity, memory)
         self._by, self._skipped, self._again = match_names(by, entity.names), skipped, again
@@ -64,6 +61,8 @@ class Replacement(Edit):
             ids = pa.Table.from_arrays([from_numpy(np.array(list(entries), np.int64))], [LOAD_ID])
             ids = self.as_loaded(ids, [LOAD_ID])
             self._matches.append(_Match(ids, row_keys(ids), np.array(list(entries.values()))))
+        self._removes = removes
+        self._new: pa.Table | None = None
         self._values: dict[int, list[pa.Table]] = {}
 
     def add(self, input: int, rows: HeldRows) -> None:
@@ -73,15 +72,17 @@ class Replacement(Edit):
 
     def resolve(self) -> None:
         values = {input: _distinct(pa.concat_tables(tables))[0] for input, tables in self._values.items()}
-        self.slices = {input: self._slices(each) for input, each in values.items() if len(each) <= _MOST_SLICES}
-        if new := {input: each for input, each in values.items() if input not in self._again}:
+        self.slices = {input: slices_of(each, self.entity) for input, each in values.items()}
+        if new := {input: each for input, each in values.items() if input not in self._again and self._removes}:
             distinct, first = _distinct(pa.concat_tables(new.values()))
+            self._new = distinct
             inputs = np.repeat(list(new), [len(each) for each in new.values()])
             self._matches.append(_Match(distinct, row_keys(distinct), inputs[first]))
         removed = [self._remove(match, self._matches[:index]) for index, match in enumerate(self._matches)]
         if new and len(removed[-1]):
-            gone = self._slices(take(self._matches[-1].values, removed[-1]))
-            if inputs_again := {input for input, slices in self._skipped.items() if _may_share(slices, gone)}:
+            gone = slices_of(take(self._matches[-1].values, removed[-1]), self.entity)
+            skipped = self._skipped.items()
+            if inputs_again := {input for input, slices in skipped if any(may_share(each, gone) for each in slices)}:
                 raise ReadAgain(self.store, inputs_again)
         for batch in self.batches:
             is_whole = batch.input not in self._again
@@ -91,10 +92,9 @@ class Replacement(Edit):
             self.counts[what] += count
         self.left_out = self.size - self.counts["inserted"]
 
-    def _slices(self, values: pa.Table) -> str:
-        columns = json.dumps([(name, self.entity[name].type) for name in self._by])
-        hashes = sorted(f"{zlib.crc32(repr(key).encode()):x}" for key in row_keys(values).to_pylist())
-        return f"{columns}|{' '.join(hashes)}"
+    def displacing(self) -> Displacing | None:
+        new = self._new
+        return None if new is None else Displacing(self._by, lambda: [(None, new)], are_slices=True)
 
     def _positions(self, stored: pa.Table, match: _Match) -> Numbers:
         """For each stored row, the value that it has, or -1."""
@@ -152,8 +152,3 @@ def _distinct(table: pa.Table) -> tuple[pa.Table, Numbers]:
     codes = to_numpy(row_keys(table).dictionary_encode("encode").indices)
     first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     return take(table, first), first
-
-
-def _may_share(slices: str, others: str) -> bool:
-    (columns, _, hashes), (other_columns, _, other_hashes) = slices.rpartition("|"), others.rpartition("|")
-    return columns != other_columns or not set(hashes.split()).isdisjoint(other_hashes.split())

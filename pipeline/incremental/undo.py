@@ -7,10 +7,14 @@ from contextlib import ExitStack, closing
 
 import attrs
 
+from rowmill.pipeline.execution.outputs import Output
+from rowmill.pipeline.execution.stamps import tidy_rejects
 from rowmill.pipeline.incremental.edit import Edit
 from rowmill.pipeline.incremental.intake import new_load, relative_paths
 from rowmill.pipeline.incremental.replacement import Replacement
 from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.rejects.fates import Fates
+from rowmill.pipeline.rejects.outdating import outdating
 from rowmill.pipeline.tables.relations import refuse_stranding
 from rowmill.pipeline.tables.undo import children_edits
 from rowmill.readers.files.systems import is_web
@@ -18,11 +22,14 @@ from rowmill.readers.files.urls import url_identity
 from rowmill.schema.advice import option
 from rowmill.schema.errors import OptionError, WriteError, listing, plural
 from rowmill.schema.passwords import masked
+from rowmill.stores.admission.likeness import without_doubtful_query
 from rowmill.stores.ledger import UNDONE, Entry, Ledger
 from rowmill.stores.store import LOAD_ID, Store, StoreWriter
+from rowmill.writers.atomic import signals
 from rowmill.writers.writer import Job
 
 
+@signals.delivering()
 def undo_in(writer: StoreWriter, number: int | None, file: str | None, dry_run: bool) -> Receipt:
     if number is not None and file is not None:
         raise OptionError("choose one of `load` and `file`.")
@@ -36,11 +43,16 @@ def undo_in(writer: StoreWriter, number: int | None, file: str | None, dry_run: 
         edit = Replacement(store, store.stored, job.memory, {entry.number: 0 for entry in entries if entry.rows})
         stack.enter_context(closing(edit)).resolve()
         children = children_edits(writer, edit, job, stack)
-        refuse_stranding(store, edit, job.memory, [each.store.table_name for each in children])
+        refuse_stranding(store, edit, job.memory, [each.store.table_name for _, each in children])
         if not dry_run:
-            load = new_load()
-            undone = [entry.about(UNDONE, *load) for entry in entries]
-            _commit([*((each, []) for each in children if each.counts["deleted"]), (edit, undone)])
+            load, own = new_load(), Output(writer, store)
+            own.records = [entry.about(UNDONE, *load) for entry in entries]
+            for output, each in children:
+                output.records = outdating(Fates(output.ledger), each, load).records
+            changes = [*(pair for pair in children if pair[1].counts["deleted"] or pair[0].records), (own, edit)]
+            _commit([(each, output.records) for output, each in changes])
+            for output, _ in changes:
+                tidy_rejects(output, None)
     return Receipt(
         entity=store.stored,
         rows_deleted=edit.counts["deleted"],
@@ -48,7 +60,7 @@ def undo_in(writer: StoreWriter, number: int | None, file: str | None, dry_run: 
         outputs=(store.name,),
         notices=(
             *job.notices,
-            *(f"{each.store.name}: {plural(each.counts['deleted'], 'child row')} too." for each in children),
+            *(f"{each.store.name}: {plural(each.counts['deleted'], 'child row')} too." for _, each in children),
         ),
         passes=0,
         dry_run=dry_run,
@@ -66,6 +78,7 @@ def _commit(edits: Sequence[tuple[Edit, list[Entry]]]) -> None:
                 stage.remove(keys)
         for stage, (edit, entries) in zip(stages, edits, strict=True):
             stage.finish(edit.entity, entries)
+        signals.hold()
         for stage in stages:
             stage.commit()
         failure.pop_all()
@@ -85,6 +98,7 @@ def _of_file(ledger: Ledger, file: str, store: object) -> list[Entry]:
     seen = [each for each in ledger.sightings if ledger.family(each.number)]
     relative = relative_paths(store)(path) or None
     found = [each for each in seen if each.path in (path, file) or each.relative == relative]
+    found = found or [each for each in seen if each.path == without_doubtful_query(path)]
     if not found:
         found = [each for each in seen if each.path.endswith(os.sep + file)]
         if len(paths := dict.fromkeys(each.path for each in found)) > 1:
@@ -102,14 +116,15 @@ def _refuse_obstacles(entries: list[Entry], ledger: Ledger, store: Store) -> Non
         # A cursor that has moved on would never come back for the rows.
         related = [each for each in ledger.at(entry) if each.cursor] if entry.cursor else ledger.family(entry.number)
         later = [each.number for each in related if each.number > entry.number]
-        if entry.obstacle:
-            reason = entry.obstacle + ("" if entry.tracked else ". `track=True` makes later loads undoable")
+        whole = option(file=ledger.entries[ledger.origin(entry.number)].path)
+        if entry.why_rows_stay:
+            reason = entry.why_rows_stay + ("" if entry.tracked else ". `track=True` makes later loads undoable")
+        elif entry.is_replay and entry.origin not in numbers:
+            reason = f"{entry.obstacle}. To take out their whole file and load it afresh, use {whole}"
         elif entry.rows and LOAD_ID not in (store.stored or ()):
             reason = f"the column {LOAD_ID} has been dropped"
         elif not numbers.issuperset(later):
-            reason = (
-                f"entry {later[-1]} goes on from it. Undo that first, or all of them with {option(file=entry.path)}"
-            )
+            reason = f"entry {later[-1]} goes on from it. Undo that first, or all of them with {whole}"
         else:
             continue
         raise WriteError(f"entry {entry.number} of {store.name}, {entry.path}, cannot be undone: {reason}.")

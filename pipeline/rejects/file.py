@@ -3,20 +3,24 @@
 import json
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from rowmill.pipeline.rejects.rows import RejectedRows
+from rowmill.pipeline.rejects.fates import mark_of
+from rowmill.pipeline.rejects.rows import RejectedRows, Values
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema.errors import OptionError, ReadError, RowmillError, WriteError
+from rowmill.writers.atomic import signals
 from rowmill.writers.atomic.folder_lock import FolderLock
 from rowmill.writers.atomic.staging import staged_file, writing
 from rowmill.writers.atomic.whole_file import replacing
 
 FORMAT_VERSION = 2
+_MOST_LISTED = 100_000
+"""The rejects of one input that a ledger lists."""
 Reject = dict[str, Any]
 _REPLAY_KEYS = {
     "content": str,
@@ -90,15 +94,38 @@ class RejectsSpool:
             for _ in range(self._batches):
                 yield pickle.load(self._file)
 
-    def lines(self, stamps: Mapping[int, dict[str, Any]]) -> Iterator[bytes]:
-        """`stamps` has each input's `replay` key."""
+    def _marked(self) -> Iterator[tuple[int, RejectedRows, list[int]]]:
+        """With the `nth` of each reject."""
         last, nth = (-1, 0), 0
-        for number, (lines, starts, layout) in self:
-            replay = {"version": FORMAT_VERSION, **stamps[number], "options": {**layout, **stamps[number]["options"]}}
-            end = b', "replay": %s}\n' % _encoded(replay)
-            for line, start in zip(lines, starts, strict=True):
+        for number, rejected in self:
+            nths = []
+            for line in rejected.lines:
                 last, nth = (number, line), nth + 1 if last == (number, line) else 0
-                yield start + (b', "nth": %d' % nth if nth else b"") + end
+                nths.append(nth)
+            yield number, rejected, nths
+
+    def values(self) -> dict[int, dict[str, Values]]:
+        """By input and mark, for the inputs whose rejects have them and are few enough."""
+        found: dict[int, dict[str, Values]] = {}
+        for number, rejected, nths in self._marked():
+            if rejected.values and len(found.setdefault(number, {})) <= _MOST_LISTED:
+                found[number].update(zip(map(mark_of, rejected.lines, nths), rejected.values, strict=True))
+        return {number: rows for number, rows in found.items() if len(rows) <= _MOST_LISTED}
+
+    def lines(
+        self, stamps: Mapping[int, dict[str, Any]], dropped: Mapping[tuple[int, str], Collection[str]]
+    ) -> Iterator[bytes]:
+        """`stamps` has each input's `replay` key. By input and mark, `dropped` has the tables that want no reject."""
+        for number, (lines, starts, layout, _), nths in self._marked():
+            replay = {"version": FORMAT_VERSION, **stamps[number], "options": {**layout, **stamps[number]["options"]}}
+            usual = _encoded(replay)
+            for line, nth, start in zip(lines, nths, starts, strict=True):
+                own = usual
+                if done := dropped and dropped.get((number, mark_of(line, nth))):
+                    if not (tables := [table for table in replay["tables"] if table not in done]):
+                        continue
+                    own = _encoded(replay | {"tables": tables})
+                yield start + (b', "nth": %d' % nth if nth else b"") + b', "replay": %s}\n' % own
 
     def close(self) -> None:
         if self._file:
@@ -166,11 +193,13 @@ class RejectsFile:
                 withdraw() if failure else retire()
 
         with self._locked():
+            if block is None:
+                signals.hold()
             existed = self._target.exists()
             self._rewrite(noted, (line for change in changes for line in change.added))
             try:
                 yield
-            except RowmillError:
+            except (RowmillError, KeyboardInterrupt):
                 if not may_have_landed():
                     withdraw()
                 raise
@@ -178,6 +207,13 @@ class RejectsFile:
                 retire()
             else:
                 block.push(end_of_block)
+
+    def tidy(self, revised: Callable[[Reject], Reject | None]) -> None:
+        """After a commit that added no lines. The ledger keeps these from being replayed, so a failure is none."""
+        with suppress(RowmillError, OSError):
+            if any(revised(reject) != reject for reject in self._read()):
+                with self._locked():
+                    self._rewrite(revised)
 
     def _read(self) -> Iterator[Reject]:
         return read_rejects(self._path) if self._target.is_file() else iter(())

@@ -13,8 +13,11 @@ from rowmill.schema.arrays import Numbers
 from rowmill.schema.casting import plain_layout
 from rowmill.schema.errors import RowError, quote
 from rowmill.schema.formatting import json_objects, to_json, to_text
+from rowmill.schema.parsing.column import Kind
 from rowmill.schema.row_errors import ConversionError, RowErrors
 
+Values = dict[str, str | None]
+"""Of a row's key and slice, the cells that could be read, as text."""
 _NO_ROWS = np.zeros(0, np.intp)
 _SET_ASIDE = "To load the other rows, use `rejects=FILE`."
 
@@ -43,6 +46,8 @@ class RejectedRows(NamedTuple):
     starts: list[bytes]
     """Each as a JSON object that is still open."""
     layout: Mapping[str, Any]
+    values: list[Values]
+    """Of each, if a store wants them."""
 
 
 class RowLocator(NamedTuple):
@@ -58,13 +63,7 @@ class RowLocator(NamedTuple):
     @classmethod
     def of(cls, batch: RawBatch, lines: Numbers, rows: Numbers) -> "RowLocator":
         rows = np.unique(rows)
-        texts = (
-            []
-            if not len(rows)
-            else batch.originals(rows)
-            if batch.originals
-            else _as_json(arrays.take(batch.table, rows))
-        )
+        texts = [] if not len(rows) else batch.originals(rows) if batch.originals else _as_json(batch, rows)
         layout = batch.layout or {"format": "json", "root": ".", "flatten": False}
         return cls(
             lines, batch.lines is not None, dict(zip(rows.tolist(), texts, strict=True)), batch.malformed, layout
@@ -128,7 +127,7 @@ class FailedRows:
         sentences = [f"{place}: {_fault(value, error.reason)}.", error.advice, _SET_ASIDE]
         return RowError(" ".join(filter(None, sentences)), self._source, line, error.column, value)
 
-    def rejected(self) -> RejectedRows:
+    def rejected(self, values_of: Callable[[Numbers], list[Values]] | None) -> RejectedRows:
         where = self._find(np.flatnonzero(~self.sound))
         found: list[tuple[int, str | None, str, str]] = [
             (r.line, None, f"the row {r.reason}", r.text) for r in self._malformed
@@ -144,23 +143,34 @@ class FailedRows:
             ]
         encode = json.JSONEncoder(ensure_ascii=False).encode
         source = f'{{"source": {encode(self._source)}, "line": '
-        found = [found[i] for i in np.lexsort((rows, [reject[0] for reject in found]))]
+        order = np.lexsort((rows, [reject[0] for reject in found])).tolist()
+        found, unread = [found[i] for i in order], len(self._malformed)
+        values: list[Values] = [{}] * unread + values_of(np.array(rows[unread:], np.intp)) if values_of else []
         starts = (
             f'{source}{line}, "column": {encode(column)}, "reason": {encode(reason)}, "text": {encode(text)}'
             for line, column, reason, text in found
         )
+        encoded = [start.encode(errors="backslashreplace") for start in starts]
         return RejectedRows(
-            [reject[0] for reject in found], [start.encode(errors="backslashreplace") for start in starts], where.layout
+            [reject[0] for reject in found], encoded, where.layout, values and [values[i] for i in order]
         )
+
+    def open_line(self) -> int:
+        """The line of a record that leaves a quote open, if only malformed ones follow it in the partition. Else 0."""
+        where = self._find(_NO_ROWS)
+        quote, last = where.layout.get("quote"), max(where.lines[-1:].tolist(), default=0)
+        return next((row.line for row in self._malformed if row.line > last and quote and row.text.count(quote) % 2), 0)
 
 
 def _fault(value: str | None, reason: str) -> str:
     return f"{'a null' if value is None else quote(value)} {reason}"
 
 
-def _as_json(table: pa.Table) -> list[str]:
-    members = [
-        (name, to_json(plain_layout(column))) for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
-    texts: list[str] = json_objects(members, table.num_rows).to_pylist()
+def _as_json(batch: RawBatch, rows: Numbers) -> list[str]:
+    def member(name: str, column: pa.ChunkedArray) -> tuple[str, pa.Array]:
+        is_json = pa.types.is_string(column.type) and batch.kind(name) in (Kind.JSON, Kind.SCALARS, Kind.NUMERAL)
+        return name, arrays.whole(column) if is_json else to_json(plain_layout(column))
+
+    table = arrays.take(batch.table, rows)
+    texts: list[str] = json_objects(list(map(member, table.column_names, table.columns)), table.num_rows).to_pylist()
     return texts

@@ -12,17 +12,19 @@ import pyarrow as pa
 from rowmill.pipeline.checks.check import Surroundings
 from rowmill.pipeline.execution.table_load import TableLoad
 from rowmill.pipeline.execution.transform import ROW_BITS
-from rowmill.pipeline.incremental.edit import Edit
+from rowmill.pipeline.incremental.edit import Displacing, Edit
 from rowmill.pipeline.incremental.held import HeldRows
-from rowmill.pipeline.tables.neighbours import plain
+from rowmill.pipeline.steps.columns import SNAKE_CASE, Rename, snake_case
+from rowmill.pipeline.steps.step import Step
+from rowmill.pipeline.tables.neighbours import child_writer, is_taken
 from rowmill.pipeline.tables.nest import POSITION, Nest, Standing, label_of, stored_children
-from rowmill.pipeline.tables.splitting import hints_within, is_database, writer_beside
+from rowmill.pipeline.tables.splitting import hints_within, is_database
 from rowmill.readers.partitions import Input, Loaded, Partition, RawBatch
 from rowmill.readers.reader import Reader
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
 from rowmill.schema.entity import Entity
-from rowmill.schema.errors import OptionError
+from rowmill.schema.errors import OptionError, WriteError
 from rowmill.schema.key_index import KeySet, comparable, numbered
 from rowmill.schema.names import match_names, unique_names
 from rowmill.schema.nesting import items_of, leaves
@@ -74,9 +76,12 @@ def children_of(parent: TableLoad) -> Iterator["ChildLoad"]:
         if not has_items and name not in nest.stored:
             parent.notices.append(f"column {column!r} has only empty lists, so there is no table {name!r} yet.")
         elif column is not None or nest.removed or not options.adds:
-            writer = writer_beside(
-                plain(attrs.evolve(options, children=True), "append" if options.adds else options.mode), name
-            )
+            if name not in nest.stored and is_taken(parent.outputs[0], name):
+                raise WriteError(
+                    f"the lists in column {column!r} would go to the table {name!r}, which is there and was not made "
+                    f"as a child of {nest.name!r}. Rename that table, or rename or drop the column with a step."
+                )
+            writer = child_writer(parent.outputs[0], "append" if options.adds else options.mode, name)
             child = ChildLoad((), writers=[writer], called=name, progress=parent.progress)
             child.descend_from(parent, nest, column, has_items)
             yield child
@@ -88,6 +93,10 @@ def prefixes_of(table: TableLoad) -> tuple[str, ...]:
     return (f"{table.called}.", *table.ties.prefixes) if is_named else ()
 
 
+def _all_steps(table: TableLoad) -> list[Step]:
+    return [*table.steps, *(step for steps in table.groups for step in steps)]
+
+
 class ChildLoad(TableLoad):
     """Its inputs are the lists that its parent's load has kept. The parent's ledger has said which are new."""
 
@@ -97,6 +106,10 @@ class ChildLoad(TableLoad):
         self._rows = nest.standing(self._givers)
         position = label_of(column) + POSITION if column else nest.stored[str(self.called)].key[-1]
         self.ties.distinct = tuple(unique_names([*nest.carried_key, position]))
+        stored = nest.stored.get(str(self.called)) or Entity(())
+        # A stored table keeps the names that it was made with.
+        is_snake = all(name == snake_case(name) for name in stored.names if name not in (*stored.key, LOAD_ID))
+        self.renames = is_snake and (getattr(parent, "renames", False) or Rename(SNAKE_CASE) in _all_steps(parent))
         self.ties.prefixes = tuple(f"{start}{column}." for start in ("", *prefixes_of(parent)))
 
     def _found(self) -> list[Input]:
@@ -108,6 +121,8 @@ class ChildLoad(TableLoad):
         for number, each in enumerate(self._givers):
             hints = {name: getattr(each.reader, name) for name in ("nulls", "timezone", "decimal", "date_order")}
             hints |= hints_within(each.reader, [str(self.called), self._column], without=taken)
+            for option in ("types", "formats") if self.renames else ():
+                hints[option] = hints[option] | {snake_case(name): value for name, value in hints[option].items()}
             reader = _ItemReader(**hints, strings=each.reader.inner_strings)
             partitions = partial(self._partitions, each)
             inputs.append(
@@ -122,7 +137,12 @@ class ChildLoad(TableLoad):
     def _partitions(self, input: Input, plan: Any = None) -> Iterator[Partition]:
         nest, column = self._nest, self._column
         items = partial(
-            _Items, self.ties.distinct, f"{input.name}, column {column!r}", input.reader.inner_strings, plan
+            _Items,
+            self.ties.distinct,
+            f"{input.name}, column {column!r}",
+            input.reader.inner_strings,
+            self.renames,
+            plan,
         )
         is_empty = True
         # The parent may have been staged again since, to the same effect, so its rows are fetched anew.
@@ -171,6 +191,7 @@ class _Items:
     key: Sequence[str]
     source: str
     strings: Kind
+    renames: bool
     plan: Any
     parents: pa.Table
     lists: pa.Array | pa.ChunkedArray
@@ -182,7 +203,7 @@ class _Items:
         positions = np.arange(1, len(owners) + 1, dtype=np.int32) - arrays.offsets_of(counts)[owners]
         columns = [*(take(each, owners) for each in self.parents.columns[:-1]), from_numpy(positions)]
         members = batch.table.column_names
-        names = unique_names([*self.key, *members])
+        names = unique_names([*self.key, *(map(snake_case, members) if self.renames else members)])
         kinds = {name: batch.kind(member) for name, member in zip(names[len(self.key) :], members, strict=True)}
         table = pa.Table.from_arrays([*columns, *batch.table.columns], names)
         return attrs.evolve(batch, table=table, kinds=kinds, lines=partial(self._lines, owners) if self.home else None)
@@ -250,6 +271,9 @@ class Resettling(Edit):
 
     def rows(self) -> Iterator[HeldRows]:
         return (self.held(batch)._replace(lacking=frozenset()) for batch in self.batches)
+
+    def displacing(self) -> Displacing:
+        return Displacing(self._by, lambda: ((None, keys) for keys in self._displaced()))
 
     def surroundings(self, memory: int) -> Surroundings:
         return Surroundings(memory)

@@ -28,6 +28,7 @@ from rowmill.schema.external_sort import Spill, Ticket
 from rowmill.schema.key_index import KeySet, comparable, numbered
 from rowmill.schema.names import match_names
 from rowmill.schema.schema import references_in
+from rowmill.stores.ledger import is_child
 
 if TYPE_CHECKING:
     from rowmill.pipeline.incremental.edit import Edit
@@ -42,12 +43,13 @@ def label_of(column: str) -> str:
 
 
 def stored_children(output: Output, parent: str) -> dict[str, Entity]:
-    """The child tables of earlier loads, which are known by their names and keys."""
+    """The child tables of earlier loads, which are known by their names, keys and ledgers."""
     return {
         name: stored.entity
         for name, stored in named_after(output).items()
         for last in stored.entity.key[-1:]
         if last.endswith(POSITION) and name.casefold() == f"{parent}_{last.removesuffix(POSITION)}".casefold()
+        if is_child(stored.ledger)
     }
 
 
@@ -91,12 +93,12 @@ def _summarize(
 class Nest(Running):
     """A follower of the parent's load, and its own check on each attempt."""
 
-    def __init__(self, output: Output, name: str, stored: Mapping[str, Entity], memory: int, is_child: bool) -> None:
+    def __init__(self, output: Output, name: str, stored: Mapping[str, Entity], memory: int, is_nested: bool) -> None:
         self._output, self._memory, self.name = output, memory, name
         self.stored = stored
         self.is_tentative = not (output.options and (output.options.children or output.options.adds))
         """A replace that was not asked for children leaves the stored ones alone, unless its input has lists."""
-        self._prefix = "" if is_child else f"{self.name}_"
+        self._prefix = "" if is_nested else f"{self.name}_"
         self._spill, self.lists = Spill(0), dict[str, Field]()
         self._as_text: set[str] = set()
         """The JSON columns that have proved to hold lists of objects."""

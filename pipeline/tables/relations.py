@@ -20,6 +20,7 @@ from rowmill.schema.entity import Entity, referred
 from rowmill.schema.errors import OptionError
 from rowmill.schema.names import match_names
 from rowmill.schema.schema import Link, links_of, parents_first, references_in
+from rowmill.stores.ledger import Entry
 from rowmill.stores.store import Neighbour, Store
 
 _CARRIED = ("required", "unique", "references", "pattern", "max_length")
@@ -30,6 +31,7 @@ class _Own(NamedTuple):
 
     entity: Entity
     rows: Callable[[Sequence[str]], Iterator[pa.Table]]
+    ledger: Sequence[Entry] = ()
 
 
 def _stored(output: Output | None) -> Neighbour | None:

@@ -6,9 +6,11 @@ from contextlib import ExitStack
 import attrs
 
 from rowmill.pipeline.execution.engine import Engine
-from rowmill.pipeline.execution.schedule import Schedule, StartOver
+from rowmill.pipeline.execution.left_out import StartOver
+from rowmill.pipeline.execution.schedule import Schedule
 from rowmill.pipeline.execution.table_load import TableLoad
 from rowmill.pipeline.planning.plan import refuse_unused_hints
+from rowmill.pipeline.steps.columns import snake_case
 from rowmill.pipeline.tables.children import children_of, follow, prefixes_of
 from rowmill.pipeline.tables.lone_items import lone_elements, read_as_lists
 from rowmill.pipeline.tables.nest import Nest
@@ -80,4 +82,7 @@ def _refuse_unused_options(tables: Sequence[TableLoad]) -> None:
     stored = tuple(f".{name}".casefold() for nest in nests for name in nest.stored_columns)
     given = {name for _, file in files for name in (*file.hints.types, *file.hints.formats)}
     names += [name for name in given if f".{name}".casefold().endswith(stored)]
+    if any(getattr(table, "renames", False) for table in tables):
+        known = {snake_case(name) for name in (*names, *(name for _, file in files for name in file.columns))}
+        names += [name for name in given if snake_case(name) in known or f".{snake_case(name)}".endswith(stored)]
     refuse_unused_hints((file for _, file in files), (), names)

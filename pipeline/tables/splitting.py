@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from rowmill.pipeline.planning.lineage import Source
+from rowmill.readers.files.copy_marks import without_copy_marks
 from rowmill.readers.reader import NamedReader, Reader
 from rowmill.readers.registry import format_at, formats
 from rowmill.schema.entity import Entity
@@ -16,6 +17,8 @@ from rowmill.schema.options.declaring import chosen_options, option_names
 from rowmill.schema.options.structuring import build
 from rowmill.schema.passwords import masked
 from rowmill.schema.schema import Schema
+from rowmill.stores.ledger import Entry
+from rowmill.stores.store import StoreWriter
 from rowmill.writers.formats import place_of
 from rowmill.writers.writer import Writer
 
@@ -23,16 +26,27 @@ _LONGEST_FILE_NAME = 200
 
 
 def split_sources(
-    sources: Sequence[Source], written: Sequence[str | None], notices: list[str]
+    sources: Sequence[Source], writers: Sequence[Writer], rejects: str | None, notices: list[str]
 ) -> dict[str, list[Source]]:
     """The sources of each table, by its name. What the load itself writes inside a source folder is no table."""
     found = [(named, source.steps) for source in sources for named in source.reader.tables(notices)]
+    written = [rejects, *(getattr(writer, "path", None) for writer in writers)]
     places = {os.path.realpath(path) for path in written if isinstance(path, str) and "://" not in path}
     if own := {named.origin for named, _ in found if named.file and os.path.realpath(named.origin) in places}:
         notices.append(f"passed over {listing(sorted(own))}, which this load writes.")
         found = [(named, steps) for named, steps in found if named.origin not in own]
     if sources and not found:
         raise OptionError("there is nothing to read but this load's own output.")
+    stores = [writer for writer in writers if isinstance(writer, StoreWriter) and not writer.again]
+    if stores and len(stores) == len(writers) and any(without_copy_marks(n.file) != n.file for n, _ in found):
+        from rowmill.pipeline.tables.resent import with_copies_joined
+
+        def records(name: str) -> list[Entry]:
+            writer = writer_of_table(stores[0], name)
+            return writer.records() if isinstance(writer, StoreWriter) and writer.adds else []
+
+        joined = with_copies_joined([named for named, _ in found], records)
+        found = [(named, steps) for named, (_, steps) in zip(joined, found, strict=True)]
     is_lone = len({named.file for named, _ in found}) == 1
     firsts: dict[str, NamedReader] = {}
     tables: dict[str, list[Source]] = {}

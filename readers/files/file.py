@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import IO, Any
@@ -87,6 +87,8 @@ class File:
     size: int = 0
     """In bytes, as stored."""
     modified: int = 0
+    changed: int = 0
+    """A local file's change time, which no program can set back as it can `modified`."""
     member: str = ""
     entry: Any = attrs.field(default=None, eq=False, repr=False)
     """The member's ZipInfo or TarInfo, so that an archive's directory is read once and not for every member."""
@@ -171,7 +173,7 @@ class File:
             return system.open_input_file(path)
         return pa.OSFile(self.location)
 
-    def blocks(self, decompress: bool = True, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    def blocks(self, decompress: bool = True, size: int = BLOCK_BYTES) -> Generator[bytes, None, None]:
         """The content from its start."""
         codec = self.codec if decompress else None
         packing = codec or ("an archive" if self.member else "")
@@ -191,7 +193,7 @@ class File:
             with reading(self.name):
                 own = self.access.version(self.address)
         else:
-            own = f"{self.size}:{self.modified}"
+            own = f"{self.size}:{self.modified}:{self.changed}"
         versions = [own, *(companion.version() for companion in self.companions)]
         return " ".join(versions) if all(versions) else ""
 

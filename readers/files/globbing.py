@@ -4,14 +4,23 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from rowmill.readers.files.copy_marks import without_copy_marks
 from rowmill.readers.files.trees import Tree
 
 _DIGITS = re.compile(r"\d+")
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Sorted as people count: part2 before part10."""
-    return sorted(names, key=lambda name: (_DIGITS.sub(lambda run: run[0].zfill(20), name), name))
+    """Sorted as people count: part2 before part10. A file comes before its copies, as it did in time."""
+
+    def counted(name: str) -> str:
+        return _DIGITS.sub(lambda run: run[0].zfill(20), name)
+
+    def key(name: str) -> tuple[str, str, str]:
+        plain = without_copy_marks(name)
+        return counted(plain), "" if plain == name else counted(name), name
+
+    return sorted(names, key=key)
 
 
 def is_hidden(name: str) -> bool:

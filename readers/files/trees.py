@@ -47,7 +47,8 @@ class DiskTree:
                     return File.piped(path, pipe)
         folder, slash, name = path.rpartition("/")
         location = os.path.realpath(path) if is_link else self.real(folder + slash) + name
-        return File(name=path, location=location, size=status.st_size, modified=status.st_mtime_ns, below=below)
+        modified, changed = status.st_mtime_ns, status.st_ctime_ns
+        return File(name=path, location=location, size=status.st_size, modified=modified, changed=changed, below=below)
 
     def real(self, folder: str) -> str:
         if folder not in self._real:

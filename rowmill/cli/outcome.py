@@ -18,7 +18,7 @@ from rowmill.schema.errors import OptionError
 FAILED, PARTIAL, INTERRUPTED = 1, 3, 130
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON, on failure too.")
-quiet_option = click.option("--quiet", "-q", is_flag=True, help="Say nothing but errors.")
+quiet_option = click.option("--quiet", "-q", is_flag=True, help="Say nothing but errors, bad files and rejects.")
 
 
 def asks_for_json(words: Sequence[str]) -> bool:
@@ -46,7 +46,8 @@ def report(receipt: Receipt, as_json: bool, quiet: bool) -> int:
     # Each bad file has a notice, and those come first. They are errors, so all of them are always shown.
     bad = len(receipt.bad_files)
     say_notices(() if quiet else receipt.notices[bad:])
-    say([*receipt.notices[:bad], *(() if quiet else receipt.summary().split("\n"))], error=True)
+    aside = [receipt.set_aside] * bool(receipt.rows_rejected)
+    say([*receipt.notices[:bad], *(aside if quiet else receipt.summary().split("\n"))], error=True)
     if as_json:
         _print_outcome(receipt.to_dict())
     return PARTIAL if receipt.bad_files else 0

@@ -17,6 +17,7 @@ from rowmill.cli.outcome import FAILED, INTERRUPTED, asks_for_json, print_failur
 from rowmill.pipeline.failure import Failure
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.passwords import without_passwords
+from rowmill.writers.atomic import signals
 
 
 def run(words: Sequence[str]) -> int:
@@ -58,6 +59,7 @@ def run(words: Sequence[str]) -> int:
 def main() -> int:
     # A scheduler's polite stop gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signals.never_deliver()
     if sys.stdout is None:
         # A scheduler may start a job with standard output closed.
         sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115

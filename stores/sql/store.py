@@ -11,6 +11,7 @@ import pyarrow as pa
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, RowmillError, WriteError, listing
 from rowmill.schema.options.declaring import about
+from rowmill.stores.ledger import is_child
 from rowmill.stores.sql.access import DatabaseAccess
 from rowmill.stores.sql.catalog import Catalog
 from rowmill.stores.sql.column import SqlColumn
@@ -58,7 +59,7 @@ class SqlStore(Store):
         found = self._database.locate(table)
         self._table, self._exists = found.table if found else table, found is not None
         self.name = f"{self._database.name}, table {self._database.short(self._table)}"
-        self.table_name = self._table.name
+        self.table_name, self.schema_name = self._table.name, None if writer.temporary else self._table.schema
         self._target: StoredTarget | None = None
         if found and found.is_view:
             raise WriteError(f"{self.name} is a view. Name a table with `table=NAME`.")
@@ -171,8 +172,9 @@ class SqlStore(Store):
 
     def _is_replaced(self, name: str) -> bool:
         fold = self._database.dialect.fold
-        is_child = self._writer.children and fold(name).startswith(fold(f"{self.table_name}_"))
-        return is_child or fold(name) in map(fold, self._job.replaced)
+        may_be_child = self._writer.children and fold(name).startswith(fold(f"{self.table_name}_"))
+        stored = self.neighbour(name) if may_be_child else None
+        return bool(stored and is_child(stored.ledger)) or fold(name) in map(fold, self._job.replaced)
 
     @property
     def foreign_keys(self) -> "Sequence[Link]":
@@ -187,6 +189,9 @@ class SqlStore(Store):
             TableName(None, name)
         )
         return StoredTable(self._database, found.table) if found else None
+
+    def has_neighbour(self, name: str) -> bool:
+        return self._database.locate(TableName(self._table.schema, name)) is not None
 
     def referring(self) -> dict[str, StoredTable]:
         database = self._database

@@ -19,6 +19,7 @@ from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted
 from rowmill.stores.sqlite.columns import partitions
 from rowmill.stores.sqlite.dialect import SQLiteDialect, StrictDialect
 from rowmill.stores.sqlite.moments import MomentSpelling
+from rowmill.writers.atomic import signals
 
 _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
 _SAMPLE_ROWS = 1000
@@ -73,6 +74,7 @@ class SQLiteDatabase(Database):
                 # The low byte is the kind of error. One of the driver's own has no code.
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
                     raise
+                signals.let_through()
                 time.sleep(0.01)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:

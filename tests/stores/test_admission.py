@@ -69,10 +69,37 @@ def test_snapshots_go_on_when_the_oldest_is_deleted_or_archived(write):
     assert [Path(name).parent.name for name in load().inputs] == ["3"]
 
 
-def test_the_files_of_one_run_never_skip_each_other(write):
-    write("in/a.csv", "id", "1"), write("in/a (1).csv", "id", "1")
+@pytest.mark.parametrize("mode", ["create", "append", "replace"])
+@pytest.mark.parametrize(("original", "copy"), [("1", "1"), ("1", "12"), ("12", "1")])
+def test_a_file_and_its_copy_in_one_run_give_each_row_once(write, mode, original, copy):
+    write("in/a.csv", "id", *original), write("in/a (1).csv", "id", *copy)
+    assert told(load(mode=mode), "is a copy of")
+    assert (load().rows_written, ids()) == (0, list(map(int, max(original, copy))))
+
+
+def test_a_later_download_wins_in_a_merge(write):
+    write("in/a.csv", "id,n", "1,1"), write("in/a (2).csv", "id,n", "1,3"), write("in/a (1).csv", "id,n", "1,2")
+    load(mode="merge", key="id")
+    assert rowmill.read("db.sqlite")["n"].to_pylist() == [3]
+
+
+def test_a_copy_that_has_only_a_header_may_be_filled(write):
+    write("in/a.csv", "id", "1"), write("in/a (1).csv", "id")
     load()
-    assert ids() == [1, 1]
+    write("in/a (1).csv", "id", "2")
+    load()
+    assert ids() == [1, 2]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_copies_that_go_on_differently_are_refused(write, together):
+    load(write("in/a.csv", "id", "1"))
+    write("in/a (1).csv", "id", "1", "2", "3")
+    if not together:
+        load()
+    write("in/a.csv", "id", "1", "2", "4")
+    with pytest.raises(RowmillError, match=r"cannot be told.*again"):
+        load()
 
 
 def test_a_moved_file_is_known_at_its_new_place(write):
@@ -297,11 +324,6 @@ def test_a_renamed_file_is_not_loaded_again(write):
     assert told(load(), "other.csv", "same content")
 
 
-def test_copies_in_one_run_are_pointed_out(write):
-    write("in/a.csv", "id", "1"), write("in/a (1).csv", "id", "1"), write("in/a (2).csv", "id", "1")
-    assert told(load(), "same content", "both are loaded")
-
-
 @pytest.mark.parametrize("track", [False, True])
 def test_a_correction_is_offered_a_way_that_works(write, track):
     load(write("a.csv", "id,n", "1,1"), track=track)
@@ -332,14 +354,91 @@ def test_a_file_that_changed_as_it_was_compressed_is_a_changed_file(write):
     assert ids() == [1, 3]
 
 
-def test_a_correction_leaves_the_lines_that_a_longer_copy_added(write):
-    write("in/a.csv", "id", "1")
-    load(track=True)
-    write("in/a (1).csv", "id", "1", "2")
-    load()
-    write("in/a.csv", "id", "99")
+def test_a_correction_of_what_a_longer_copy_added_to_is_refused_with_a_way_out(write):
+    load(write("in/a.csv", "id", "1"), track=True)
+    load(write("in/a (1).csv", "id", "1", "2"))
+    write("in/a.csv", "id", "99", "2")
+    with pytest.raises(RowmillError, match=r"a \(1\)\.csv has since added lines.*again"):
+        load(replace_changed=True)
+    load("in/a.csv", replace_changed=True, again=True)
+    assert (load(replace_changed=True).rows_written, ids()) == (0, [2, 99])
+
+
+def test_a_correction_that_came_as_a_copy_can_be_moved_into_place(write):
+    load(write("in/a.csv", "id", "1"), track=True)
+    load(write("in/a (1).csv", "id", "10"))
+    Path("in/a (1).csv").rename("in/a.csv")
     load(replace_changed=True)
-    assert ids() == [2, 99]
+    assert ids() == [10]
+
+
+def test_a_correction_of_the_same_size_and_time_is_seen(write):
+    for id in "12":
+        os.utime(write("a.csv", "id", id), (5, 5))
+        load("a.csv", replace_changed=True)
+    assert ids() == [2]
+
+
+@pytest.mark.parametrize("options", [{}, {"replace_changed": True}, {"reused_names": True}], ids=repr)
+@pytest.mark.parametrize("how", ["rename", "copy", "gzip"])
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_log_may_be_rotated_in_any_way_and_its_oldest_deleted(write, options, how, grows):
+    ending, wanted = ".csv.gz" if how == "gzip" else ".csv", []
+    for night in (10, 20, 30, 40):
+        if wanted and grows:
+            wanted.append(night - 9)
+            write("in/log.csv", "id", *map(str, wanted[-2:]))
+        if Path(f"in/log.1{ending}").exists():
+            Path(f"in/log.1{ending}").replace(f"in/log.2{ending}")
+        if wanted and how == "rename":
+            Path("in/log.csv").rename("in/log.1.csv")
+        elif wanted:
+            Path(f"in/log.1{ending}").write_bytes(
+                (gzip.compress if how == "gzip" else bytes)(Path("in/log.csv").read_bytes())
+            )
+        wanted.append(night)
+        write("in/log.csv", "id", str(night))
+        load(**options)
+        assert ids() == wanted
+
+
+@pytest.mark.parametrize("old", ["old/log.csv", "2031-05-02.csv"])
+def test_a_log_keeps_its_rows_under_whatever_name_it_is_put_away(write, old):
+    load(write("in/log.csv", "id", "1"), replace_changed=True)
+    os.renames("in/log.csv", f"in/{old}")
+    write("in/log.csv", "id", "2")
+    load(replace_changed=True)
+    assert ids() == [1, 2]
+
+
+def test_a_record_that_was_cut_inside_a_quoted_cell_loads_once_it_is_whole(write):
+    whole = 'id,note\n1,a\n2,"first\nsecond"\n3,c\n'
+    for text in whole[: whole.index("second")], whole:
+        load(write("log.csv", text, end=""), rejects="r.jsonl")
+    assert (rowmill.read("db.sqlite")["note"].to_pylist(), Path("r.jsonl").read_text()) == (
+        ["a", "first\nsecond", "c"],
+        "",
+    )
+
+
+def test_a_cut_record_whose_lines_were_taken_for_rows_is_a_change(write):
+    whole = 'id,note\n1,a\n2,"first\n7,second\nthird"\n'
+    load(write("log.csv", whole[: whole.index("third")], end=""), rejects="r.jsonl", replace_changed=True)
+    with pytest.raises(RowmillError, match=r"line 3: .* half written.*again"):
+        load(write("log.csv", whole, end=""), rejects="r.jsonl", replace_changed=True)
+    load("log.csv", rejects="r.jsonl", replace_changed=True, again=True)
+    assert ids() == [1, 2]
+
+
+def test_an_edited_merge_that_lacks_a_later_file_offers_to_go_on_with_new_ones(write):
+    for name, n in ("b", 1), ("a", 2):
+        load(write(f"in/{name}.csv", "id,n", f"1,{n}"), mode="merge", key="id")
+    assert told(load(mode="merge", nulls=["?"]), "merged again")
+    Path("in/a.csv").unlink(), write("in/c.csv", "id,n", "2,3")
+    with pytest.raises(RowmillError, match=r"a\.csv.*new_only"):
+        load(mode="merge")
+    load(mode="merge", new_only=True)
+    assert rowmill.read("db.sqlite").to_pydict() == {"id": [1, 2], "n": [2, 3]}
 
 
 @pytest.mark.parametrize(("name", "option", "part"), [("a.xlsx", "sheet", "a"), ("a.json", "root", "data")])

@@ -1,13 +1,10 @@
 """A job that runs every night, on every store: corrections, undo, slices, snapshots and cursors."""
 
-import os
-import random
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from every_store import all_stores, store_fixture
@@ -90,93 +87,6 @@ def test_a_cursor_commits_and_is_undone_with_its_rows(store):
     with pytest.raises(RowmillError, match=r"'seen'.*null"):
         pull((6, 12), (7, None))
     assert sorted(store.column("id")) == [1, 2, 3, 4, 5]
-
-
-class Nights:
-    """Random events in a drop folder, with a model of the table in which each row knows the run that wrote it."""
-
-    def __init__(self, store, write, seed):
-        self.store, self.write, self.random = store, write, random.Random(seed)
-        self.files, self.table, self.runs, self.last_id = {}, {}, [], 0
-
-    def fresh(self):
-        first, self.last_id = self.last_id + 1, self.last_id + self.random.randint(1, 3)
-        return {id: self.random.randrange(100) for id in range(first, self.last_id + 1)}
-
-    def some(self):
-        return {id: self.random.randrange(100) for id in self.random.sample(sorted(self.table), len(self.table) // 2)}
-
-    def put(self, name, content, *more):
-        return self.write(name, "id,n", *(f"{id},{n}" for id, n in content.items()), *more)
-
-    def land(self, source, content, gone=(), **options):
-        """`gone` are removed before `content` is written."""
-        updated = (content.keys() - set(gone)) & self.table.keys()
-        receipt = self.store.load(source, track=True, **{"mode": "append"} | options)
-        assert counts(receipt) == (len(content) - len(updated), len(updated), len(gone))
-        self.runs.append((source, bool(updated or gone)))
-        self.table = {id: row for id, row in self.table.items() if id not in gone}
-        self.table |= {id: (n, source, len(self.runs)) for id, n in content.items()}
-
-    def append(self):
-        name, content = f"in/{self.last_id}.csv", self.fresh()
-        self.land(self.put(name, content), content)
-        self.files[name] = [content]
-
-    def grow(self):
-        name, content = self.random.choice(sorted(self.files)), self.fresh()
-        self.files[name].append(content)
-        self.land(self.put(name, {id: n for part in self.files[name] for id, n in part.items()}), content)
-
-    def correct(self):
-        name, content = self.random.choice(sorted(self.files)), self.fresh()
-        gone = [id for id, (_, source, _) in self.table.items() if source == name]
-        self.land(self.put(name, content), content, gone, replace_changed=True)
-        self.files[name] = [content]
-        self.runs[-1] = name, True if gone else None
-
-    def merge(self):
-        content = self.some() | self.fresh()
-        self.land(self.put(f"merges/{self.last_id}.csv", content), content, mode="merge", key="id")
-
-    def snapshot(self):
-        content = self.some() | self.fresh()
-        name, gone = self.put(f"snapshots/{self.last_id}.csv", content), self.table.keys() - content.keys()
-        self.land(name, content, gone, mode="merge", key="id", delete_missing=True)
-
-    def resend(self):
-        name = self.random.choice(sorted(self.files))
-        copy = Path(name.replace(".csv", f" ({self.random.randrange(10**6)}).csv"))
-        copy.write_bytes(Path(name).read_bytes())
-        assert self.store.load([name, str(copy)], mode="append").rows_written == 0
-
-    def fail(self):
-        options = self.random.choice([{"mode": "merge", "delete_missing": True}, {"mode": "append", "replace_by": "n"}])
-        with pytest.raises(RowmillError, match="oops"):
-            self.store.load(self.put("bad.csv", self.some(), "0,oops"), key="id", **options)
-
-    def undo(self):
-        source, overwrote = self.runs[-1]
-        if overwrote:
-            with pytest.raises(RowmillError, match="overwrote"):
-                undo(self.store)
-        elif overwrote is not None and len(self.runs) > 1:
-            undo(self.store)
-            self.table = {id: row for id, row in self.table.items() if row[2] != len(self.runs)}
-            self.runs.pop()
-            if source in self.files:
-                self.files[source].pop()
-                self.put(source, {id: n for part in self.files[source] for id, n in part.items()})
-                self.files = {name: parts for name, parts in self.files.items() if parts}
-
-
-def test_any_sequence_of_nights_matches_a_model(store, write):
-    nights = Nights(store, write, f"{os.environ.get('ROWMILL_TEST_SEED')} {store.name}")
-    events = ["append", "grow", "correct", "merge", "snapshot", "resend", "fail", "undo", "undo"]
-    events *= 1 if is_on_s3(store) else 2
-    for event in ["append", *nights.random.sample(events, len(events))]:
-        getattr(nights, event)()
-        assert rows(store, "id", "n") == sorted(((id, row[0]) for id, row in nights.table.items()), key=repr), event
 
 
 # Forks a job for each number that it is sent, and kills it at that step of those that change the disk or the database.

@@ -62,6 +62,8 @@ def run(definition: str, entity: str | None, as_json: bool, quiet: bool, **setti
 @click.argument("rejects_file", metavar="REJECTS")
 @click.argument("target", metavar="DEST|FILE.yaml")
 @click.option("--table", metavar="NAME", help="The table that the rows were rejected from.")
+@click.option("--schema", metavar="NAME", help="Its schema.")
+@click.option("--again", is_flag=True, default=None, help="Land them even over what later loads stored.")
 @click.option("--mode", type=click.Choice(["append", "merge"]), help="How to add them.")
 @click.option("--children", is_flag=True, default=None, help="Load their lists into the table's child tables.")
 @click.option("--evolve", is_flag=True, default=None, help="Let the rows widen the stored types.")

@@ -176,3 +176,9 @@ def test_a_stray_in_a_sheet_does_not_make_faults_of_the_true_values_beside_it():
 def test_a_column_may_come_under_an_alias(write):
     entity = Entity([Field("n", "INT"), Field("km", "INT", aliases=["distance"], min=0)])
     assert found(rowmill.check(write("a.csv", "n,distance", "1,5", "2,-5"), entity=entity)) == [(3, "km", "-5", "min")]
+
+
+def test_a_column_that_one_of_several_files_lacks_is_one_fault(write):
+    entity = rowmill.Entity([rowmill.Field("id", "INT"), rowmill.Field("n", "INT")])
+    faults = rowmill.check([write("a.csv", "id,n", "1,5"), write("b.csv", "id", "2")], entity=entity).faults
+    assert [(fault.source, fault.column) for fault in faults] == [("b.csv", "n")]

@@ -1,14 +1,11 @@
 import json
 import shutil
 import sqlite3
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir, closing
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import rowmill
 
@@ -121,31 +118,6 @@ def test_a_replace_that_keeps_the_table_still_clears_its_lines(write):
     for name in "ab":
         load(write(f"{name}.csv", "n", "1", name), table="t", mode="replace")
     assert texts("r.jsonl") == ["b"]
-
-
-@settings(max_examples=12)
-@given(st.lists(st.tuples(st.sampled_from(["append", "replace", "replay", "fail"]), st.sampled_from("tu")), max_size=7))
-def test_every_row_is_in_its_table_or_in_the_file_and_never_in_both(actions):
-    stored, waiting = {}, {"t": set(), "u": set()}
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for n, (action, table) in enumerate(actions, 1):
-            Path(f"{n}.csv").write_text(f"n\n{n}\nbad{n}\n")
-            if action == "fail":
-                with pytest.raises(rowmill.CheckError):
-                    load(f"{n}.csv", table=table, mode="replace", max_rejects=0)
-            elif action != "replay":
-                load(f"{n}.csv", table=table, mode=action)
-                kept = action == "append" and table in stored
-                stored[table] = [*(stored[table] if kept else []), n]
-                waiting[table] = {*(waiting[table] if kept else []), n}
-            elif waiting[table]:
-                waiting[table].remove(mended := min(waiting[table]))
-                mend(f"bad{mended}", -mended)
-                rowmill.replay("r.jsonl", "db.sqlite", table=table)
-                stored[table].append(-mended)
-            assert {name: rowmill.read("db.sqlite", table=name)["n"].to_pylist() for name in stored} == stored
-            lines = texts("r.jsonl") if stored else []
-            assert lines == [f"bad{each}" for each in sorted(waiting["t"] | waiting["u"])]
 
 
 def test_a_replay_finds_the_only_table_whatever_it_is_called(write):

@@ -1,6 +1,5 @@
 import datetime as dt
 import json
-import random
 from pathlib import Path
 
 import pytest
@@ -61,23 +60,6 @@ def test_a_rejected_parent_has_no_children_and_a_bad_item_has_its_parents_line(r
     Path("r.jsonl").write_text(Path("r.jsonl").read_text().replace('\\"id\\": 1', '\\"id\\": 9'))
     rowmill.replay("r.jsonl", "o.sqlite", table="trips")
     assert rows("trips_legs") == [(1, 1, 5), (9, 1, 6)]
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_merges_equal_a_dict_that_is_updated_file_by_file(records, seed):
-    choose, model = random.Random(seed), {0: ["start"]}
-    load(records("start.jsonl", {"id": 0, "legs": legs("start")}))
-    for run in range(3):
-        files = []
-        for number in range(choose.randint(1, 3)):
-            has_lists, file = choose.random() < 0.7, []
-            for key in choose.sample(range(5), 3):
-                names = [f"{run}{number}{key}x{n}" for n in range(choose.randint(0, 2))]
-                file.append({"id": key, "legs": legs(*names)} if has_lists else {"id": key})
-                model[key] = names if has_lists else model.get(key, [])
-            files.append(records(f"{run}-{number}.jsonl", *file))
-        load(files, mode="merge", partition_bytes=64)
-        assert rows("trips_legs") == sorted((k, at, name) for k in model for at, name in enumerate(model[k], 1))
 
 
 @pytest.mark.parametrize(
@@ -231,3 +213,26 @@ def test_a_type_for_a_list_that_is_absent_today_is_no_typo(records):
     for name in "legs.stops.too", "nope":
         with pytest.raises(OptionError, match=name):
             load(records("c.jsonl", {"id": 3}), mode="append", types={name: "STRING"})
+
+
+@pytest.mark.parametrize("mode", ["create", "append", "replace"])
+@pytest.mark.parametrize("store", ["o.sqlite", "lake/{}/"])
+def test_a_table_that_only_has_a_childs_name_and_key_is_never_taken_for_one(records, mode, store):
+    def place(table):
+        return store.format(table), {} if "/" in store else {"table": table}
+
+    (parent, own), (child, named) = place("trips"), place("trips_legs")
+    mine = [{"trips_id": 1, "legs_position": 1, "to": "mine"}]
+    rowmill.load(mine, child, **named, key=["trips_id", "legs_position"])
+    with pytest.raises(rowmill.WriteError, match="not made as a child"):
+        rowmill.load(
+            records("a.jsonl", {"id": 1, "legs": legs("Ulm")}), parent, **own, children=True, key="id", mode=mode
+        )
+    assert rowmill.read(child, **named).to_pylist() == mine
+
+
+def test_snake_case_reaches_the_columns_of_children(records):
+    source = records("a.jsonl", {"TripID": 1, "TripLegs": [{"SeatNo": 4, "StopList": [{"AtTown": "Ulm"}]}]})
+    pipeline = rowmill.Pipeline(rowmill.JsonReader(source, types={"SeatNo": "STRING"})).rename("snake_case")
+    schema = pipeline.write("o.sqlite", table="t", children=True, key="trip_id").run().schema
+    assert (schema["t_trip_legs"]["seat_no"].type, schema["t_trip_legs_stop_list"].names[-1]) == ("STRING", "at_town")

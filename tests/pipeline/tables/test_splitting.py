@@ -140,3 +140,14 @@ def test_the_loads_own_rejects_and_output_are_no_tables(write):
 def test_an_error_says_which_table_it_is_about(farm):
     with pytest.raises(OptionError, match="table 'rain': there is no column 'plot'"):
         rowmill.load("farm", "o.sqlite", each=True, key="plot")
+
+
+def test_a_file_that_is_sent_again_makes_no_table_of_its_own(write):
+    def tables():
+        rowmill.load("feed", "o.sqlite", each=True, mode="append")
+        return {name: table["id"].to_pylist() for name, table in rowmill.read_each("o.sqlite").items()}
+
+    write("feed/stops.csv", "id", "1"), write("feed/stops (1).csv", "id", "1"), write("feed/stops (2).csv", "id", "7")
+    assert tables() == {"stops": [1], "stops (2)": [7]}
+    Path("feed/stops.csv").unlink(), write("feed/stops (3).csv", "id", "1", "2")
+    assert tables() == {"stops": [1, 2], "stops (2)": [7]}

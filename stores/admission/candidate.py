@@ -1,27 +1,29 @@
 """An input as the ledger sees it: its place at once, and its content only on demand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 import attrs
 
 from rowmill.readers.files.file import File, codec_of
-from rowmill.stores.digests import Checksum, digest_of
+from rowmill.stores.digests import Checksum, digest_of, prefixes
 from rowmill.stores.ledger import Entry
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen(slots=False, eq=False)
 class Candidate:
-    """An input that asks to be loaded."""
+    """A file that asks to be loaded."""
 
     name: str
     entry: Entry
     """All that is known without reading it."""
-    file: File | None
+    file: File
     checksum: Callable[[], Checksum]
-    """Waits for the hash, so it is called only where the verdict depends on it."""
-    grows: Callable[[], bool]
+    """Waits for the hash, so it is called only where the answer depends on it."""
+    grows: bool
     """Whether its format is one record after another, to which more can be added."""
+    is_bad: bool = False
+    """An earlier attempt has left it out."""
 
     def digest(self) -> str:
         return self.checksum().digest
@@ -32,11 +34,17 @@ class Candidate:
 
     def equals(self, earlier: Entry) -> bool:
         """Whether it has that entry's content."""
-        if self.file and self.file.codec and codec_of(earlier.path):
+        if self.file.codec and codec_of(earlier.path):
             return earlier.digest == self.digest() or earlier.digest == self._stored_digest
         return earlier.size in (0, self.size) and earlier.digest == self.digest()
+
+    def starts(self, sizes: Collection[int]) -> dict[str, int]:
+        """For each of these sizes at which a line ends and more follows: the digest so far, with the count of lines."""
+        shorter = {size for size in sizes if size < self.size} if self.grows else set()
+        # Version 1 kept no size, so every line end is tried.
+        return dict(prefixes(self.file, None if 0 in shorter else shorter)) if shorter else {}
 
     @cached_property
     def _stored_digest(self) -> str:
         """Version 1 hashed a compressed file as it lay."""
-        return digest_of(self.file, decompress=False).digest if self.file else ""
+        return digest_of(self.file, decompress=False).digest

@@ -1,0 +1,128 @@
+"""A file and its copies in one run give the rows that they would give one at a time: the longest stands for all."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import cache
+
+from rowmill.schema.errors import ReadError, WriteError
+from rowmill.stores.admission.candidate import Candidate
+from rowmill.stores.admission.likeness import folder_of, likeness
+from rowmill.stores.ledger import Ledger, Selection, places_of
+from rowmill.stores.store import StoreWriter
+
+_HEAD_BYTES = 4096
+
+
+def without_copies(
+    selections: Mapping[Candidate, Selection], writer: StoreWriter, ledger: Ledger
+) -> dict[Candidate, Selection]:
+    """The selections, in which a file whose rows another input has too is skipped."""
+    chosen, groups = dict(selections), defaultdict(list)
+    for each in selections if not all(selection.held for selection in selections.values()) else ():
+        groups[likeness(each.entry), folder_of(each.entry.path), each.entry.recipe_digest].append(each)
+    for group in groups.values():
+        if len(group) > 1:
+            pairs = list(_contained(group, selections, may_grow=writer.mode == "merge" or not writer.reused_names))
+            _share_corrections(pairs, chosen, ledger)
+            _skip_contained(pairs, chosen, ledger)
+    _refuse_diverging(chosen)
+    return chosen
+
+
+def contains(longer: Candidate, shorter: Candidate) -> bool:
+    """Whether a file has all that another has, at its start. Any file starts like one that has only a header."""
+    if longer.size == shorter.size:
+        return longer.digest() == shorter.digest()
+    header_lines = 0 if shorter.file.suffix in (".jsonl", ".ndjson", ".json") else 1
+    return longer.starts([shorter.size] if shorter.size else []).get(shorter.digest(), 0) > header_lines
+
+
+def _contained(
+    group: Sequence[Candidate], selections: Mapping[Candidate, Selection], may_grow: bool
+) -> Iterator[tuple[Candidate, Candidate]]:
+    """Pairs of a file and one that it contains, the longest first. Of equal files, the earlier contains the later."""
+
+    @cache
+    def head(candidate: Candidate) -> bytes:
+        try:
+            with closing(candidate.file.blocks(size=_HEAD_BYTES)) as blocks:
+                return next(blocks, b"")
+        except ReadError:
+            return b""  # Damage is for the reader to report.
+
+    ordered = sorted(group, key=lambda each: (-each.size, not selections[each].held))
+    for position, longer in enumerate(ordered):
+        for shorter in (each for each in ordered[position + 1 :] if not selections[each].held):
+            is_elsewhere = places_of(longer.entry).isdisjoint(places_of(shorter.entry))
+            may_contain = longer.size == shorter.size or (may_grow and head(longer).startswith(head(shorter)))
+            if is_elsewhere and may_contain and contains(longer, shorter):
+                yield longer, shorter
+
+
+def _is_correction(selection: Selection) -> bool:
+    """Whether the file has changed, and takes the place of earlier rows or is refused for that."""
+    is_changed = not (selection.after_line or selection.known_lines)
+    return is_changed and bool(selection.replaces or selection.origin or selection.refusal)
+
+
+def _share_corrections(
+    pairs: Sequence[tuple[Candidate, Candidate]], chosen: dict[Candidate, Selection], ledger: Ledger
+) -> None:
+    """A copy of a corrected file is that correction, and no new data."""
+    for one, other in [*pairs, *((shorter, longer) for longer, shorter in pairs)] * 2:
+        correction, own = chosen[one], chosen[other]
+        if not _is_correction(correction) or own.held or own.refusal:
+            continue
+        if correction.refusal or one.is_bad:
+            chosen[other] = Selection(refusal=WriteError(f"{other.name} is a copy of {one.name}, which is left out."))
+        elif correction.replaces:
+            entries = [*correction.replaces, *own.replaces, *(ledger.family(own.origin) if own.origin else ())]
+            chosen[other] = Selection(replaces=list(dict.fromkeys(entries)))
+        elif not own.origin:
+            chosen[other] = Selection(origin=correction.origin)
+
+
+def _skip_contained(
+    pairs: Sequence[tuple[Candidate, Candidate]], chosen: dict[Candidate, Selection], ledger: Ledger
+) -> None:
+    first_with: dict[Candidate, Candidate] = {}
+    for longer, shorter in pairs:
+        outer, own = chosen[longer], chosen[shorter]
+        if outer.held and not (own.copy_of or _is_correction(own)):
+            holder = (entry for entry in ledger.family(outer.held.number) if entry.size >= shorter.size)
+            chosen[shorter] = Selection(held=next(holder, outer.held), copy_of=longer.entry)
+        elif outer.refusal or outer.copy_of or outer.held or _is_correction(own) != _is_correction(outer):
+            continue
+        elif longer.is_bad:
+            if longer.size == shorter.size:
+                error = WriteError(f"{shorter.name} is a copy of {longer.name}, which is left out.")
+                chosen[shorter] = Selection(refusal=error)
+        elif first_with.setdefault(shorter, longer) is not longer:
+            chosen[longer] = _diverging(longer, first_with[shorter])
+        elif not own.copy_of:
+            chosen[shorter] = Selection(copy_of=longer.entry)
+
+
+def _refuse_diverging(chosen: dict[Candidate, Selection]) -> None:
+    """Two files that go on from the same rows, or correct them, in different ways may share some of their new lines."""
+    first_with: dict[tuple[int, str], Candidate] = {}
+    for candidate, selection in chosen.items():
+        if (selection.after_line or selection.known_lines) and selection.origin and not candidate.is_bad:
+            first = first_with.setdefault((selection.origin, candidate.entry.recipe_digest), candidate)
+            if first is not candidate:
+                chosen[candidate] = _diverging(candidate, first)
+    for candidate, selection in chosen.items():
+        origins = {selection.origin, *(entry.number for entry in selection.replaces)}
+        longer = (first_with.get((origin, candidate.entry.recipe_digest)) for origin in origins)
+        if _is_correction(selection) and (copy := next(filter(None, longer), None)):
+            chosen[candidate] = _diverging(candidate, copy)
+
+
+def _diverging(candidate: Candidate, other: Candidate) -> Selection:
+    return Selection(
+        refusal=WriteError(
+            f"{candidate.name} and {other.name} are different versions of one file, so which rows are new cannot "
+            "be told. Take one out of the inputs, or use `again=True` to load both whole."
+        )
+    )

@@ -1,0 +1,72 @@
+"""Tell from its path whether a file may be one that was loaded before, and has been moved, copied or compressed."""
+
+import os
+import re
+
+from rowmill.readers.files.copy_marks import without_copy_marks
+from rowmill.readers.files.file import codec_of
+from rowmill.stores.ledger import Entry
+
+
+def folder_and_name(path: str) -> tuple[str, str]:
+    folder, _, name = path.replace("\\", "/").rpartition("/")
+    return folder, name
+
+
+def unpacked(path: str) -> str:
+    return path.rpartition(".")[0] if codec_of(path) else path
+
+
+def without_doubtful_query(path: str) -> str:
+    """A URL without the hash of what may be a token. Ledgers of version 2 have it so."""
+    return re.sub(r"#~[0-9a-f]{16}", "", path) if "#~" in path else path
+
+
+def likeness(entry: Entry) -> tuple[str, ...]:
+    """What a file keeps when it is moved, copied or compressed. Folders such as `day=1` are part of its data."""
+    folder, name = folder_and_name(unpacked(without_doubtful_query(entry.path)))
+    return without_copy_marks(name).lower(), entry.part, *(part for part in folder.split("/") if "=" in part)
+
+
+def folder_of(path: str) -> tuple[str, ...]:
+    """A copy of an archive, or of a folder, counts as the same one."""
+    return tuple(map(without_copy_marks, folder_and_name(path)[0].split("/")))
+
+
+def share_folder(one: Entry, other: Entry) -> bool:
+    pairs = (one.path, other.path), (one.relative, other.relative)
+    return any(first and second and folder_of(first) == folder_of(second) for first, second in pairs)
+
+
+def lies_beside(one: Entry, other: Entry) -> bool:
+    """Whether they have one name in one folder, but for the marks of a copy."""
+    return likeness(one) == likeness(other) and share_folder(one, other)
+
+
+def log_name(entry: Entry) -> str:
+    """`app` for `app.csv`, and for `app.1.csv`, which moves on to `app.2.csv`."""
+    return re.sub(r"(\.\d{1,3})?\.\w+$", "", likeness(entry)[0])
+
+
+def logs_rotated_to(entry: Entry) -> list[str]:
+    """The `log_name` of each file that a rotation might have given this name, as `app` for `app-2031-05-02.csv`."""
+    stem = likeness(entry)[0].rpartition(".")[0]
+    return [stem[: mark.start()] for mark in re.finditer(r"(?<=.)[._ -]", stem)]
+
+
+def is_old_log(entry: Entry) -> bool:
+    """Whether it is numbered as `app.1.csv` is."""
+    return bool(re.search(r".\.\d{1,3}\.\w+$", likeness(entry)[0]))
+
+
+def modified_at(entry: Entry) -> str:
+    """The time of modification in a local file's version. A file keeps it when it is renamed or compressed."""
+    return found[1] if (found := re.match(r"\d+:(\d+)\b", entry.version)) else ""
+
+
+def has_left(sighting: Entry) -> bool:
+    """Whether the local file that was seen is no longer at its path."""
+    try:
+        return modified_at(sighting) != str(os.stat(sighting.path).st_mtime_ns)  # noqa: PTH116
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
