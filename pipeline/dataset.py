@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.failure import Failure
 from rowmill.pipeline.pipeline import Pipeline
@@ -56,6 +57,7 @@ class Dataset:
             title, ("column", "type", "nulls", "distinct", "min", "max", "most common"), rows, self.notices
         )
 
+    @override
     def __repr__(self) -> str:
         fields = self.entity.fields[:_SHOWN_COLUMNS]
         names, types = (
@@ -78,6 +80,7 @@ class MemoryDataset(Dataset):
     table: pa.Table
 
     @classmethod
+    @override
     def load(cls, source: Any, **settings: Any) -> Self:
         records = TableWriter()
         found = _examine(source, [records], settings)

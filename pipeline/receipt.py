@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
+from typing_extensions import override
 
 from rowmill.pipeline.failure import Failure
 from rowmill.pipeline.planning.plan import Finding
@@ -198,6 +199,7 @@ class Receipt:
         rows = [(field.name, field.type, field.details) for field in self.entity]
         return html_table(title, ("column", "type", "details"), rows, [*lines, *self.notices])
 
+    @override
     def __repr__(self) -> str:
         from rowmill.writers.console.terminal import printable
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import NothingToRead, find_files
@@ -77,6 +78,7 @@ class PathSource(Reader):
             self._piped[:] = readers  # A pipe gives its content only once.
         return readers
 
+    @override
     def __repr__(self) -> str:
         paths = [self.source] if is_path(self.source) else self.source
         return f"PathSource({', '.join(repr(masked(as_path(path))) for path in paths)})"

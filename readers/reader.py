@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import find_files
@@ -105,6 +106,7 @@ class FileReader(Reader, FileAccess):
         paths = [self._standard_input if path == "-" else path for path in self.path]
         return find_files(paths, self, self.suffixes)
 
+    @override
     def inputs(self) -> list[Input]:
         return [
             Input(
@@ -117,6 +119,7 @@ class FileReader(Reader, FileAccess):
             for file in self.files()
         ]
 
+    @override
     def tables(self, notices: list[str]) -> list[NamedReader]:
         from rowmill.readers.files.grouping import by_table
 
@@ -152,9 +155,11 @@ class UnreadSource(Reader):
     error: RowmillError
     file: File | None = None
 
+    @override
     def inputs(self) -> list[Input]:
         raise self.error
 
+    @override
     def tables(self, notices: list[str]) -> list[NamedReader]:
         from rowmill.readers.files.grouping import by_table
 

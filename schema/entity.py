@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.entity_file import FORMAT_VERSION, read_entities, save_text, without_version
 from rowmill.schema.errors import OptionError, listing, suggest
@@ -140,6 +141,7 @@ class Field:
     def details(self) -> str:
         return " ".join(f"{key}={value!r}" for key, value in self.to_dict().items() if key not in ("name", "type"))
 
+    @override
     def __repr__(self) -> str:
         return f"Field({', '.join(f'{key}={value!r}' for key, value in self.to_dict().items())})"
 
@@ -305,6 +307,7 @@ class Entity:
     def _title(self) -> str:
         return f"Entity with key {listing(self.key)}" if self.key else "Entity"
 
+    @override
     def __repr__(self) -> str:
         width = max((len(repr(name)) for name in self.names), default=0)
         lines = [self._title, *(f"  {f.name!r:{width}}  {f.type} {f.details}".rstrip() for f in self)]

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.advice import about_value
 from rowmill.schema.arrays import Mask, Numbers, scalar, take
@@ -71,6 +72,7 @@ class ConversionError(RowmillError):
         super().__init__(errors)
         self.row_errors = errors
 
+    @override
     def __str__(self) -> str:
         first = self.row_errors[0]
         value = quote(to_text(first.values[:1])[0].as_py())

@@ -6,6 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from typing_extensions import override
+
 from rowmill.schema.entity import Entity, referred
 from rowmill.schema.entity_file import FORMAT_VERSION, read_entities, save_text, without_version
 from rowmill.schema.errors import OptionError, listing, suggest
@@ -89,12 +91,15 @@ class Schema(Mapping[str, Entity]):
         self.order = parents_first(tables, self.links)
         """The tables, parents first."""
 
+    @override
     def __getitem__(self, name: str) -> Entity:
         return self._tables[name]
 
+    @override
     def __iter__(self) -> Iterator[str]:
         return iter(self._tables)
 
+    @override
     def __len__(self) -> int:
         return len(self._tables)
 
@@ -139,6 +144,7 @@ class Schema(Mapping[str, Entity]):
     def _repr_html_(self) -> str:
         return "".join(entity.as_html(f"{name}: ") for name, entity in self.items())
 
+    @override
     def __repr__(self) -> str:
         return "\n".join(f"{name}: {entity!r}" for name, entity in self.items())
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.casting import cast_column, cast_table, plain_layout
@@ -117,6 +118,7 @@ class Change(NamedTuple):
     """None for a new column. If it is `untyped`, the column holds only nulls."""
     new: Field
 
+    @override
     def __str__(self) -> str:
         if self.old is None:
             return f"adds column {quote(self.new.name)} as {self.new.type}"

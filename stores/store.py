@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity
@@ -86,6 +87,7 @@ class StoreStage(Stage):
         """
         raise NotImplementedError
 
+    @override
     def write(self, encoded: Any, lacking: Collection[str] = ()) -> None:
         """Add rows. In mode merge, a row whose key is stored updates that row in place, and no key comes twice.
 
@@ -94,6 +96,7 @@ class StoreStage(Stage):
         """
         raise NotImplementedError
 
+    @override
     def finish(self, entity: Entity, entries: Sequence[Entry] = ()) -> None:
         """`entries` go at the end of the ledger. A store never looks into them, and never changes earlier ones."""
 
@@ -141,12 +144,14 @@ class Store(Destination):
         """The other tables whose remembered entities have `references`."""
         return {}
 
+    @override
     def check(self, entity: Entity) -> None:
         """When `stored` is set, the entity lacks the stored columns that the input lacks.
 
         Its fields differ from the stored ones only where INT grew, or `evolve` or `track` widened, typed or added one.
         """
 
+    @override
     def stage(self, entity: Entity) -> StoreStage:
         raise NotImplementedError
 

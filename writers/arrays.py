@@ -7,6 +7,7 @@ from typing import IO, Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
@@ -27,12 +28,15 @@ class ArrayWriter(FileWriter):
     arrays: dict[str, Numbers] = attrs.field(factory=dict, init=False, eq=False, repr=False)
     """An array for each column, masked if it has nulls. What NumPy has no type for is held as Python objects."""
 
+    @override
     def open(self, job: Job) -> AbstractContextManager[Destination]:
         return nullcontext(_ArraysInMemory(self.arrays)) if self.path is None else super().open(job)
 
+    @override
     def encoder(self, entity: Entity) -> Callable[[pa.Table], Any]:
         return encode_columns
 
+    @override
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         return NpzSink(stream, entity, job.notices)
 
@@ -50,6 +54,7 @@ class _ArraysInMemory(Destination):
     def __init__(self, published: dict[str, Numbers]) -> None:
         self._published = published
 
+    @override
     def stage(self, entity: Entity) -> Stage:
         return _MemoryStage(entity, self._published)
 
@@ -59,13 +64,16 @@ class _MemoryStage(Stage):
         self._tables, self._published = [arrays.empty_table(entity.schema)], published
         self._ready: dict[str, Numbers] = {}
 
+    @override
     def write(self, encoded: pa.Table) -> None:
         self._tables.append(encoded)
 
+    @override
     def finish(self, entity: Entity) -> None:
         table, self._tables = pa.concat_tables(self._tables), []
         self._ready = dict(zip(table.column_names, map(as_numpy, table.columns), strict=True))
 
+    @override
     def commit(self) -> None:
         self._published.clear()
         self._published.update(self._ready)

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.writers.writer import Destination, Job, Stage, Writer
@@ -27,6 +28,7 @@ class BatchWriter(Protocol):
 class CustomWriter(Writer):
     target: BatchWriter
 
+    @override
     def open(self, job: Job) -> AbstractContextManager[Destination]:
         return nullcontext(_Custom(self.target))
 
@@ -37,16 +39,20 @@ class _Custom(Destination, Stage):
     def __init__(self, target: BatchWriter) -> None:
         self._target, self.name = target, type(target).__name__
 
+    @override
     def stage(self, entity: Entity) -> Stage:
         self._target.begin(entity)
         return self
 
+    @override
     def write(self, encoded: pa.Table) -> None:
         for batch in encoded.to_batches():
             self._target.write(batch)
 
+    @override
     def commit(self) -> None:
         self._target.commit()
 
+    @override
     def abort(self) -> None:
         self._target.abort()

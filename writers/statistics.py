@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.statistics.summary import Summary, capacity_for
@@ -15,6 +16,7 @@ class StatisticsWriter(Writer):
     summaries: dict[str, Summary] = attrs.field(factory=dict, init=False, repr=False)
     """By column, once a run has committed."""
 
+    @override
     def open(self, job: Job) -> AbstractContextManager[Destination]:
         return nullcontext(_Summaries(self.summaries))
 
@@ -25,6 +27,7 @@ class _Summaries(Destination):
     def __init__(self, published: dict[str, Summary]) -> None:
         self._published = published
 
+    @override
     def stage(self, entity: Entity) -> Stage:
         return _StatisticsStage(entity, self._published)
 
@@ -39,9 +42,11 @@ class _StatisticsStage(Stage):
         self._entity, self._published = entity, published
         self._gathered: list[Summary] = []
 
+    @override
     def write(self, encoded: list[Summary]) -> None:
         self._gathered = list(map(Summary.__add__, self._gathered, encoded)) if self._gathered else encoded
 
+    @override
     def commit(self) -> None:
         gathered = self._gathered or [Summary.of(pa.nulls(0, field.arrow)) for field in self._entity]
         self._published.clear()

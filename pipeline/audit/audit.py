@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import attrs
+from typing_extensions import override
 
 from rowmill.pipeline.audit.auditor import Auditor, LateFaults, entity_names
 from rowmill.pipeline.audit.result import EXTRA_COLUMN, MISSING_COLUMN, REFERENCES, CheckResult, Fault
@@ -122,11 +123,13 @@ class Audit(TableLoad):
 
     is_unsettled = False
 
+    @override
     def settle_types(self) -> None:
         self.is_unsettled = True
         super().settle_types()
         self.is_unsettled = False
 
+    @override
     def _leave_out_incomplete(self) -> None:
         """They are listed by `column_faults`."""
 
@@ -136,6 +139,7 @@ class Audit(TableLoad):
         own = with_null_objects_spread(entity, self.entity).names
         return [name or each for name, each in zip(entity_names(self.lineage, own), own, strict=True)]
 
+    @override
     def _fitted(self, plan: TypePlan) -> TypePlan:
         """A missing column is one fault, and not one for each row."""
         assert self.entity is not None
@@ -146,6 +150,7 @@ class Audit(TableLoad):
         entity = Entity(fields, contract.key if names.issuperset(contract.key) else (), rules_within(contract, names))
         return attrs.evolve(plan, entity=entity)
 
+    @override
     def _begin(self, plan: TypePlan, faults: Sequence[RowsAtFault]) -> Attempt:
         self.tally = FaultTally(plan.entity, self.most, self.called)
         return AuditAttempt(self, plan, self._engine)
@@ -171,6 +176,7 @@ class AuditAttempt(Attempt):
         given = {name: getattr(self.transform, name) for name in option_names(type(self.transform))}
         self.transform = Auditor(**given, found_late=audit.found_late or (), most=max(audit.most, EXAMPLE_ROWS))
 
+    @override
     def _start_checks(self) -> list[tuple[int | None, Running]]:
         entity = self.plan.entity
         wanted: dict[tuple[str, ...], tuple[str, bool]] = {(f.name,): ("unique", f.warns) for f in entity if f.unique}
@@ -189,15 +195,18 @@ class AuditAttempt(Attempt):
             self._kinds[running] = kind
         return [(None, running) for running in self._kinds]
 
+    @override
     def _watch_repeats(self) -> dict[Running, str]:
         return {}
 
+    @override
     def accept(self, number: int, result: TaskResult) -> None:
         assert result.encoded is not None
         for running, summary in zip(self._kinds, result.summaries, strict=True):
             running.add(summary)
         self._audit.tally.add(*result.encoded)
 
+    @override
     def finish_checks(self) -> None:
         found_late = []
         with self._working:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.audit.result import REFERENCES
 from rowmill.pipeline.checks.check import RowsAtFault
@@ -71,6 +72,7 @@ class Auditor(Transform):
     most: int
     """How many rows of each error to give the cells of."""
 
+    @override
     def apply(
         self, converter: Converter, batch: ConvertedBatch, ordinal: int, span: range | None, result: TaskResult
     ) -> None:

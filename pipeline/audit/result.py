@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
+from typing_extensions import override
 
 from rowmill.schema.errors import plural
 from rowmill.schema.markup import html_table
@@ -133,6 +134,7 @@ class CheckResult:
         listed = {"inputs": list(self.inputs), "counts": counts, "faults": [each._asdict() for each in self.faults]}
         return {name: getattr(self, name) for name in figures} | listed | {"notices": list(self.notices)}
 
+    @override
     def __repr__(self) -> str:
         return "\n".join([self.summary(), *(f"  {c.faults:,} × {c.rule!r} in {c.subject!r}" for c in self.counts)])
 

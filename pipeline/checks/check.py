@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity
@@ -31,6 +32,7 @@ class RowsAtFault(CheckError):
         super().__init__(f"a row {reason}. {advice}")
         self.places, self.columns, self.reason, self.advice = places, columns, reason, advice
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return RowsAtFault, (self.places, self.columns, self.reason, self.advice)
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
 from rowmill.schema.arrays import Numbers, from_numpy
@@ -21,6 +22,7 @@ class HasParent(Check):
 
     reference: Reference
 
+    @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         return _Gathering(self.reference, surroundings.memory)
 
@@ -35,9 +37,11 @@ class _Gathering(Running):
         self._reference, self._rows = reference, SortedSpill([_PLACE], memory)
         self.summarize = partial(_placed, reference.needs)
 
+    @override
     def add(self, summary: pa.Table) -> None:
         self._rows.add(summary)
 
+    @override
     def finish(self) -> None:
         reference = self._reference
         if len(places := reference.orphans(self._rows.blocks())):
@@ -45,5 +49,6 @@ class _Gathering(Running):
             advice = "Its foreign key forbids that. Load that table first, or correct the value."
             raise RowsAtFault(places, reference.columns, reason, advice)
 
+    @override
     def close(self) -> None:
         self._rows.close()

@@ -2,6 +2,7 @@
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, Running, Surroundings
 from rowmill.schema.arrays import Numbers
@@ -24,6 +25,7 @@ class RowCount(Check):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise OptionError(f"row_count: min {self.min:,} is above max {self.max:,}, so no load can pass.")
 
+    @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         return _Counting(self)
 
@@ -37,9 +39,11 @@ class _Counting(Running):
         self.check, self.rows = check, 0
         self.summarize = _count
 
+    @override
     def add(self, summary: int) -> None:
         self.rows += summary
 
+    @override
     def finish(self) -> None:
         check, rows = self.check, self.rows
         if check.exactly is not None and rows != check.exactly:

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 from dateutil.relativedelta import relativedelta
+from typing_extensions import override
 
 from rowmill.schema import zones
 from rowmill.schema.arrays import Mask, Numbers, from_numpy
@@ -63,6 +64,7 @@ class Resolution(NamedTuple):
         whole_days = span == dt.timedelta(span.days)
         return cls.parse(f"{span.days}d" if whole_days else f"{span // dt.timedelta(microseconds=1)}us")
 
+    @override
     def __str__(self) -> str:
         sizes = ((names.split()[0], max(unit), self[unit.index(max(unit))]) for names, unit in _UNITS.items())
         return next(

@@ -5,6 +5,7 @@ import datetime as dt
 import attrs
 import pyarrow as pa
 from dateutil.relativedelta import relativedelta
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, Running, Surroundings
 from rowmill.pipeline.checks.time_grid import Resolution, TickClock
@@ -59,6 +60,7 @@ class TimeSeries(Check):
         if (self.length or 0) > MAX_LENGTH:
             raise OptionError(f"time_series: no series has a length of {self.length:,}.")
 
+    @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         clock = self._clock(entity[self.time])
         series = Series(self.time, self.ids, clock, self._origin(clock), self.length, self._step(clock))

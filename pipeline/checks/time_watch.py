@@ -8,6 +8,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Running, Surroundings
 from rowmill.pipeline.checks.stored_rows import StoredRows, replacing_keys
@@ -92,6 +93,7 @@ class Watching(Running):
         self.summarize = self._series.summarize
         self._stored.read(self)
 
+    @override
     def add(self, summary: _Summary) -> None:
         self._take(summary[0], stored=False)
         self._stored.replace(summary[1])
@@ -113,6 +115,7 @@ class Watching(Running):
                 rows = part.strays.rows + (self._strays.rows if self._strays else 0)
                 self._strays = min(part.strays, self._strays or part.strays)._replace(rows=rows)
 
+    @override
     def finish(self) -> None:
         self._stored.finish()
         series = self._series
@@ -193,6 +196,7 @@ class Watching(Running):
         )
         return f"time_series: {' '.join(sentences)} Mend the input, or change the check.{local}"
 
+    @override
     def close(self) -> None:
         for spill in (self._edges, self._waiting, self._stored):
             spill.close()

@@ -6,6 +6,7 @@ from functools import partial
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, Running, Surroundings
 from rowmill.pipeline.checks.repeats import RepeatFault
@@ -35,6 +36,7 @@ class Unique(Check):
         if not self.columns:
             raise OptionError("unique needs at least one column.")
 
+    @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         if surroundings.merge_key and set(surroundings.merge_key) <= set(self.columns):
             # Any stored row that a new one agrees with is replaced by it.
@@ -70,10 +72,12 @@ class _Comparing(Running):
     def _add_stored(self, table: pa.Table) -> None:
         self.rows.add(_sorted_keys(self.columns, table, np.full(table.num_rows, _STORED, np.int64)))
 
+    @override
     def add(self, summary: tuple[pa.Table, pa.Table | None]) -> None:
         self.rows.add(summary[0])
         self.stored.replace(summary[1])
 
+    @override
     def finish(self) -> None:
         self.stored.finish()
         repeats, rivals, repeated = [], [], set()
@@ -91,6 +95,7 @@ class _Comparing(Running):
             reason = f"repeats {' or '.join(sorted(repeated))} row"
             raise RepeatFault(np.concatenate(repeats), np.concatenate(rivals), self.columns, reason, advice)
 
+    @override
     def close(self) -> None:
         self.rows.close()
         self.stored.close()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+from typing_extensions import override
 
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.execution.outputs import Output
@@ -53,6 +54,7 @@ def _with_only_table(writer: Writer) -> Writer:
 class Replay(TableLoad):
     """A load whose inputs depend on the ledger, which records the rejects that each replay landed."""
 
+    @override
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self.checks = checks_on_rows(self.checks)
@@ -67,6 +69,7 @@ class Replay(TableLoad):
     def _path(self) -> str:
         return self.settings.rejects or ""
 
+    @override
     def _found(self) -> list[Input]:
         """One that stands for the file, until the ledger has said which of its lines are wanted."""
         self._rejects = list(read_rejects(self._path))
@@ -74,6 +77,7 @@ class Replay(TableLoad):
         name = table_name_of(self._rejects[0]["source"] if self._rejects else self._path)
         return [Input(name=self._path, partitions=lambda: iter(()), table_name=name)]
 
+    @override
     def _admit(self, engine: Engine, stack: ExitStack) -> None:
         self.inputs, self._fates = [], [Fates(output.ledger) for output in self.outputs]
         self._sources: list[dict[int, Entry]] = [{} for _ in self.outputs]
@@ -146,6 +150,7 @@ class Replay(TableLoad):
                 f"{way} them through the same definition."
             )
 
+    @override
     def _no_columns(self, input: Input) -> ReadError:
         return ReadError(f"{self._path}: none of these rows can be read yet. Mend their `text`, and replay.")
 
@@ -167,6 +172,7 @@ class Replay(TableLoad):
                     failed[_key(candidates.pop(next(same, 0)))] = {"column": now["column"], "reason": now["reason"]}
         return failed
 
+    @override
     def _entries(self, output: Output) -> list[Entry]:
         entries, sources = [], self._sources[self._opened.index(output)]
         for entry, number in zip(super()._entries(output), sorted(output.takes), strict=True):
@@ -184,6 +190,7 @@ class Replay(TableLoad):
                 entries.append(attrs.evolve(entry, path=path, part=part, origin=origin, nested=source.nested, **facts))
         return entries
 
+    @override
     def rejects_change(self) -> RejectsChange | None:
         if stale := sum(each["reason"].endswith(OUT_OF_DATE) for each in self._failed_again.values()):
             self.notices.append(f"{self._path}: {_PASSED_OVER[Fate.OUTDATED].format(plural(stale, 'row'))}.")

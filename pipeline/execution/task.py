@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import attrs
+from typing_extensions import override
 
 from rowmill.pipeline.execution.converter import ConvertedBatch, Converter
 from rowmill.pipeline.execution.result import TaskResult
@@ -69,6 +70,7 @@ class ExamineTask(Task):
     proposal: Transform | None = None
     """Take them on to the outputs, under types that are not yet confirmed."""
 
+    @override
     def _fill(self, converter: Converter, result: TaskResult) -> None:
         try:
             result.evidence = evidence = converter.examine(self.depth)
@@ -95,6 +97,7 @@ class ConvertTask(Task):
     converted: ConvertedBatch | None = None
     rows: range | None = None
 
+    @override
     def _fill(self, converter: Converter, result: TaskResult) -> None:
         result.used = self.conversions
         converted = converter.convert(self.conversions, self.converted)

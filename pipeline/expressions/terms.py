@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.expressions.syntax import Node
 from rowmill.schema import arrays
@@ -60,6 +61,7 @@ class Term(NamedTuple):
         """For Arrow functions, which are quicker with a constant than with a column of it."""
         return self.run(frame) if self.constant is None else self.constant
 
+    @override
     def __str__(self) -> str:
         kind = "text" if pa.types.is_string(self.dtype) else type_name(self.dtype)
         return f"{self.node.written if self.node.form == 'text' else quote(self.node.written)} ({kind})"

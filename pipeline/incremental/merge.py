@@ -5,6 +5,7 @@ from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import RowsAtFault, Surroundings
 from rowmill.pipeline.incremental.edit import Displacing, Edit, HeldBatch
@@ -40,11 +41,13 @@ class Merge(Edit):
         self._unfilled: dict[str, list[HeldBatch]] = {}
         """The batches that lack a required column."""
 
+    @override
     def add(self, input: int, rows: HeldRows) -> None:
         super().add(input, rows)
         for name in self._required.intersection(rows.lacking) if rows.table.num_rows else ():
             self._unfilled.setdefault(name, []).append(self.batches[-1])
 
+    @override
     def spare(self, rejected: pa.Table) -> bool:
         names = match_names(rejected.column_names, self.entity.names)
         keys = self.as_loaded(rejected.rename_columns(names), self._columns)
@@ -65,6 +68,7 @@ class Merge(Edit):
     def _input_of(self, rows: Numbers) -> Numbers:
         return self._inputs[np.searchsorted(self._starts, rows, "right") - 1]
 
+    @override
     def resolve(self) -> None:
         if self._writer.delete_missing and not self.size:
             raise WriteError(
@@ -188,9 +192,11 @@ class Merge(Edit):
         beaten = (keys[found][1:] == keys[found][:-1]) & (inputs[1:] == inputs[:-1])
         return np.delete(found, np.flatnonzero(beaten))
 
+    @override
     def applied(self) -> Iterator[Numbers]:
         return (to_numpy(self.spill.get(batch.places)[0])[self._applies[batch.span]] for batch in self.batches)
 
+    @override
     def rows(self) -> Iterator[HeldRows]:
         names = [str(position) for position in range(len(self.entity) + 1)]
         with closing(SortedSpill([_WINNER, _ROW], self.memory // 2)) as mixed:
@@ -223,16 +229,19 @@ class Merge(Edit):
             lacking = frozenset(name for name, is_given in zip(names, pattern, strict=True) if not is_given)
             yield HeldRows(table, places, lacking).some(which.ravel() == index)
 
+    @override
     def displacing(self) -> Displacing | None:
         def rows() -> Iterator[tuple[int, pa.Table]]:
             return ((batch.input, self.spill.get(batch.rows).select(self._columns)) for batch in self.batches)
 
         return None if self._writer.keep_stored else Displacing(self._key, rows, self._latest)
 
+    @override
     def surroundings(self, memory: int) -> Surroundings:
         stays = self.store.stored is not None and not self._writer.delete_missing
         return Surroundings(memory, self.store.scan if stays else None, self.entity.key)
 
+    @override
     def close(self) -> None:
         self._sorted.close()
         super().close()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Surroundings
 from rowmill.pipeline.incremental.edit import Displacing, Edit, row_keys
@@ -65,11 +66,13 @@ class Replacement(Edit):
         self._new: pa.Table | None = None
         self._values: dict[int, list[pa.Table]] = {}
 
+    @override
     def add(self, input: int, rows: HeldRows) -> None:
         super().add(input, rows)
         if self._by:
             self._values.setdefault(input, []).append(_distinct(rows.table.select(self._by))[0])
 
+    @override
     def resolve(self) -> None:
         values = {input: _distinct(pa.concat_tables(tables))[0] for input, tables in self._values.items()}
         self.slices = {input: slices_of(each, self.entity) for input, each in values.items()}
@@ -92,6 +95,7 @@ class Replacement(Edit):
             self.counts[what] += count
         self.left_out = self.size - self.counts["inserted"]
 
+    @override
     def displacing(self) -> Displacing | None:
         new = self._new
         return None if new is None else Displacing(self._by, lambda: [(None, new)], are_slices=True)
@@ -125,11 +129,13 @@ class Replacement(Edit):
     def _wanted(self, input: int, rows: HeldRows) -> HeldRows:
         return rows.some(self._positions(rows.table, self._matches[-1]) >= 0) if input in self._again else rows
 
+    @override
     def rows(self) -> Iterator[HeldRows]:
         for batch in self.batches:
             rows = self._wanted(batch.input, self.held(batch))
             yield rows._replace(lacking=rows.lacking & self.store.defaulted)
 
+    @override
     def surroundings(self, memory: int) -> Surroundings:
         if self.store.stored is None:
             return Surroundings(memory)

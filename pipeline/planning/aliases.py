@@ -5,6 +5,7 @@ from functools import partial
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import merge_entities
@@ -32,14 +33,17 @@ class Aliases(Step):
     later: Sequence[Step]
     """A column that one of these steps names is left to it."""
 
+    @override
     def destination(self, column: str) -> str:
         name = column if column in self.exact else self.names.get(folded(column), column)
         return column if name != column and any(_names(step, column) for step in self.later) else name
 
+    @override
     def carried(self, written: Written) -> Written:
         names = [self.destination(name) for name in written]
         return {name: texts for name, texts in zip(names, written.values(), strict=True) if names.count(name) == 1}
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         sources: dict[str, list[Field]] = {}
         for field in entity:

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from typing_extensions import override
 
 from rowmill.pipeline.planning.conventions import settled_by
 from rowmill.pipeline.rejects.file import Reject
@@ -59,6 +60,7 @@ class RejectsReader(Reader):
             batches.setdefault(repr((reject["source"], reject["replay"])), []).append(reject)
         return list(batches.values())
 
+    @override
     def inputs(self) -> list[Input]:
         return [self._input(batch) for batch in self.batches()]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.steps.fingerprint import fingerprint
 from rowmill.pipeline.steps.step import Bound, Rows, Step
@@ -33,6 +34,7 @@ class Apply(Step):
         if not callable(self.function) or not isinstance(self.entity, Entity | None):
             raise OptionError("Apply takes a function from table to table and, optionally, an Entity.")
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         result = self._probe(entity) if self.entity is None else self.entity
 
@@ -75,15 +77,19 @@ class Apply(Step):
             raise OptionError(f"{self._name} returned {type(returned).__name__}. It must return a pyarrow.Table.")
         return pa.Table.from_arrays([plain_layout(column) for column in returned.columns], returned.column_names)
 
+    @override
     def destination(self, column: str) -> str | None:
         return None
 
+    @override
     def copies(self, column: str) -> set[str]:
         return {column}
 
+    @override
     def uses(self, column: str) -> bool:
         return True
 
+    @override
     def recipe(self) -> object:
         function = getattr(self.function, "func", self.function)
         name = getattr(function, "__qualname__", type(function).__qualname__)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 
 import attrs
+from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.schema.entity import Entity
@@ -28,12 +29,15 @@ class Select(Step):
 
     columns: tuple[str, ...] = attrs.field(converter=as_names, metadata=about("The columns to keep, in order."))
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         return _keep(entity, list(self.columns))
 
+    @override
     def destination(self, column: str) -> str | None:
         return column if column in self.columns else None
 
+    @override
     def recipe(self) -> object:
         return {"select": list(self.columns)}
 
@@ -44,13 +48,16 @@ class Drop(Step):
 
     columns: tuple[str, ...] = attrs.field(converter=as_names, metadata=about("The columns to leave out."))
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         dropped = {entity[name].name for name in self.columns}
         return _keep(entity, [name for name in entity.names if name not in dropped])
 
+    @override
     def destination(self, column: str) -> str | None:
         return None if column in self.columns else column
 
+    @override
     def recipe(self) -> object:
         return {"drop": sorted(self.columns)}
 
@@ -81,6 +88,7 @@ class Rename(Step):
         converter=_new_names, metadata=about("Old names with new ones, or snake_case for every column.")
     )
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         for name in () if isinstance(self.names, str) else self.names:
             entity[name]
@@ -99,8 +107,10 @@ class Rename(Step):
 
         return Bound(renamed, apply)
 
+    @override
     def destination(self, column: str) -> str:
         return snake_case(column) if isinstance(self.names, str) else self.names.get(column, column)
 
+    @override
     def recipe(self) -> object:
         return {"rename": self.names}

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step, Written
 from rowmill.pipeline.steps.values import by_column
@@ -48,6 +49,7 @@ class Filter(Step):
     drops_rows = True
     expression: str = attrs.field(metadata=about("A condition, such as: value >= 0 and site != 'test'"))
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         from rowmill.pipeline.expressions.expression import bind_condition
 
@@ -59,11 +61,13 @@ class Filter(Step):
 
         return Bound(entity, apply)
 
+    @override
     def uses(self, column: str) -> bool:
         from rowmill.pipeline.expressions.syntax import parse
 
         return column in parse(self.expression).columns
 
+    @override
     def recipe(self) -> object:
         return {"filter": self.expression}
 
@@ -74,6 +78,7 @@ class Derive(Step):
 
     columns: Mapping[str, str] = attrs.field(converter=_expressions, metadata=about("Names with their expressions."))
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         from rowmill.pipeline.expressions.expression import bind_column
         from rowmill.pipeline.expressions.syntax import parse
@@ -101,15 +106,18 @@ class Derive(Step):
 
         return Bound(entity, apply)
 
+    @override
     def destination(self, column: str) -> str | None:
         return None if column in self.columns else column
 
+    @override
     def carried(self, written: Written) -> Written:
         after = dict(written)
         for name, expression in self.columns.items():
             _rewritten(after, name, expression)
         return after
 
+    @override
     def copies(self, column: str) -> set[str]:
         from rowmill.pipeline.expressions.syntax import parse, passed_through
 
@@ -118,10 +126,12 @@ class Derive(Step):
             holders = holders - {name} if holders.isdisjoint(passed_through(parse(expression))) else holders | {name}
         return holders.intersection(self.columns)
 
+    @override
     def uses(self, column: str) -> bool:
         from rowmill.pipeline.expressions.syntax import parse
 
         return any(column in parse(expression).columns for expression in self.columns.values())
 
+    @override
     def recipe(self) -> object:
         return {"derive": [list(pair) for pair in self.columns.items()]}

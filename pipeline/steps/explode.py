@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.schema import arrays
@@ -18,6 +19,7 @@ class Explode(Step):
 
     column: str = attrs.field(metadata=about("The column of lists."))
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         field, at = entity[self.column], entity.names.index(self.column)
         fields = [attrs.evolve(each, unique=False) for each in entity]
@@ -52,17 +54,21 @@ class Explode(Step):
 
         return item_texts(arrays.whole(lists), f"column {self.column!r}")
 
+    @override
     def size_after(self, rows: Rows) -> int:
         table, lists = rows.table, rows.table[self.column]
         if lists.null_count == len(lists) or not (pa.types.is_list(lists.type) or pa.types.is_string(lists.type)):
             return 0
         return int(lists.nbytes + (table.nbytes - lists.nbytes) * len(self._items(lists)[1]) // table.num_rows)
 
+    @override
     def destination(self, column: str) -> str | None:
         return None if column == self.column else column
 
+    @override
     def uses(self, column: str) -> bool:
         return column == self.column
 
+    @override
     def recipe(self) -> object:
         return {"explode": self.column}

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.readers.formats import is_path, readers_for
@@ -52,6 +53,7 @@ class Lookup(Step):
             raise OptionError(f"{name} has files of several formats, and a lookup reads one. Name them with a glob.")
         return readers[0], name
 
+    @override
     def prepare(self, read: Callable[[Reader], pa.Table]) -> Step:
         with at(self.written):
             reader, name = self._reader()
@@ -81,6 +83,7 @@ class _Joining(Step):
             )
         self._digest = _digest([*key.columns, *added.columns])
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         own = [entity[name] for name in self._key]
         if taken := [name for name in self._entity.names if name in entity]:
@@ -108,9 +111,11 @@ class _Joining(Step):
 
         return Bound(result, apply)
 
+    @override
     def uses(self, column: str) -> bool:
         return column in self._key
 
+    @override
     def recipe(self) -> object:
         how = {"key": list(self._key), "columns": self._entity.names, "required": self._required}
         return {"lookup": how | {"content": self._digest}}

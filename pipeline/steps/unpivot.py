@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step, Written
 from rowmill.schema import arrays
@@ -28,6 +29,7 @@ class Unpivot(Step):
     names_to: str = attrs.field(default="name", metadata=about("The new column for the other columns' names."))
     values_to: str = attrs.field(default="value", metadata=about("The new column for their values."))
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         kept = [attrs.evolve(entity[name], unique=False) for name in self.keep]
         stacked = [field for field in entity if field.name not in self.keep]
@@ -50,18 +52,22 @@ class Unpivot(Step):
 
         return Bound(result, apply)
 
+    @override
     def carried(self, written: Written) -> Written:
         return {name: texts for name, texts in written.items() if name in self.keep}
 
+    @override
     def size_after(self, rows: Rows) -> int:
         table = rows.table
         stacked = [name for name in table.column_names if name not in self.keep and name not in rows.absent]
         kept = sum(table[name].nbytes for name in self.keep)
         return int(len(stacked) * kept + table.num_rows * sum(len(name) + _CELL_BYTES for name in stacked))
 
+    @override
     def destination(self, column: str) -> str | None:
         return column if column in self.keep else self.values_to
 
+    @override
     def recipe(self) -> object:
         return {"unpivot": {"keep": list(self.keep), "names_to": self.names_to, "values_to": self.values_to}}
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step, doubtful_grouping
 from rowmill.schema import compute as pc
@@ -41,6 +42,7 @@ class Cast(Step):
 
     types: Mapping[str, str] = attrs.field(converter=_types, metadata=about("Columns with their new types."))
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         changed = {name: self._cast(entity[name]) for name in self.types}
         result = Entity([changed.get(field.name, field) for field in entity], entity.key)
@@ -66,12 +68,15 @@ class Cast(Step):
             return attrs.evolve(new, grouping=doubtful_grouping(old))
         return attrs.evolve(new, unit=old.unit if is_number(new.arrow) else None)
 
+    @override
     def destination(self, column: str) -> str | None:
         return None if column in self.types else column
 
+    @override
     def declares(self, column: str) -> Field | None:
         return Field(column, self.types[column], lenient=True) if column in self.types else None
 
+    @override
     def recipe(self) -> object:
         return {"cast": self.types}
 
@@ -84,6 +89,7 @@ class FillNull(Step):
         converter=_values, metadata=about("Columns with the value for their nulls.")
     )
 
+    @override
     def bind(self, entity: Entity) -> Bound:
         fields, fillers = {}, {}
         for name, text in self.values.items():
@@ -103,5 +109,6 @@ class FillNull(Step):
 
         return Bound(result, apply)
 
+    @override
     def recipe(self) -> object:
         return {"fill_null": self.values}

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Surroundings
 from rowmill.pipeline.execution.table_load import TableLoad
@@ -112,6 +113,7 @@ class ChildLoad(TableLoad):
         self.renames = is_snake and (getattr(parent, "renames", False) or Rename(SNAKE_CASE) in _all_steps(parent))
         self.ties.prefixes = tuple(f"{start}{column}." for start in ("", *prefixes_of(parent)))
 
+    @override
     def _found(self) -> list[Input]:
         if not (self._has_items and self._givers):
             stored = self._nest.stored.get(str(self.called)) or Entity(())
@@ -153,6 +155,7 @@ class ChildLoad(TableLoad):
             keys = numbered([*(pa.nulls(0, field.arrow) for field in nest.key), pa.nulls(0, pa.int64())])
             yield items(keys, pa.nulls(0, nest.lists[column].arrow), None)
 
+    @override
     def open(self, job: Job, stack: ExitStack) -> None:
         super().open(job, stack)
         (output,) = self.outputs
@@ -180,6 +183,7 @@ class _ItemReader(Reader):
     strings: Kind
 
     @property
+    @override
     def inner_strings(self) -> Kind:
         return self.strings
 
@@ -245,6 +249,7 @@ class Resettling(Edit):
     def _displaced(self) -> Iterator[pa.Table]:
         return (self.as_loaded(keys.rename_columns(self._by), self._by) for keys in self._parents() if keys.num_rows)
 
+    @override
     def resolve(self) -> None:
         by, fields = self._by, [self.entity[name] for name in self._by]
 
@@ -269,11 +274,14 @@ class Resettling(Edit):
         for batch in self.batches:
             self.by_input[batch.input, "inserted"] += batch.size
 
+    @override
     def rows(self) -> Iterator[HeldRows]:
         return (self.held(batch)._replace(lacking=frozenset()) for batch in self.batches)
 
+    @override
     def displacing(self) -> Displacing:
         return Displacing(self._by, lambda: ((None, keys) for keys in self._displaced()))
 
+    @override
     def surroundings(self, memory: int) -> Surroundings:
         return Surroundings(memory)

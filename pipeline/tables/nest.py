@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Running
 from rowmill.pipeline.execution.outputs import Output
@@ -151,6 +152,7 @@ class Nest(Running):
     def announce(self, task: Task) -> None:
         self._task = task.input.number, None if isinstance(task.partition, Loaded) else task.partition
 
+    @override
     def add(self, summary: Summary) -> None:
         keys, lists, seen = summary
         for name, (all_lists, any_object) in seen.items():
@@ -160,6 +162,7 @@ class Nest(Running):
             tickets = {name: self._spill.put(lists.select([name])) for name in self.lists}
             self.kept.append(Kept(*self._task, self._spill.put(keys), tickets))
 
+    @override
     def finish(self) -> None:
         pass
 
@@ -195,6 +198,7 @@ class Nest(Running):
                 keys.add(comparable(table.columns[:-1], self.key)[0], table.columns[-1])
             return attrs.evolve(rows, places=_by_partition(_last_places(keys)))
 
+    @override
     def close(self) -> None:
         self._spill.close()
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, Running, Surroundings
 from rowmill.pipeline.execution.passes import Progress
@@ -81,14 +82,17 @@ class _KeptColumns(Check, Running):
         self.summarize, self._memory = partial(_selected, names), memory
         self.spill, self._tickets = Spill(0), list[Ticket]()
 
+    @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         self.spill.close()
         self.spill, self._tickets = Spill(self._memory), []
         return self
 
+    @override
     def add(self, summary: pa.Table) -> None:
         self._tickets += [self.spill.put(summary)] if summary.num_rows else []
 
+    @override
     def finish(self) -> None:
         pass
 

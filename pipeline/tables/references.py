@@ -6,6 +6,7 @@ from functools import partial
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
 from rowmill.pipeline.checks.stored_rows import StoredRows, replacing_keys
@@ -51,6 +52,7 @@ class ParentKeys(Check):
         self._fields, self._keys = [entity[name] for name in names], KeySet(len(names), self._memory)
         return self._keys
 
+    @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         if self._stored and not _present(self._link.parent_columns, entity):
             return _Idle()
@@ -104,9 +106,11 @@ class _Idle(Running):
     def __init__(self) -> None:
         self.summarize = _nothing
 
+    @override
     def add(self, summary: None) -> None:
         pass
 
+    @override
     def finish(self) -> None:
         pass
 
@@ -130,13 +134,16 @@ class _Collecting(Running):
         self.summarize = partial(_gather, fields, self._stored.merge_key)
         self._stored.read(self)
 
+    @override
     def add(self, summary: Gathered) -> None:
         self._keys.add(summary[0], from_numpy(summary[1]))
         self._stored.replace(summary[2])
 
+    @override
     def finish(self) -> None:
         self._stored.finish()
 
+    @override
     def close(self) -> None:
         self._stored.close()
 
@@ -149,6 +156,7 @@ class Refers(Check):
     parent: ParentKeys
     sets_aside: bool
 
+    @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         columns = _present(self.link.columns, entity)
         return _Seeking(self, columns, entity, surroundings) if columns else _Idle()
@@ -188,11 +196,13 @@ class _Seeking(Running):
         self.summarize = _Probe(columns, fields, index, self._stored.merge_key, self._reason)
         self._stored.read(self)
 
+    @override
     def add(self, summary: Gathered) -> None:
         if summary[0]:
             self._sought.add(summary[0], from_numpy(summary[1]))
         self._stored.replace(summary[2])
 
+    @override
     def finish(self) -> None:
         if self._sought.size:
             matches = self._keys.matched(self._sought.tables())
@@ -220,6 +230,7 @@ class _Seeking(Running):
         lost: Numbers = places[is_lost]
         return lost
 
+    @override
     def close(self) -> None:
         for each in (self._sought, self._staying, self._stored):
             each.close()

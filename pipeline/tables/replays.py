@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from typing_extensions import override
+
 from rowmill.pipeline.execution.replay import Replay
 from rowmill.pipeline.rejects.fates import Fates
 from rowmill.pipeline.rejects.file import Reject, read_rejects
@@ -36,6 +38,7 @@ def tables_with_rejects(writer: StoreWriter, path: str) -> list[str]:
 class SharedReplay(Replay):
     """Most lines are another table's, and perhaps all."""
 
+    @override
     def _by_outputs_lacking(self) -> dict[tuple[int, ...], list[Reject]]:
         try:
             wanted = super()._by_outputs_lacking()

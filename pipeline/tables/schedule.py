@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 import attrs
+from typing_extensions import override
 
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.execution.left_out import StartOver
@@ -29,6 +30,7 @@ class RelatedSchedule(Schedule):
         self._staged: list[TableLoad] = []
         super().__init__(self._relations.ordered)
 
+    @override
     def __iter__(self) -> Iterator[TableLoad]:
         for root in self.tables:
             self._root, start = root, len(self._staged)
@@ -61,11 +63,13 @@ class RelatedSchedule(Schedule):
         follow(child, self._stack)
         child.ask_ledger(self._engine, self._stack)
 
+    @override
     def examined(self, table: TableLoad) -> None:
         if table.ties.follower and (more := lone_elements(table, self._root) - self._root.ties.lists):
             self._root.ties.lists |= more
             raise StartOver
 
+    @override
     def finish(self) -> None:
         self._relations.finish({table.called for table in self._staged if table.inputs})
 

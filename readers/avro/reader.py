@@ -11,6 +11,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.avro.blocks import AvroBlock, Header, decode_block, fastavro, read_blocks, read_header, unpacked
 from rowmill.readers.avro.columns import decode_columns
@@ -45,6 +46,7 @@ class AvroReader(FileReader):
     suffixes = (".avro",)
     adds_folder_columns = True
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         content = Content(file)
         with _reading(file.name), io.BufferedReader(content.open(), BLOCK_BYTES) as stream:

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import is_encoded
 from rowmill.readers.columnar.typed_batches import Selection, labels_for, partitions_of, require_utf8, with_labels
@@ -25,6 +26,7 @@ class ArrowReader(FileReader):
     suffixes = (".arrow", ".arrows", ".feather", ".ipc")
     adds_folder_columns = True
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         content = Content(file)
         source = _IpcFile(content, is_stream=content.read(0, len(_FILE_MAGIC)).to_pybytes() != _FILE_MAGIC)

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.typed_batches import Selection, partitions_of, require_utf8
 from rowmill.readers.files.content import Content
@@ -26,6 +27,7 @@ class OrcReader(FileReader):
     suffixes = (".orc",)
     adds_folder_columns = True
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         content = Content(file)
         with _opened(content) as orc:

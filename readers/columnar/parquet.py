@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import decoded_sizes
 from rowmill.readers.columnar.parquet_types import described_schema, with_meanings
@@ -31,6 +32,7 @@ class ParquetReader(FileReader):
     suffixes = (".parquet", ".pq")
     adds_folder_columns = True
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         source, wanted = _ParquetFile.of(self, Content(file)), self.partition_bytes
         groups: list[int] = []

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import becomes_json, decoded_sizes, is_encoded, json_notice, plain_column
 from rowmill.readers.columnar.logical_types import period_type, viewed
@@ -158,6 +159,7 @@ class _Rows:
             columns = pa.concat_tables([table for table in self.tables if len(table)] or self.tables).columns
             return self.selection.batch(columns, sum(map(len, self.tables)), self.first_row)
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled as it is, a slice would carry all of the table that it was cut from.
         return _unpickled_rows, (self.selection, table_block(self.tables), self.first_row, self.name, self.what)

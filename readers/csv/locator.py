@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from rowmill.readers.files.content import Span, line_starts
 from rowmill.readers.partitions import Malformed
@@ -51,12 +52,15 @@ class MalformedRows(Sequence[Malformed]):
     def __init__(self, locator: RecordLocator, refused: Refused) -> None:
         self._locator, self._refused = locator, refused
 
+    @override
     def __len__(self) -> int:
         return len(self._refused)
 
+    @override
     def __getitem__(self, index: Any) -> Any:
         return self._first if index == 0 and self._refused else self._all[index]
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._all,)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.csv.cuts import LEAST_BYTES, spans
 from rowmill.readers.csv.formulas import formulas_option, unguarded_names
@@ -111,6 +112,7 @@ class CsvReader(FileReader, TableOptions):
             raise OptionError(f"widths_in must be characters, bytes or an encoding, not {value!r}.") from None
 
     @property
+    @override
     def part(self) -> str:
         return self.section_name
 
@@ -122,6 +124,7 @@ class CsvReader(FileReader, TableOptions):
         delimiter, widths = (" ", ruler.widths) if ruler else (dialect.delimiter, ())
         return Sniffed(delimiter, dialect.quote, dialect.escape, bool(head.header), found.skipped_lines, names, widths)
 
+    @override
     def files(self) -> list[File]:
         files = super().files()
         self._earlier.update(
@@ -138,12 +141,14 @@ class CsvReader(FileReader, TableOptions):
     def _without_paths(self) -> "CsvReader":
         return attrs.evolve(self, path=())
 
+    @override
     def inputs(self) -> list[Input]:
         inputs = super().inputs()
         if self.section is not None or self.skip_footer is not None:
             return inputs
         return [attrs.evolve(each, revised=partial(_searched_throughout, each)) for each in inputs]
 
+    @override
     def partitions(self, file: File, is_thorough: bool = False) -> Iterator[Partition]:
         content, earlier = self._content(file), self._earlier.get(file.name, ())
         is_large = content.size > min(self.partition_bytes, LEAST_BYTES)

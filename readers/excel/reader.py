@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.excel.choice import CellRange, default_sheet, front_matter_rank, named_sheet
 from rowmill.readers.excel.columns import ColumnBuilder, cell_text
@@ -50,16 +51,19 @@ class ExcelReader(FileReader, TableOptions):
             CellRange.parse(value)
 
     @property
+    @override
     def part(self) -> str:
         sheet = "" if self.sheet is None else str(self.sheet)
         return " ".join(filter(None, [sheet, self.range and self.range.upper(), self.section_name]))
 
+    @override
     def inputs(self) -> list[Input]:
         inputs = super().inputs()
         for each in inputs if self.sheet is None else ():
             each.keeping_to = partial(partial, each.partitions)
         return inputs
 
+    @override
     def _tables_in(self, whole: NamedReader, file: File, notices: list[str]) -> list[NamedReader]:
         """Each visible sheet that holds a table. Among other files, a workbook of one such sheet keeps its name."""
         if self.sheet is not None:
@@ -80,6 +84,7 @@ class ExcelReader(FileReader, TableOptions):
             for name in names
         ] or [whole]
 
+    @override
     def partitions(self, file: File, preferred: str = "") -> Iterator[Partition]:
         yield _SheetPartition(attrs.evolve(self, path=()), Content(file), preferred)
 

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.file import BLOCK_BYTES, File, reading
 from rowmill.readers.files.spool import Spool
@@ -63,6 +64,7 @@ class Content:
         self._lines, self._lock = [(0, 1)], threading.Lock()
         self._counted: dict[int, tuple[int, int]] = {}
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (attrs.evolve(self.file, once=None), self._spool, self.size)
 
@@ -167,6 +169,7 @@ class Span:
     def joined(self, following: "Span") -> "Span":
         return attrs.evolve(self, end=following.end, is_last=following.is_last)
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.content.is_spooled:
             return Span, (self.content, self.start, self.end, self.is_last)

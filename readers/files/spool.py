@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.errors import ReadError
 
@@ -53,6 +54,7 @@ class Spool:
     def open(self) -> pa.NativeFile:
         return pa.PythonFile(_SpoolCursor(self), "r")
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return Spool.of, ([self.read(0, self.size)], "a copy")
 
@@ -69,6 +71,7 @@ class LazySpool:
             self._spool = self._spool or self._fill()
             return self._spool
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return LazySpool, (self._fill,)
 

@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.files.file import BLOCK_BYTES, File, codec_of, detail_of, format_suffix
 from rowmill.readers.files.headers import asked_wait, codings, stated_length
@@ -53,6 +54,7 @@ class NotServed(ReadError):
 
 
 class _Redirects(HTTPRedirectHandler):
+    @override
     def redirect_request(self, req: Request, fp: Any, code: int, msg: str, headers: Any, newurl: str) -> Request | None:
         old, new = urlsplit(req.full_url), urlsplit(newurl)
         if new.scheme not in ("https", old.scheme):

@@ -4,6 +4,8 @@ import io
 import lzma
 from typing import Any
 
+from typing_extensions import override
+
 _STORED_BYTES = 2**16
 
 
@@ -11,9 +13,11 @@ class XzStreams(io.RawIOBase):
     def __init__(self, stored: Any) -> None:
         self._stored, self._stream = stored, lzma.LZMADecompressor()
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def readinto(self, target: Any) -> int:
         while True:
             if self._stream.eof:

@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import LONGITUDE_LATITUDE
 from rowmill.readers.files.companions import find_companions
@@ -41,9 +42,11 @@ class ShapefileReader(FileReader):
 
     encoding: str | None = attrs.field(default=None, kw_only=True, metadata=about("Overrides the declared encoding."))
 
+    @override
     def files(self) -> list[File]:
         return [attrs.evolve(f, companions=tuple(find_companions(f, _COMPANIONS).values())) for f in super().files()]
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         pyshp = require_for(file.name, "shapefile", "shapefile")
         beside = {companion.suffix: Content(companion) for companion in file.companions}

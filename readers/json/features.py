@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import LONGITUDE_LATITUDE
 from rowmill.readers.geo.wkb import geojson_to_wkb
@@ -56,14 +57,17 @@ class _Geometries(Values):
     def __init__(self, wkb: pa.Array) -> None:
         self._wkb = wkb
 
+    @override
     def __len__(self) -> int:
         return len(self._wkb)
 
     @property
+    @override
     def sorts(self) -> Sort:
         return Sort.TYPED
 
     @property
+    @override
     def typed(self) -> pa.Array:
         return self._wkb
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import ClassVar
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File
@@ -39,16 +40,20 @@ class JsonReader(FileReader):
     encoding: str | None = attrs.field(default=None, kw_only=True, metadata=about("The encoding, if it is not UTF-8."))
 
     @property
+    @override
     def part(self) -> str:
         return self.root or ""
 
     @property
+    @override
     def inner_strings(self) -> Kind:
         return Kind.QUOTED
 
+    @override
     def inputs(self) -> list[Input]:
         return [revisable(each) for each in super().inputs()]
 
+    @override
     def partitions(self, file: File, plan: ColumnPlan | None = None) -> Iterator[Partition]:
         """Without a plan for the whole file, each partition starts from what the first records show."""
         is_small = not file.is_packed and not file.once and file.size <= min(self.partition_bytes, _SMALL_BYTES)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.json import tokenizer
 from rowmill.readers.json.outline import Key, Numerals, Sort
@@ -179,6 +180,7 @@ class TapeValues(Values):
         """`home` is the path that has just these values, but for those with a trait in `less`."""
         self.tape, self.starts, self.ends, self._known_home, self._less = tape, starts, ends, home, less
 
+    @override
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -215,10 +217,12 @@ class TapeValues(Values):
         return self._without(_NULL, "n")
 
     @property
+    @override
     def without_nans(self) -> Placed:
         return self._without(_NAN, "N")
 
     @cached_property
+    @override
     def sorts(self) -> Sort:
         return Sort(self._traits % _NULL | Sort.NUMBER.value * bool(self._traits & (_NAN | _INFINITY)))
 
@@ -226,10 +230,12 @@ class TapeValues(Values):
         return self.sorts is sort and not self._traits & _NULL
 
     @property
+    @override
     def has_decimals(self) -> bool:  # type: ignore[override]
         return bool(len(self.tape.decimals) and np.isin(self.starts, self.tape.decimals).any())
 
     @property
+    @override
     def short_numerals(self) -> Numerals | None:
         tape, path, _ = self._home
         if self._traits & (_NAN | _INFINITY | _EXPONENT) or tape.longest[path] > DOUBLE_DIGITS:
@@ -237,10 +243,12 @@ class TapeValues(Values):
         return Numerals.FRACTION if self._traits & _POINT else Numerals.PLAIN
 
     @property
+    @override
     def numerals(self) -> pa.Array:
         return copied(self.tape.data, self.starts, self.ends)
 
     @property
+    @override
     def is_unicode(self) -> bool:
         if not self._traits & _ESCAPE:
             return True
@@ -252,14 +260,17 @@ class TapeValues(Values):
         return True
 
     @cached_property
+    @override
     def strings(self) -> pa.Array:
         if self._traits & _ESCAPE:
             return rewritten(tokenizer.copy_unescaped, self.tape.data, self.starts, self.ends)
         return copied(self.tape.data, self.starts, self.ends, trim=1)
 
+    @override
     def booleans(self) -> pa.Array:
         return arrays.from_numpy(self.first_bytes == ord("t"))
 
+    @override
     def json(self) -> pa.Array:
         return rewritten(tokenizer.copy_compact, self.tape.data, self.starts, self.ends)
 
@@ -271,6 +282,7 @@ class TapeValues(Values):
         return offsets_within(starts, inner.starts), inner
 
     @cached_property
+    @override
     def items(self) -> tuple[Numbers, Placed]:
         offsets, values = self.contents
         return offsets, values.placed()
@@ -280,6 +292,7 @@ class TapeValues(Values):
         offsets, both = JsonTape.of(copied(self.tape.data, self.starts, self.ends), pairs=True).records.contents
         return np.diff(offsets) // 2, both.take(slice(0, None, 2)), both.take(slice(1, None, 2))
 
+    @override
     def find_members(self, limit: int) -> dict[Key, Placed] | None:
         tape, parent, starts = self._home
         if tape.widths[parent] > limit:

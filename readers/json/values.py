@@ -6,6 +6,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.json.outline import MAX_LEAVES, MAX_LEVELS, UNSEEN, Key, Numerals, Sort, ValueOutline
 from rowmill.schema import arrays
@@ -132,13 +133,16 @@ class Objects(Values):
     def __init__(self, size: int, members: Mapping[Key, Placed] | None) -> None:
         self._size, self._given = size, members
 
+    @override
     def __len__(self) -> int:
         return self._size
 
     @property
+    @override
     def sorts(self) -> Sort:
         return Sort.OBJECT
 
+    @override
     def find_members(self, limit: int) -> Mapping[Key, Placed] | None:
         return self._given
 

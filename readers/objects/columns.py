@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import becomes_json, json_notice, plain_column
 from rowmill.readers.columnar.stored_entity import named_ranges
@@ -141,6 +142,7 @@ class ColumnSlice:
         batch.notices = [*batch.notices, *map(json_notice, as_json)]
         return attrs.evolve(batch, table=table, json=bool(loose), first_row=self.first_row)
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled slice would carry the whole of its column.
         copies = {name: _copy(values) for name, values in self.columns.items()}

@@ -11,6 +11,7 @@ from typing import IO, Any, ClassVar
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File, reading
@@ -83,6 +84,7 @@ class NpzReader(FileReader):
 
     suffixes: ClassVar[tuple[str, ...]] = (".npz",)
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         content = Content(file)
         with ExitStack() as stack:

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.values import Placed, Values
@@ -151,18 +152,22 @@ class PythonValues(Values):
         self._classes = set(map(type, values))
         self.has_decimals = any(issubclass(cls, Decimal) for cls in self._classes)
 
+    @override
     def __len__(self) -> int:
         return len(self._values)
 
     @cached_property
+    @override
     def sorts(self) -> Sort:
         return Sort(sum({_sort_of(cls).value for cls in self._classes}))
 
     @cached_property
+    @override
     def numerals(self) -> pa.Array:
         return arrays.strings(list(map(_numeral, self._values)))
 
     @property
+    @override
     def is_unicode(self) -> bool:
         try:
             "".join([value for value in self._values if isinstance(value, str)]).encode()
@@ -171,10 +176,12 @@ class PythonValues(Values):
         return True
 
     @property
+    @override
     def strings(self) -> pa.Array:
         return arrays.strings(self._values)
 
     @cached_property
+    @override
     def typed(self) -> pa.Array | None:
         # Given them together, Arrow would take a time with no zone for UTC, and cut a datetime to its date.
         groups: dict[Any, list[int]] = {}
@@ -191,22 +198,27 @@ class PythonValues(Values):
         return arrays.take(joined, np.argsort(list(chain.from_iterable(groups.values()))))
 
     @cached_property
+    @override
     def without_nans(self) -> Placed:
         if self._classes == {int} or (self._classes == {float} and not any(map(math.isnan, self._values))):
             return Placed(None, self)
         return placed([None if _is_nan(value) else value for value in self._values], self._depth)
 
+    @override
     def booleans(self) -> pa.Array:
         return arrays.from_numpy(np.array(self._values, np.bool_))
 
+    @override
     def json(self) -> pa.Array:
         return arrays.strings([json_text(value, self._depth) for value in self._values])
 
     @cached_property
+    @override
     def items(self) -> tuple[Numbers, Placed]:
         counts = np.array(list(map(len, self._values)), np.int32)
         return arrays.offsets_of(counts), placed(list(chain.from_iterable(self._values)), _deeper(self._depth))
 
+    @override
     def find_members(self, limit: int) -> dict[Key, Placed] | None:
         keys = dict.fromkeys(chain.from_iterable(self._values))
         if len(keys) > limit:

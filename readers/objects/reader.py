@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.spool import Blocks, block_table
@@ -41,6 +42,7 @@ class ObjectReader(Reader):
     def _name(self) -> str:
         return f"the {type(self.data).__name__}"
 
+    @override
     def inputs(self) -> list[Input]:
         is_one_shot = isinstance(self.data, Iterator | pa.RecordBatchReader) or _is_foreign_stream(self.data)
         partitions = self._kept if is_one_shot and not hasattr(self.data, "batches") else self._open()

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File, reading, require_for
@@ -40,9 +41,11 @@ class StatisticalReader(FileReader):
     )
 
     @property
+    @override
     def part(self) -> str:
         return (self.member or "").upper()
 
+    @override
     def _tables_in(self, whole: NamedReader, file: File, notices: list[str]) -> list[NamedReader]:
         """Each member of a transport file that has several."""
         content = Content(file)
@@ -68,6 +71,7 @@ class StatisticalReader(FileReader):
             f"{option(member=names[1])}, or make a table of each with `each=True`."
         ]
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         content = Content(file)
         member, notices = self._chosen(members_of(content) if _format_of(content) == "xport" else [], file.name)

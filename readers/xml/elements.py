@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.tape import Tape, copied, offsets_within, owners, rewritten
@@ -49,17 +50,21 @@ class Texts(Values):
         self._data, self._sorts = tape.data, sorts
         self.starts, self._ends = tape.extents(path)
 
+    @override
     def __len__(self) -> int:
         return len(self.starts)
 
     @property
+    @override
     def sorts(self) -> Sort:
         return self._sorts
 
     @property
+    @override
     def strings(self) -> pa.Array:
         return rewritten(copy_decoded, self._data, self.starts, self._ends)
 
+    @override
     def json(self) -> pa.Array:
         return to_json(self.strings)
 
@@ -71,10 +76,12 @@ class Elements(Values):
         self._tape, self._path, self._element, self._text_key = tape, path, element, text_key
         self.starts, self._ends = tape.extents(path)
 
+    @override
     def __len__(self) -> int:
         return len(self.starts)
 
     @property
+    @override
     def sorts(self) -> Sort:
         return Sort.OBJECT
 
@@ -93,10 +100,12 @@ class Elements(Values):
         name, member = next(entry for entry in self._element.members.items() if entry[1].tag == tag)
         return name, self.as_records(self._tape, self._tape.children(self._path).get(tag, _ABSENT), member)
 
+    @override
     def json(self) -> pa.Array:
         """Too deep or too varied for a type, each is kept as a string of its XML."""
         return to_json(copied(self._tape.data, self.starts, self._ends))
 
+    @override
     def find_members(self, limit: int) -> dict[Key, Placed] | None:
         if len(self._element.members) > limit:
             return None
@@ -128,17 +137,21 @@ class Repeats(Values):
         self.rows = np.flatnonzero(np.diff(offsets))
         self._offsets, self._items = np.append(offsets[self.rows], offsets[-1]), items
 
+    @override
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
+    @override
     def sorts(self) -> Sort:
         return Sort.LIST
 
     @property
+    @override
     def items(self) -> tuple[Numbers, Placed]:
         return self._offsets, self._items
 
+    @override
     def json(self) -> pa.Array:
         texts = self._items.spread(self._items.values.json(), int(self._offsets[-1])).fill_null(arrays.scalar("null"))
         lists = pa.ListArray.from_arrays(arrays.from_numpy(self._offsets), texts)

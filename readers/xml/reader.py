@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
+from typing_extensions import override
 
 from rowmill.readers.files.content import MAX_RECORD_BYTES, Span, line_ends, record_too_long
 from rowmill.readers.files.file import File
@@ -49,13 +50,16 @@ class XmlReader(FileReader):
     )
 
     @property
+    @override
     def part(self) -> str:
         return self.root or ""
 
     @property
+    @override
     def inner_strings(self) -> Kind:
         return Kind.TEXT
 
+    @override
     def partitions(self, file: File) -> Iterator[Partition]:
         document, spacing = XmlDocument.of(file, self.encoding), self.partition_bytes // _CUTS_PER_PARTITION + 1
         try:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.tape import offsets_within
@@ -50,21 +51,26 @@ class _Copies(Values):
     def __init__(self, values: Values, index: Numbers) -> None:
         self._values, self._index = values, index
 
+    @override
     def __len__(self) -> int:
         return len(self._index)
 
     @property
+    @override
     def sorts(self) -> Sort:
         return self._values.sorts
 
     @property
+    @override
     def strings(self) -> pa.Array:
         return arrays.take(self._values.strings, self._index)
 
+    @override
     def json(self) -> pa.Array:
         return arrays.take(self._values.json(), self._index)
 
     @property
+    @override
     def items(self) -> tuple[Numbers, Placed]:
         offsets, items = self._values.items
         lengths = np.diff(offsets)[self._index]
@@ -72,6 +78,7 @@ class _Copies(Values):
         index = np.repeat(offsets[self._index] - copied[:-1], lengths) + np.arange(copied[-1])
         return copied, _taken(items, int(offsets[-1]), index)
 
+    @override
     def find_members(self, limit: int) -> dict[Key, Placed] | None:
         if (members := self._values.members(limit)) is None:
             return None

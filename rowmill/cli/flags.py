@@ -8,6 +8,7 @@ from typing import Any, get_args, get_origin
 
 import attrs
 import click
+from typing_extensions import override
 
 from rowmill.pipeline.settings import Settings
 from rowmill.readers.registry import format_marked, formats
@@ -99,6 +100,7 @@ class Command(click.Command):
         self._without = {*_PYTHON_ONLY, *without, *["dry_run"] * only_reads}
         self._own, self._sections, self._examples = list(self.params), sections, examples
 
+    @override
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         self.params = list(self._own)
         unknown = {word.partition("=")[0] for word in args if word.startswith("--") or word == "-h"}
@@ -147,6 +149,7 @@ class Command(click.Command):
                 if prefix and prefix + field.alias not in taken and _spelled(prefix + field.alias) in wanted:
                     self.params.append(_flag(field, section, prefix))
 
+    @override
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from rowmill.cli.help import heading_for, write_examples, write_groups
 

@@ -1,11 +1,14 @@
 """A dataset that can present itself."""
 
+from typing_extensions import override
+
 from rowmill.pipeline.dataset import Dataset
 
 
 class Profile(Dataset):
     """A Dataset that prints as `rowmill profile` does."""
 
+    @override
     def __str__(self) -> str:
         from rowmill.reports.profile_text import profile_text
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
+from typing_extensions import override
 
 from rowmill.schema.advice import option
 from rowmill.schema.errors import listing, plural, quote
@@ -27,6 +28,7 @@ class Advice(NamedTuple):
     wording: str = ""
     options: Sequence[Mapping[str, Any]] = ()
 
+    @override
     def __str__(self) -> str:
         return self.wording.format(*(option(**each) for each in self.options))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.arrays import from_numpy
 from rowmill.schema.entity import Field
@@ -55,14 +56,17 @@ class BooleanScan(Scan):
         super().__init__(cells, rule, [*_WORDS, "t", "f"], markers)
         self._markers, self._rule = markers, rule
 
+    @override
     def convert(self, field: Field, options: ParseOptions) -> tuple[pa.Array, list[RowErrors]]:
         if self._rule is boolean_shape and stray(BOOLEAN) in self.marks:
             return BooleanScan(self.cells, self._markers, declared_boolean_shape).convert(field, options)
         return super().convert(field, options)
 
+    @override
     def values(self, field: Field, options: ParseOptions, refusals: Refusals) -> pa.Array:
         truths = self.shapes.rows_of([bool(fact and fact.truth) for fact in self.facts])
         return from_numpy(truths, valid=refusals.valid)
 
+    @override
     def advice(self, field: Field) -> str:
         return super().advice(field) if field.lenient else LENIENT_ADVICE

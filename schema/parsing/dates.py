@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays, zones
 from rowmill.schema import compute as pc
@@ -121,9 +122,11 @@ class TimeScan(Scan):
             ticks += whole
         return arrays.from_numpy(ticks if dtype.bit_width == 64 else ticks.astype(np.int32), dtype, refusals.valid)
 
+    @override
     def values(self, field: Field, options: ParseOptions, refusals: Refusals) -> pa.Array:
         return self._ticks(self._seconds, field, refusals, self._days)
 
+    @override
     def advice(self, field: Field) -> str:
         return "Give its spelling with `formats={COLUMN: FORMAT}`. " + super().advice(field)
 
@@ -168,6 +171,7 @@ class DateScan(TimeScan):
         self.mark(MARKER, is_zero)
         self.mark(MARKER_AS + ZERO_DATE, is_zero)
 
+    @override
     def convert(self, field: Field, options: ParseOptions) -> tuple[pa.Array, list[RowErrors]]:
         if self._rule is d.DATES and stray(DATE) in self.marks:
             return DateScan(self.cells, self._markers, d.DECLARED_DATES).convert(field, options)
@@ -186,6 +190,7 @@ class DateScan(TimeScan):
         offsets: Numbers | int = self.shapes.each(named, np.int32) if any(named) else 0
         return sum(self._written_offsets, offsets) if "zone_hour" in self._parts else offsets
 
+    @override
     def look_closer(self) -> None:
         if self._seen & loops.FAR_OFF:
             beyond = self._beyond_nanoseconds(self._days, self._seconds - self._offsets)
@@ -197,6 +202,7 @@ class DateScan(TimeScan):
             for offset in {offsets.min(), offsets.max()} if len(offsets) else ():
                 self.mark(d.ZONE + zones.offset_label(int(offset)), numeric & (self._offsets == offset))
 
+    @override
     def values(self, field: Field, options: ParseOptions, refusals: Refusals) -> pa.Array:
         dtype, seconds = field.arrow, self._seconds
         refusals.of_trait(d.SHORT_YEAR, "has a two-digit year", "Use `formats={COLUMN: FORMAT}`, such as %d/%m/%y.")

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.errors import quote
 
@@ -54,6 +55,7 @@ class Evidence(NamedTuple):
     others: tuple[str, ...] = ()
     """The first distinct values outside the family. One more than MOST_OTHERS means that there are too many to list."""
 
+    @override
     def __add__(self, later: "Evidence") -> "Evidence":  # type: ignore[override]
         return total([self, later])
 

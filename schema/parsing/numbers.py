@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
@@ -140,6 +141,7 @@ class NumberScan(Scan):
         digit_loops.respell(offsets, data, index, table, size, ends, text)
         return arrays.from_text_buffers(ends, text[: ends[-1]])
 
+    @override
     def look_closer(self) -> None:
         marks = self.marks
         self.quoted_in_notices = _QUOTED if n.PROVES + "." in marks else _QUOTED_IF_UNPROVEN
@@ -260,6 +262,7 @@ class NumberScan(Scan):
         decimals = arrays.null_where(short, too_long).cast(dtype)
         return decimals.take(arrays.from_numpy(np.cumsum(valid) - 1, valid=valid)), refused
 
+    @override
     def values(self, field: Field, options: ParseOptions, refusals: Refusals) -> pa.Array:
         dtype, decimal, rows = field.arrow, options.decimal or ".", self.cells.rows
         self._refuse_spellings(field, options, refusals)

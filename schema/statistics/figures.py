@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.formatting import to_text
 from rowmill.schema.parsing import number_shapes as n
@@ -207,6 +208,7 @@ class ColumnStatistics:
             counts |= {"whole number": _whole_numbers(evidence), TEXT: evidence.rows - evidence.nulls}
         return {kind: count for kind, count in counts.items() if count}
 
+    @override
     def __repr__(self) -> str:
         written = self.presented(as_text)
         figures = {name: getattr(written, name) for name in ("count", "nulls", "distinct", "min", "max", "mean")}

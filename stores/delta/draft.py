@@ -10,6 +10,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.errors import WriteError, listing
 from rowmill.stores.delta.actions import Action, file_actions, refuse_unsupported, rules_of, statistics, table_actions
@@ -75,15 +76,18 @@ class DeltaDraft(PartDraft):
         """False if another writer has taken the version."""
         raise NotImplementedError
 
+    @override
     def read(self) -> None:
         if self.snapshot and not self.is_changed:
             old = self.snapshot
             self.entity, self.real, self.ledger = old.entity, old.real, old.record.entries
             self.partition_by = tuple(old.metadata.partition_columns)
 
+    @override
     def stored_parts(self) -> Sequence[Part]:
         return self.snapshot.parts if self.snapshot else ()
 
+    @override
     def has_rows(self) -> bool:
         return self.is_changed or bool(self.snapshot and self.snapshot.has_files)
 
@@ -92,18 +96,21 @@ class DeltaDraft(PartDraft):
         old = None if self.is_rebuilt else self.snapshot
         return bool(old and (not old.record_number or old.record.is_foreign))
 
+    @override
     def foreign_parts(self) -> Sequence[str]:
         if self.snapshot is None or self.is_rebuilt:
             return ()
         columns = self.snapshot.metadata.partition_columns
         return rules_of(self.snapshot) + ([f"partitions by {listing(columns)}"] if columns and self._is_foreign else [])
 
+    @override
     def part_format(self, writer: PartWriter, change: TableChange) -> PartFormat:
         old = None if self.is_rebuilt or change.before is None else self.snapshot
         constraints = constraints_of(old.metadata.configuration) if old else {}
         rules = partial(violations, self.name, constraints) if constraints else None
         return attrs.evolve(super().part_format(writer, change), describe=statistics, rules=rules)
 
+    @override
     def check(self, writer: PartWriter, change: TableChange, job: Job) -> Callable[[pa.Table], Any]:
         refuse_case_clashes(change.entity.names, self.name)
         if self.snapshot:
@@ -112,6 +119,7 @@ class DeltaDraft(PartDraft):
                 self.check_removal(rewrites=change.keeps_rows)
         return super().check(writer, change, job)
 
+    @override
     def check_removal(self, rewrites: bool) -> None:
         assert self.snapshot
         if self.snapshot.setting("appendOnly") == "true":
@@ -122,6 +130,7 @@ class DeltaDraft(PartDraft):
                 "Load into a new table, and merge from that with the program that made this one."
             )
 
+    @override
     def publish(self) -> None:
         if not self.is_changed:
             return

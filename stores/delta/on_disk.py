@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.disk import is_vacant, sync_folder, write_durably
 from rowmill.schema.errors import RowmillError
@@ -22,9 +23,11 @@ _JOURNAL = f"{RECORDS}/journal"
 
 
 class DiskDelta(DeltaDraft):
+    @override
     def is_vacant(self) -> bool:
         return is_vacant(self.workspace.target)
 
+    @override
     def check(self, writer: PartWriter, change: TableChange, job: Job) -> Callable[[pa.Table], Any]:
         if self.snapshot is None:
             self.workspace.refuse_immovable()
@@ -39,6 +42,7 @@ class DiskDelta(DeltaDraft):
                     self.files.delete(name)
             self.files.delete(_JOURNAL)
 
+    @override
     def send(self, commit: Commit) -> bool:
         if self.snapshot is None:
             self._link(commit, table := self.workspace.new_folder())

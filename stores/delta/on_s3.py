@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.file import detail_of
 from rowmill.readers.files.s3 import ADVICE
@@ -34,19 +35,23 @@ class BucketDelta(DeltaDraft):
         self._needed: set[str] | None = set()
         """The parts that a version names. None while it is unknown whether that has landed."""
 
+    @override
     def is_vacant(self) -> bool:
         """But for what a first load left, which was killed or is still running."""
         return all(map(_LEFTOVER.fullmatch, self.files.names()))
 
+    @override
     def part_format(self, writer: PartWriter, change: TableChange) -> PartFormat:
         form = super().part_format(writer, change)
         return attrs.evolve(form, folder=self.files.place, access=self.files.access, mark=self._mark)
 
+    @override
     def stage(self, writer: PartWriter, change: TableChange, job: Job) -> DraftStage:
         # A merge writes parts that it then does not need, as does a stage that is begun again.
         self._stages += 1 + bool(change.merge_key)
         return super().stage(writer, change, job)
 
+    @override
     def close(self) -> None:
         if self._needed is not None and self._stages > bool(self._needed):
             with suppress(OSError, pa.ArrowException):
@@ -56,6 +61,7 @@ class BucketDelta(DeltaDraft):
         for name in set(names) - (self._needed or set()):
             self.files.delete(name)
 
+    @override
     def send(self, commit: Commit) -> bool:
         files = self.files
         bucket = BucketFolder(

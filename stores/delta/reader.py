@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.systems import FileAccess
@@ -38,6 +39,7 @@ class DeltaReader(Reader, FileAccess):
 
     path: str = attrs.field(converter=as_path, metadata=about("The table's folder or s3:// address.", path=True))
 
+    @override
     def inputs(self) -> list[Input]:
         files = TableFiles(self.path, self.file_access())
         with reading(files.name):

@@ -1,6 +1,7 @@
 """Load into a Delta table."""
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.files.systems import FileAccess
 from rowmill.schema.errors import require
@@ -17,6 +18,7 @@ from rowmill.writers.atomic.staging import writing
 class DeltaWriter(PartWriter, FileAccess):
     """A Delta table on a local or mounted disk, or on S3."""
 
+    @override
     def draft(self, workspace: Workspace, is_locked: bool) -> Draft:
         require("deltalake", "delta")
         files = TableFiles(self.path, self.file_access())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
@@ -34,6 +35,7 @@ class DuckDBDatabase(Database):
     _allowed: int | None = 0
     _has_one_thread = False
 
+    @override
     def connect(self, address: str, read_only: bool) -> None:
         duckdb = require("duckdb", "duckdb")
         if address == IN_MEMORY:
@@ -64,6 +66,7 @@ class DuckDBDatabase(Database):
                     raise
                 time.sleep(0.05)
 
+    @override
     def wording(self, error: Exception) -> str:
         # What follows points into rowmill's own SQL.
         return re.split(r"\nLINE \d+:", str(error))[0]
@@ -94,6 +97,7 @@ class DuckDBDatabase(Database):
             self.run("SET threads = 1" if wanted else "RESET threads")
             self._has_one_thread = wanted
 
+    @override
     def close(self) -> None:
         if self._old_limit:
             # For any connection that has joined since.
@@ -102,6 +106,7 @@ class DuckDBDatabase(Database):
                     self.run(statement)
         super().close()
 
+    @override
     def begin_scan(self, table: TableName, columns: int, more_memory: int = 0) -> None:
         # A view may join or sort, and a value may be of any size. Blocks on disk say how much a row group needs.
         if Listed(table, is_view=False) in self.tables():
@@ -113,6 +118,7 @@ class DuckDBDatabase(Database):
             )
             self.allow_memory(LEAST_MEMORY * 4 + columns * MEMORY_PER_COLUMN + 4 * blocks * _BLOCK_BYTES + more_memory)
 
+    @override
     def first_rows(self, table: TableName, columns: Sequence[SqlColumn], count: int) -> list[tuple[Any, ...]]:
         """DuckDB reads 2,048 values at once, however long they are. So a lowered memory limit is lifted meanwhile."""
         allowed = self._allowed
@@ -123,6 +129,7 @@ class DuckDBDatabase(Database):
         self.allow_memory(allowed)
         return rows
 
+    @override
     def begin_reading(self) -> None:
         self.run("BEGIN TRANSACTION READ ONLY")
 
@@ -131,9 +138,11 @@ class DuckDBDatabase(Database):
         with self.explained():
             return interruptibly(action, self.connection.interrupt)
 
+    @override
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.call(lambda: list(self.connection.execute(sql).fetchall()))
 
+    @override
     def fetch(self, sql: str) -> Stream:
         result = self.call(lambda: self.connection.sql(sql))
         rows = max(2048, PARTITION_BYTES // (16 * len(result.columns)))
@@ -145,6 +154,7 @@ class DuckDBDatabase(Database):
     def _catalog(self) -> str:
         return str(self.rows("SELECT current_database()")[0][0])
 
+    @override
     def reference(self, table: TableName) -> str:
         # With the catalog left out, a schema that is called like the file would be ambiguous.
         return ".".join(map(quoted, self._place(table)))
@@ -154,6 +164,7 @@ class DuckDBDatabase(Database):
             return "temp", "main", table.name
         return self._catalog, table.schema or self.search_path()[0], table.name
 
+    @override
     def tables(self) -> list[Listed]:
         rows = self.rows(
             "SELECT if(temporary, 'temp', schema_name), name, is_view FROM ("
@@ -163,6 +174,7 @@ class DuckDBDatabase(Database):
         )
         return [Listed(TableName(schema, name), is_view) for schema, name, is_view in rows]
 
+    @override
     def unbound_views(self) -> dict[TableName, str]:
         rows = self.rows(
             "SELECT schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal "
@@ -170,10 +182,12 @@ class DuckDBDatabase(Database):
         )
         return {TableName(schema, name): sql or "" for schema, name, sql in rows}
 
+    @override
     def schemas(self) -> list[str]:
         rows = self.rows("SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()")
         return [name for (name,) in rows]
 
+    @override
     def search_path(self) -> list[str]:
         return [self.rows("SELECT current_schema()")[0][0]]
 
@@ -183,6 +197,7 @@ class DuckDBDatabase(Database):
             f"(database_name, schema_name, {kind}_name) = ({', '.join(map(self.dialect.literal, self._place(table)))})"
         )
 
+    @override
     def columns(self, table: TableName) -> list[SqlColumn]:
         here = self.row_of(table)
         keys = self.rows(
@@ -204,6 +219,7 @@ class DuckDBDatabase(Database):
             for name, declared, nullable, default, generated in rows
         ]
 
+    @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
         # Both ends of one are in the same schema, and none cascades.
         catalog, schema, _ = map(self.dialect.literal, self._place(table))
@@ -220,6 +236,7 @@ class DuckDBDatabase(Database):
         )
         return [key.named_as_in(self) for key in keys]
 
+    @override
     def fixtures(self, table: TableName) -> list[str]:
         rows = self.rows(
             " UNION ALL ".join(
@@ -236,12 +253,15 @@ class DuckDBDatabase(Database):
         )
         return [fixture for (fixture,) in rows]
 
+    @override
     def selected(self, column: SqlColumn, sql: str) -> str:
         return sql if column.is_interval else super().selected(column, sql)
 
+    @override
     def compile(self, query: str) -> None:
         # A statement that fails would abort the transaction. A relation is bound without being run.
         self.call(lambda: self.connection.sql(query))
 
+    @override
     def describe(self, query: str) -> list[SqlColumn]:
         return [self.dialect.parse(name, declared) for name, declared, *_ in self.rows(f"DESCRIBE FROM {query}")]

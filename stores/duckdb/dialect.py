@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.types import MAX_DIGITS
 from rowmill.stores.sql.column import SqlColumn
@@ -39,6 +40,7 @@ class DuckDBDialect(SqlDialect):
         USMALLINT=pa.uint16(), UINTEGER=pa.uint32(), TIMESTAMP_S=pa.timestamp("s"), TIMESTAMP_MS=pa.timestamp("ms"),
     ) | {"TIMESTAMP WITH TIME ZONE": pa.timestamp("us", "UTC")}  # fmt: skip
 
+    @override
     def native(self, dtype: pa.DataType) -> pa.DataType | None:
         if pa.types.is_list(dtype):
             return pa.list_(physical_type(dtype.value_type, self.native))
@@ -50,6 +52,7 @@ class DuckDBDialect(SqlDialect):
             return pa.map_(physical_type(dtype.key_type, self.native), physical_type(dtype.item_type, self.native))
         return super().native(dtype)
 
+    @override
     def spell(self, physical: pa.DataType, max_length: int | None = None) -> str:
         if pa.types.is_list(physical):
             return f"{self.spell(physical.value_type)}[]"
@@ -59,6 +62,7 @@ class DuckDBDialect(SqlDialect):
             return f"MAP({self.spell(physical.key_type)}, {self.spell(physical.item_type)})"
         return super().spell(physical).replace("NUMERIC", "DECIMAL")
 
+    @override
     def parse(self, name: str, declared: str) -> SqlColumn:
         if declared in ("HUGEINT", "UHUGEINT"):
             return SqlColumn(name, declared, pa.decimal128(MAX_DIGITS, 0), pa.string(), parsed=True)
@@ -72,6 +76,7 @@ class DuckDBDialect(SqlDialect):
             return opaque_column(name, declared)
         return SqlColumn(name, declared, dtype, physical_type(dtype, self.native), parsed=True, verified=True)
 
+    @override
     def converted(self, column: SqlColumn, sent: str) -> str:
         if column.is_interval:
             # DuckDB does not read ISO 8601, in which rowmill spells intervals.

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.errors import WriteError
@@ -39,6 +40,7 @@ class DuckDBSession(Session):
     text_types = ("UUID", "JSON")
     database: DuckDBDatabase
 
+    @override
     def _connect(self, stack: ExitStack) -> None:
         turn = _TURNS[self.identity]
         if not turn.acquire(timeout=self.database.wait):
@@ -48,10 +50,12 @@ class DuckDBSession(Session):
         stack.callback(turn.release)
         super()._connect(stack)
 
+    @override
     def in_transaction(self) -> bool:
         # A BEGIN that fails would abort the user's transaction.
         return self.database.rows("SELECT txid_current()") == self.database.rows("SELECT txid_current()")
 
+    @override
     def commit_transaction(self) -> None:
         # The checkpoint may rewrite the last row group of any table, however large its values are.
         self.database.allow_memory(None)
@@ -62,12 +66,14 @@ class DuckDBSession(Session):
             if "COMMIT succeeded" not in str(error):
                 raise
 
+    @override
     def seal(self) -> None:
         self.database.run("CHECKPOINT")
 
     def _is_indexed(self, table: TableName) -> bool:
         return self.database.any_row(f"duckdb_tables() WHERE {self.database.row_of(table)} AND index_count > 0")
 
+    @override
     def prepare(self, table: TableName, columns: int, memory: int | None) -> None:
         if self._is_indexed(table):
             # An index cannot spill. That is also why rowmill makes none here.
@@ -75,9 +81,11 @@ class DuckDBSession(Session):
         elif memory is not None:
             self.database.begin_scan(table, columns, memory)
 
+    @override
     def before_updating(self) -> None:
         self.database.allow_memory(None)
 
+    @override
     def advance_sequences(self, table: TableName, loaded: Sequence[SqlColumn]) -> None:
         database = self.database
         for column in loaded:
@@ -97,10 +105,12 @@ class DuckDBSession(Session):
                     f"FROM {database.reference(table)}) WHERE reached {'>=' if step > 0 else '<='} {upcoming}"
                 )
 
+    @override
     def merges_by_deleting(self, table: TableName) -> bool:
         # The rows that an UPDATE changes cannot spill. With no index there is no key for another table to refer to.
         return not self._is_indexed(table)
 
+    @override
     def retype(self, table: TableName, old: SqlColumn, new: SqlColumn, using: str) -> None:
         database, here = self.database, self.database.row_of(table)
         database.allow_memory(None)
@@ -137,15 +147,18 @@ class DuckDBSession(Session):
             subject = f"COLUMN {reference}.{quoted(column)}" if column else f"TABLE {reference}"
             database.run(f"COMMENT ON {subject} IS {self.dialect.literal(comment)}")
 
+    @override
     def referred(self, table: TableName) -> str:
         return self.dialect.qualified(table)
 
+    @override
     def holds_text(self, table: TableName, column: str, declared: str, as_written: bool) -> bool:
         back = f"CAST(TRY_CAST({quoted(column)} AS {declared}) AS VARCHAR)"
         return not self.database.any_row(
             f"{self.database.reference(table)} WHERE {back} IS DISTINCT FROM {quoted(column)}"
         )
 
+    @override
     def constrain(
         self,
         table: TableName,
@@ -156,13 +169,16 @@ class DuckDBSession(Session):
         self.database.allow_memory(None)
         super().constrain(table, filled, columns, clauses)
 
+    @override
     def scratch_schema(self, table: TableName) -> str | None:
         # A temporary table would spill into files that outlive a killed load.
         return table.schema
 
+    @override
     def end_inserts(self, table: TableName) -> None:
         self.database.use_one_thread(False)
 
+    @override
     def insert(self, table: TableName, columns: Sequence[SqlColumn], rows: pa.Table) -> None:
         database = self.database
         # A whole vector of long values must be in memory at once.

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
@@ -88,6 +89,7 @@ class DraftStage(StoreStage):
         self._spill = self.held.enter_context(closing(Spill(job.memory // 8)))
         self._removals: dict[tuple[str, ...], list[Ticket]] = {}
 
+    @override
     def remove(self, keys: pa.Table) -> None:
         if keys.num_rows:
             self._removals.setdefault(tuple(keys.column_names), []).append(self._spill.put(keys))
@@ -112,6 +114,7 @@ class DraftStage(StoreStage):
         """Give the draft the staged files. Changes nothing on disk, so that it cannot fail halfway."""
         raise NotImplementedError
 
+    @override
     def finish(self, entity: Entity, entries: Sequence[Entry] = ()) -> None:
         self.change, self._entries = attrs.evolve(self.change, loaded=entity), entries
         try:
@@ -121,6 +124,7 @@ class DraftStage(StoreStage):
             # Its row numbers are not the input's.
             raise WriteError(f"{self.draft.name}: a row would not fit once it is merged or evolved: {error}") from error
 
+    @override
     def commit(self) -> None:
         draft, change = self.draft, self.change
         self.hand_over()
@@ -131,6 +135,7 @@ class DraftStage(StoreStage):
         if self.publishes:
             draft.publish()
 
+    @override
     def abort(self) -> None:
         self.held.close()
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema import arrays
@@ -78,6 +79,7 @@ class PartDraft(Draft):
             merges=bool(change.merge_key),
         )
 
+    @override
     def check(self, writer: PartWriter, change: TableChange, job: Job) -> Callable[[pa.Table], Any]:
         if not change.merge_key:
             change.refuse_missing(change.loaded)
@@ -86,14 +88,17 @@ class PartDraft(Draft):
     def check_removal(self, rewrites: bool) -> None:
         """Raise WriteError if stored parts may not go, or with `rewrites` may not be written again in part."""
 
+    @override
     def stage(self, writer: PartWriter, change: TableChange, job: Job) -> DraftStage:
         with writing(self.name):
             folder, form = self.workspace.new_folder(), self.part_format(writer, change)
         return _PartStage(self, change, folder, job, form if form.folder else attrs.evolve(form, folder=str(folder)))
 
+    @override
     def tables(self, columns: Sequence[str], keys: Iterable[pa.Table] | None = None) -> Iterator[pa.Table]:
         return _tables(self.parts if keys is None else self.holding([keys]), self.real, columns)
 
+    @override
     def count_rows(self) -> int:
         return sum(_each(_rows_in, self.parts))
 
@@ -139,10 +144,12 @@ class _PartStage(DraftStage):
         self._new: list[tuple[Part, frozenset[str]]] = []
         self._replaced: dict[Part, list[Part]] = {}
 
+    @override
     def write(self, encoded: list[Part], lacking: Collection[str] = ()) -> None:
         given = frozenset(self.change.loaded.names).difference(lacking)
         self._new += [(part, given) for part in encoded]
 
+    @override
     def seal(self) -> None:
         change, draft = self.change, self.draft
         with writing(draft.name):
@@ -206,6 +213,7 @@ class _PartStage(DraftStage):
         rewritten = list(self.job.spread(partial(_rewrite, self._form), tasks()))
         self._replaced.update(zip(spread, rewritten, strict=True))
 
+    @override
     def hand_over(self) -> None:
         draft, replaced = self.draft, self._replaced
         earlier = [new for part in draft.added for new in replaced.get(part, [part])] if self.change.keeps_rows else []

@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema.entity import Entity
@@ -49,6 +50,7 @@ class FolderWriter(StoreWriter):
         with lock, closing(self.draft(workspace, for_writing)) as draft:
             yield draft
 
+    @override
     @contextmanager
     def open(self, job: Job) -> Iterator[Store]:
         block: AbstractContextManager[Draft] | None = nullcontext(self._block) if self._block else None
@@ -75,10 +77,12 @@ class FolderWriter(StoreWriter):
             draft.read()
             yield draft
 
+    @override
     def records(self) -> list[Entry]:
         with self.existing() as draft:
             return list(draft.ledger)
 
+    @override
     def stored_entity(self) -> Entity:
         with self.existing() as draft:
             return draft.entity
@@ -128,26 +132,31 @@ class _FolderStore(Store):
             keeps_rows=self.stored is not None and self._writer.adds,
         )
 
+    @override
     def check(self, entity: Entity) -> None:
         if not len(entity):
             raise WriteError(f"{self.name} cannot hold a table with no columns. Check the source.")
         self._draft.check(self._writer, self._change(entity), self._job)
         self.unique = self._draft.unique
 
+    @override
     def vet(self, entity: Entity) -> Callable[[pa.Table], Any]:
         change = self._change(entity)
         for stored in self._draft.tables(change.retyped) if change.retyped and change.keeps_rows else ():
             change.carried(stored)
         return self._draft.check(self._writer, change, self._job)
 
+    @override
     def stage(self, entity: Entity) -> StoreStage:
         stage = self._draft.stage(self._writer, self._change(entity), self._job)
         stage.publishes = not self._in_block
         return stage
 
+    @override
     def scan(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         return self._logical(columns, None)
 
+    @override
     def lookup(self, columns: Sequence[str], keys: Iterable[pa.Table]) -> Iterator[pa.Table]:
         return self._logical(columns, keys)
 

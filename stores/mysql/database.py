@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.errors import OptionError
 from rowmill.stores.mysql import queries
@@ -49,6 +50,7 @@ class MySQLDatabase(Database):
     settling_rows = 1000
     """How many rows settle a type that the declaration leaves open."""
 
+    @override
     def connect(self, address: str, read_only: bool) -> None:
         self.connection = MySQLConnection(driver_settings(address))
         try:
@@ -64,6 +66,7 @@ class MySQLDatabase(Database):
             self.connection.close()
             raise
 
+    @override
     def borrow(self, connection: Any) -> None:
         if not isinstance(connection, MySQLConnection):
             raise OptionError(
@@ -72,15 +75,19 @@ class MySQLDatabase(Database):
             )
         self.connection, self.borrowed = connection, True
 
+    @override
     def close(self) -> None:
         self.connection.quit()
 
+    @override
     def wording(self, error: Exception) -> str:
         return _plainly(str(error.args[1] if self.made(error) and len(error.args) == 2 else error))
 
+    @override
     def begin_reading(self) -> None:
         self.run("START TRANSACTION READ ONLY")
 
+    @override
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.explained():
             rows, warnings = self.connection.query(sql)
@@ -96,10 +103,12 @@ class MySQLDatabase(Database):
             self.last_failure = f"{_plainly((said or [warnings[0][2]])[0])[:500].rstrip('.')}."
             raise self.failure(f"{self.name} would not keep the rows as they are: {self.last_failure}")
 
+    @override
     def fetch(self, sql: str) -> Stream:
         with self.explained():
             yield from self.connection.stream(sql)
 
+    @override
     def selected(self, column: SqlColumn, sql: str) -> str:
         kind = kind_of(column)
         if kind == "TIMESTAMP":
@@ -127,6 +136,7 @@ class MySQLDatabase(Database):
         """The table that has this name at present."""
         return self.connection.stand_ins.get(table, table)
 
+    @override
     def reference(self, table: TableName) -> str:
         return super().reference(self.real(table))
 
@@ -145,14 +155,17 @@ class MySQLDatabase(Database):
         found = (Listed(TableName(schema, table), bool(is_view)) for schema, table, is_view in rows)
         return [each for each in found if name is None or self._folded(each.table.name) == self._folded(name)]
 
+    @override
     def tables(self, schema: str | None = None) -> list[Listed]:
         schema = schema or self._server[0]
         coming = [Listed(table, False) for table in self.connection.stand_ins if table.schema == schema]
         return list(dict.fromkeys(self.listed(schema) + coming))
 
+    @override
     def user_tables(self, schema: str | None = None) -> list[Listed]:
         return [each for each in self.tables(schema) if not each.table.name.startswith(OWN_PREFIX)]
 
+    @override
     def locate(self, wanted: TableName, temporary_too: bool = False) -> Listed | None:
         schema = wanted.schema or self._server[0]
         for table in self.connection.stand_ins:
@@ -160,12 +173,15 @@ class MySQLDatabase(Database):
                 return Listed(table, False)
         return next(iter(self.listed(schema, wanted.name)), None)
 
+    @override
     def schemas(self) -> list[str]:
         return [name for (name,) in self.rows("SELECT SCHEMA_NAME FROM information_schema.SCHEMATA")]
 
+    @override
     def search_path(self) -> list[str]:
         return [self._server[0]]
 
+    @override
     def may_read(self, table: TableName) -> bool:
         try:
             self.run(f"SELECT * FROM {self.reference(table)} LIMIT 0")
@@ -189,6 +205,7 @@ class MySQLDatabase(Database):
     def settled_key(self, table: TableName) -> str:
         return self._folded(table.name)
 
+    @override
     def ledger_key(self, table: TableName) -> str:
         """A stand-in's records are the table's from the moment at which the rename takes the stand-in's name away."""
         if table in self.connection.stand_ins:
@@ -196,9 +213,11 @@ class MySQLDatabase(Database):
         renamed = (key for key in self.hidden_keys(table) if not self.listed(table.schema, key))
         return next(renamed, self.settled_key(table))
 
+    @override
     def fixtures(self, table: TableName) -> list[str]:
         return [fixture for query in queries.FIXTURES for (fixture,) in self.ask(query, table)]
 
+    @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
         pairs: dict[tuple[TableName, TableName, str], list[tuple[str, str]]] = {}
         for row in self.ask(queries.FOREIGN_KEYS, table):
@@ -214,6 +233,7 @@ class MySQLDatabase(Database):
                 keys.append(ForeignKey(child, own, parent, referred, cascades, visible))
         return keys
 
+    @override
     def columns(self, table: TableName) -> list[SqlColumn]:
         is_mariadb, columns = self._server[2], []
         checks = {check.lower() for (check,) in self.ask(queries.JSON_CHECKS, table)} if is_mariadb else set()
@@ -238,6 +258,7 @@ class MySQLDatabase(Database):
             )
         return self._settled(self.reference(table), columns)
 
+    @override
     def describe(self, query: str) -> list[SqlColumn]:
         with self.explained():
             fields = self.connection.fields(query.removeprefix("(").removesuffix(")"))

@@ -7,6 +7,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
@@ -79,14 +80,17 @@ class MySQLDialect(SqlDialect):
     """All of it fits in an index. A row's VARCHARs share 65,535 bytes, at four for each character."""
     _most_decimals = 30
 
+    @override
     def native(self, dtype: pa.DataType) -> pa.DataType | None:
         return None if pa.types.is_decimal(dtype) and dtype.scale > self._most_decimals else super().native(dtype)
 
+    @override
     def spell(self, physical: pa.DataType, max_length: int | None = None) -> str:
         if pa.types.is_decimal(physical):
             return f"DECIMAL({physical.precision},{physical.scale})"
         return f"VARCHAR({max_length})" if 0 < (max_length or 0) <= self._longest_varchar else super().spell(physical)
 
+    @override
     def parse(self, name: str, declared: str) -> SqlColumn:
         if declared == self.type_names[ZONED]:
             return SqlColumn(name, self.type_names[pa.timestamp("us")], ZONED)
@@ -116,6 +120,7 @@ class MySQLDialect(SqlDialect):
             return SqlColumn(name, declared, plain.get(kind, pa.uint64() if kind == "BIT" else pa.binary()))
         return attrs.evolve(text, json=kind == "JSON", pattern=UUID if kind == "UUID" else None)
 
+    @override
     def refusals(self, column: SqlColumn, values: pa.Array) -> Iterator[tuple[Mask, str]]:
         """The server warns of most changes, but with no line, and not for a YEAR, a SET or a FLOAT(5,2)."""
         kind, declared, sizes = kind_of(column), column.declared, split_type(column.declared)[1]
@@ -138,25 +143,31 @@ class MySQLDialect(SqlDialect):
             found = pc.match_substring_regex(values, _LACKING[charset])
             yield arrays.to_numpy(found), f"has a character that the column's character set, {charset}, lacks"
 
+    @override
     def compared(self, column: SqlColumn, sql: str) -> list[str]:
         # The first lets an index serve. The second tells apart what a collation takes for equal.
         is_loose = column.collation not in (None, *EXACT_COLLATIONS)
         return [sql, f"CAST({sql} AS BINARY)"] if is_loose else [sql]
 
+    @override
     def update(self, table: str, values: Mapping[str, str], scratch: str, condition: str, conflict: str = "") -> str:
         assignments = ", ".join(f"t.{backticked(name)} = {value}" for name, value in values.items())
         return f"UPDATE {table} AS t JOIN {scratch} AS s ON {condition} SET {assignments}"
 
+    @override
     def delete_matched(self, table: str, scratch: str, condition: str) -> str | None:
         # Unless the table has an index, MariaDB's outer join on long text compares each row with every other.
         return f"DELETE s FROM {scratch} AS s JOIN {table} AS t ON {condition}"
 
+    @override
     def text_of(self, sql: str) -> str:
         return f"CAST({sql} AS CHAR)"
 
+    @override
     def literal(self, text: str) -> str:
         return super().literal(text.replace("\\", "\\\\"))
 
+    @override
     def moment(self, column: SqlColumn, value: pa.Array) -> str:
         if kind_of(column) == "TIMESTAMP":
             # A day earlier, as the server compares in the session's zone.
@@ -164,6 +175,7 @@ class MySQLDialect(SqlDialect):
         naive = value.view(pa.timestamp(value.type.unit)) if pa.types.is_timestamp(value.type) else value
         return f"CAST({self.literal(to_text(naive)[0].as_py())} AS DATETIME(6))"
 
+    @override
     def qualified(self, table: TableName) -> str:
         return super().qualified(TableName(None, table.name) if table.schema == self.temporary_schema else table)
 
@@ -175,6 +187,7 @@ class MySQLDialect(SqlDialect):
         words += ["NOT NULL"] if column.not_null else ["NULL"] * (kind_of(column) == "TIMESTAMP")
         return " ".join(words + [f"COMMENT '{IN_UTC}'"] * (column.dtype == ZONED))
 
+    @override
     def create(
         self, table: TableName, columns: Sequence[SqlColumn], reference: str | None = None, key: Sequence[str] = ()
     ) -> str:
@@ -199,6 +212,7 @@ class MySQLDialect(SqlDialect):
             parts.append(backticked(column.name) + f"({min(room, 63) if 'TINY' in kind else room})" * is_long)
         return ", ".join(parts)
 
+    @override
     def check_name(self, name: str, kind: str) -> None:
         super().check_name(name, kind)
         if len(name) > 64 or name[-1] in " \t\n\r\v\f" or max(name) > "\uffff":
@@ -208,6 +222,7 @@ class MySQLDialect(SqlDialect):
                 f"none of them past U+FFFF, and does not end in a space. {advice}."
             )
 
+    @override
     def check_columns(self, entity: Entity) -> None:
         super().check_columns(entity)
         refuse_case_clashes(entity.names, self.title)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
@@ -24,6 +25,7 @@ _HOUR = 3_600_000_000
 class CellEncoder(RowEncoder):
     """Also spells the values, so that this too is done on the workers."""
 
+    @override
     def __call__(self, table: pa.Table) -> pa.Table:
         return spelled(super().__call__(table))
 

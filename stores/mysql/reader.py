@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Self
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.partitions import Input
 from rowmill.stores.mysql.database import NO_LIMIT, MySQLDatabase
@@ -22,6 +23,7 @@ class MySQLSource(MySQLDatabase):
     is_source = True
 
     @classmethod
+    @override
     @contextmanager
     def for_reading(cls, address: str, access: DatabaseAccess) -> Iterator[Self]:
         with super().for_reading(address, access) as database:
@@ -36,6 +38,7 @@ class MySQLReader(SqlReader):
 
     store = MySQLSource
 
+    @override
     def inputs(self) -> list[Input]:
         if self.query is None:
             return super().inputs()

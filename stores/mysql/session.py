@@ -11,6 +11,7 @@ from functools import cached_property
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
@@ -60,15 +61,18 @@ class MySQLSession(Session):
     def _stand_ins(self) -> dict[TableName, TableName]:
         return self.database.connection.stand_ins
 
+    @override
     def mark(self, name: str) -> None:
         super().mark(name)
         self._marks[name] = dict(self._stand_ins), dict(self._copied), list(self._indexes)
 
+    @override
     def undo(self, name: str) -> None:
         super().undo(name)
         self.database.connection.stand_ins, self._copied, self._indexes = self._marks[name]
         self._negative_zeros.clear()
 
+    @override
     def commit_transaction(self) -> None:
         database, waiting = self.database, self._stand_ins
         database.connection.stand_ins = {}
@@ -94,6 +98,7 @@ class MySQLSession(Session):
             with suppress(WriteError):
                 self._add_index(table, columns)
 
+    @override
     def _roll_back(self) -> None:
         super()._roll_back()
         self.database.connection.stand_ins = {}
@@ -111,6 +116,7 @@ class MySQLSession(Session):
         stand_ins.tidy(database, table)
         return not stand_ins.leftovers(database, table)
 
+    @override
     def claim(self, table: TableName) -> None:
         if table.name != OWN_PREFIX and table not in self._claimed:
             _lock(self.database, table, self.database.wait)
@@ -118,10 +124,12 @@ class MySQLSession(Session):
             if stand_ins.leftovers(self.database, table) or self.database.hidden_keys(table):
                 stand_ins.tidy(self._side, table)
 
+    @override
     def hold(self, table: TableName, writers_too: bool) -> None:
         """Once a transaction has read a table, no one can alter it. LOCK TABLES would commit, so writers go on."""
         self.database.run(f"SELECT 1 FROM {self.database.reference(table)} LIMIT 0")
 
+    @override
     def prepare(self, table: TableName, columns: int, memory: int | None) -> None:
         for engine, can_undo in self.database.ask(queries.ENGINE, table):
             if not can_undo:
@@ -139,6 +147,7 @@ class MySQLSession(Session):
     def _loads_locally(self) -> bool:
         return bool(self.database.rows("SELECT @@local_infile")[0][0])
 
+    @override
     def insert(self, table: TableName, columns: Sequence[SqlColumn], rows: pa.Table) -> None:
         database, cells, reference = self.database, spelled(rows), self.database.reference(table)
         for name in (column.name for column in columns if pa.types.is_floating(column.sent)):
@@ -155,6 +164,7 @@ class MySQLSession(Session):
         if added != rows.num_rows:
             raise WriteError(f"{database.name} took {added:,} of {plural(rows.num_rows, 'row')}, and gave no reason.")
 
+    @override
     def end_inserts(self, table: TableName) -> None:
         self.notices += [
             f"{self.dialect.title} has no -0.0, so column {quote(name)} has 0.0 for it in {plural(count, 'row')}."
@@ -178,6 +188,7 @@ class MySQLSession(Session):
         self._untidy.add(table)
         return stand_ins.hidden_name(self.database, table)
 
+    @override
     def create(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
         create = self.database.dialect.create
         if table.schema == self.dialect.temporary_schema:
@@ -191,19 +202,24 @@ class MySQLSession(Session):
         else:
             self._side.run(create(table, columns))
 
+    @override
     def discard(self, scratch: TableName) -> None:
         self.database.run(f"DROP TEMPORARY TABLE {self.database.reference(scratch)}")
 
+    @override
     def release_parents(self, table: TableName) -> None:
         """Until the commit, the table that is being replaced must stay as it is."""
 
+    @override
     def rename(self, table: TableName, name: str) -> None:
         self._stand_ins[TableName(table.schema, name)] = table
 
+    @override
     def replace(self, table: TableName, successor: TableName) -> None:
         self._copied.pop(table, None)
         self.rename(successor, table.name)
 
+    @override
     def retype(self, table: TableName, old: SqlColumn, new: SqlColumn, using: str) -> None:
         self.alter(table, [Alteration(old, new, using)], [])
 
@@ -226,6 +242,7 @@ class MySQLSession(Session):
             catalog.copy_to(copy.name)
         self.rename(copy, table.name)
 
+    @override
     def index(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
         """That waits until after the commit. If it fails, a later load tries again."""
         self._indexes.append((table, columns))

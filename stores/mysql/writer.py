@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import attrs
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
@@ -25,6 +26,7 @@ from rowmill.writers.writer import Job
 class StandInStage(NewTableStage):
     _session: MySQLSession
 
+    @override
     def create(self) -> None:
         self._filled = self._session.hidden_name(self._table)
         super().create()
@@ -33,10 +35,12 @@ class StandInStage(NewTableStage):
 class CopyingEvolution(Evolution):
     _session: MySQLSession
 
+    @override
     def _alter(self, retyped: Sequence[Alteration]) -> None:
         if retyped or self.added:
             self._session.alter(self._stored.table, retyped, self.added)
 
+    @override
     def _text(self, column: SqlColumn) -> str:
         return self._stored.dialect.text_of(self._session.database.selected(column, quoted(column.name)))
 
@@ -45,6 +49,7 @@ class MySQLStoredStage(StoredTableStage):
     _session: MySQLSession
     evolution = CopyingEvolution
 
+    @override
     def publish(self) -> None:
         refers_to_itself = any(key.parent == key.child for key in self._stored.references)
         with self._session.checking_keys_itself() if refers_to_itself else nullcontext():
@@ -54,6 +59,7 @@ class MySQLStoredStage(StoredTableStage):
 class MySQLStore(SqlStore):
     _session: MySQLSession
 
+    @override
     def check(self, entity: Entity) -> None:
         super().check(entity)
         if self._target:
@@ -61,6 +67,7 @@ class MySQLStore(SqlStore):
             if Evolution(self._session, self.name, self._target.table, entity).columns:
                 refuse_uncopied(self._session.database, self._table)
 
+    @override
     def stage(self, entity: Entity) -> StoreStage:
         encode = CellEncoder(self._database.dialect, self._columns(entity))
         shared = self._load, self.name, entity, encode, self._job.notices
@@ -73,10 +80,12 @@ class MySQLWriter(SqlWriter):
 
     session = MySQLSession
 
+    @override
     def open(self, job: Job) -> AbstractContextManager[Store]:  # type: ignore[override]
         if self.temporary:
             raise OptionError("in MySQL a temporary table would vanish with the load. Leave out `temporary`.")
         return super().open(job)
 
+    @override
     def destination(self, load: SqlLoad, job: Job) -> SqlStore:
         return MySQLStore(self, load, job)

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import plain_column
 from rowmill.readers.columnar.parquet_types import described_schema, with_meanings
@@ -53,6 +54,7 @@ def native(dtype: pa.DataType) -> pa.DataType:
 class ParquetFolderWriter(PartWriter):
     """A folder of Parquet files that takes appends, with a folder `name=value` for each partition."""
 
+    @override
     def workspace(self) -> Workspace:
         if is_remote(place_of(self.path)):
             raise WriteError(
@@ -61,6 +63,7 @@ class ParquetFolderWriter(PartWriter):
             )
         return super().workspace()
 
+    @override
     def draft(self, workspace: Workspace, is_locked: bool) -> Draft:
         with writing(self.path):
             return _FolderDraft(workspace)
@@ -114,6 +117,7 @@ class _FolderDraft(PartDraft):
         if self.exists and ((self._folder / "_delta_log").exists() or not any(map(_is_part, self._names))):
             raise WriteError(f"{self.name} is not a folder of Parquet files, and is left alone. Choose another name.")
 
+    @override
     def read(self) -> None:
         if self.is_changed:
             return
@@ -142,6 +146,7 @@ class _FolderDraft(PartDraft):
             self.entity, self.ledger = reconcile(record.entity, self.real, native), record.entries
             self._stored_real = self.real
 
+    @override
     def stored_parts(self) -> Sequence[Part]:
         return self._parts
 
@@ -176,9 +181,11 @@ class _FolderDraft(PartDraft):
             values[column] = arrays.whole(value)
         return Part(name=name, location=f"{self._folder}/{name}", values=values, size=0, place=_place(name))
 
+    @override
     def part_format(self, writer: PartWriter, change: TableChange) -> PartFormat:
         return attrs.evolve(super().part_format(writer, change), recorded=change.entity)
 
+    @override
     def check(self, writer: PartWriter, change: TableChange, job: Job) -> Callable[[pa.Table], Any]:
         self.workspace.refuse_immovable()
         if change.before is None and self._names:
@@ -198,6 +205,7 @@ class _FolderDraft(PartDraft):
                     "Move that away, or choose another name."
                 )
 
+    @override
     def publish(self) -> None:
         if not self.is_changed:
             return

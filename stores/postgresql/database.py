@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
@@ -33,6 +34,7 @@ class PostgresDatabase(Database):
     driver = ("adbc_driver_postgresql", "adbc_driver_manager")
     lock_wording = "lock timeout"
 
+    @override
     def connect(self, address: str, read_only: bool) -> None:
         # As libpq reads it, the user part ends at an @ that comes before any slash.
         if parts := re.fullmatch(r"(\w+://(?:[^@/]*@)?[^?]*)\??(.*)", address, re.DOTALL):
@@ -46,20 +48,24 @@ class PostgresDatabase(Database):
             self._server.close()
             raise
 
+    @override
     def borrow(self, connection: Any) -> None:
         super().borrow(connection)
         self.connection = getattr(connection, "adbc_connection", connection)
 
+    @override
     def close(self) -> None:
         super().close()
         self._server.close()
 
+    @override
     def wording(self, error: Exception) -> str:
         text = re.sub(r"(?s)^[A-Z_]+: |\[libpq\] |Failed to \w+ query '.*': (?=[A-Z]+: |server )", "", str(error))
         text = re.sub(r"^(Failed to execute COPY statement: PGRES_\w+|Execution error \[PGRES_\w+\]:)", "", text)
         # These point into rowmill's own SQL, or count the lines of one batch and not of the user's file.
         return re.sub(r"(?s)\n(LINE \d+:|Query was:|CONTEXT: +COPY ).*|\. SQLSTATE: \w+|ERROR: ", "", text)
 
+    @override
     def begin_reading(self) -> None:
         self.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         # Either would give a second pass the rows in another order.
@@ -72,6 +78,7 @@ class PostgresDatabase(Database):
         with self.explained(), require("adbc_driver_manager", "postgresql").AdbcStatement(self.connection) as statement:
             yield statement
 
+    @override
     def run(self, sql: str) -> None:
         with self.statement() as statement:
             statement.set_sql_query(sql)
@@ -86,10 +93,12 @@ class PostgresDatabase(Database):
             with pa.RecordBatchReader.from_stream(stream) as batches:
                 yield batches
 
+    @override
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._batches(sql) as batches:
             return list(zip(*(column.to_pylist() for column in batches.read_all().columns), strict=True))
 
+    @override
     def fetch(self, sql: str) -> Stream:
         with self._exact_floats(), self._batches(sql) as batches:
             yield from (batch.columns for batch in batches if batch.num_rows)
@@ -107,6 +116,7 @@ class PostgresDatabase(Database):
                 with suppress(self.failure):
                     self.run(f"SET extra_float_digits = {digits}")
 
+    @override
     def selected(self, column: SqlColumn, sql: str) -> str:
         if pa.types.is_list(column.dtype):
             items = f"CAST({sql} AS text[])" if column.dtype.value_type == pa.string() else sql
@@ -119,9 +129,11 @@ class PostgresDatabase(Database):
             return f"abbrev({sql})"
         return f"CAST({sql} AS text)" if column.padded else super().selected(column, sql)
 
+    @override
     def is_part(self, table: TableName) -> bool:
         return self.holds(f"relispartition FROM pg_class WHERE oid = {self.oid(table)}")
 
+    @override
     def tables(self) -> list[Listed]:
         rows = self.rows(
             "SELECT CASE WHEN n.oid = pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END, relname, "
@@ -131,9 +143,11 @@ class PostgresDatabase(Database):
         )
         return [Listed(TableName(schema, name), is_view) for schema, name, is_view in rows]
 
+    @override
     def schemas(self) -> list[str]:
         return [name for (name,) in self.rows("SELECT nspname FROM pg_namespace")]
 
+    @override
     def search_path(self) -> list[str]:
         return [name for (name,) in self.rows("SELECT unnest(current_schemas(false))")] or ["public"]
 
@@ -143,12 +157,15 @@ class PostgresDatabase(Database):
     def holds(self, condition: str) -> bool:
         return self.rows(f"SELECT {condition}") == [(True,)]
 
+    @override
     def may_read(self, table: TableName) -> bool:
         return self.holds(f"has_table_privilege({self.oid(table)}, 'SELECT')")
 
+    @override
     def fixtures(self, table: TableName) -> list[str]:
         return [fixture for (fixture,) in self.rows(FIXTURES.format(table=self.oid(table)))]
 
+    @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
         keys = []
         for is_child, is_parent, schema, name, own, other, *rules in self.rows(
@@ -166,6 +183,7 @@ class PostgresDatabase(Database):
         dtype = pa.decimal128(19, self.rows("SELECT scale(0::money::numeric)")[0][0])
         return attrs.evolve(column, dtype=dtype, sent=dtype)
 
+    @override
     def columns(self, table: TableName) -> list[SqlColumn]:
         rows = self.rows(COLUMNS.format(table=self.oid(table)))
         return [
@@ -181,6 +199,7 @@ class PostgresDatabase(Database):
             for name, declared, not_null, default, generated, in_key, labels, is_domain in rows
         ]
 
+    @override
     def describe(self, query: str) -> list[SqlColumn]:
         with self._batches(f"SELECT * FROM {query} AS q LIMIT 0") as batches:
             names = batches.read_all().column_names

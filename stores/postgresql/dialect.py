@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.types import MAX_DIGITS
 from rowmill.stores.sql.column import SqlColumn
@@ -30,17 +31,20 @@ class PostgresDialect(SqlDialect):
     _items = (pa.bool_(), pa.int16(), pa.int32(), pa.int64(), pa.float64(), pa.string())
     _longest_varchar = 10_485_760
 
+    @override
     def native(self, dtype: pa.DataType) -> pa.DataType | None:
         if not pa.types.is_list(dtype):
             return super().native(dtype)
         items = physical_type(dtype.value_type, self.native)
         return pa.list_(items) if items in self._items and (items == pa.int64() or items == dtype.value_type) else None
 
+    @override
     def spell(self, physical: pa.DataType, max_length: int | None = None) -> str:
         if pa.types.is_list(physical):
             return f"{self.spell(physical.value_type)}[]"
         return f"VARCHAR({max_length})" if 0 < (max_length or 0) <= self._longest_varchar else super().spell(physical)
 
+    @override
     def parse(self, name: str, declared: str) -> SqlColumn:
         if declared.endswith("[]"):
             return self._array(name, declared)
@@ -67,6 +71,7 @@ class PostgresDialect(SqlDialect):
             return SqlColumn(name, declared, texts, parsed=True, verified=True)
         return SqlColumn(name, declared, pa.list_(item.dtype), texts, parsed=True)
 
+    @override
     def literal(self, text: str) -> str:
         # An escape string means the same whatever standard_conforming_strings says.
         return "E" + super().literal(text.replace("\\", "\\\\"))

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.errors import WriteError, quote
 from rowmill.stores.postgresql.database import EXACT_FLOATS, PostgresDatabase
@@ -26,6 +27,7 @@ class PostgresSession(Session):
         with self.database.explained():
             return str(self.database.connection.get_option("adbc.postgresql.transaction_status"))
 
+    @override
     def in_transaction(self) -> bool:
         ((encoding,),) = self.database.rows("SELECT current_setting('client_encoding')")
         if encoding not in ("UTF8", "SQL_ASCII"):
@@ -34,6 +36,7 @@ class PostgresSession(Session):
         self.database.run("SELECT 1")
         return self._status() != "idle"
 
+    @override
     def begin(self) -> None:
         # At a stricter level, the ledger would be read as it was before the wait for the lock.
         self.database.run("BEGIN ISOLATION LEVEL READ COMMITTED")
@@ -42,6 +45,7 @@ class PostgresSession(Session):
         self.database.run("SET LOCAL synchronize_seqscans = off")
         self.database.run(f"SET LOCAL lock_timeout = {min(max(1, self.database.wait * 1000), 2**31 - 1)}")
 
+    @override
     def commit_transaction(self) -> None:
         # COMMIT of a failed transaction reports success, and keeps nothing. Any other statement raises.
         self.database.run("SELECT 1")
@@ -55,28 +59,33 @@ class PostgresSession(Session):
                 "`rowmill history` tells which, and an append can safely be run again."
             ) from error
 
+    @override
     def claim(self, table: TableName) -> None:
         if table.schema != self.dialect.temporary_schema:
             digest = hashlib.sha256(f"rowmill {self.database.reference(table)}".encode()).digest()
             self.database.run(f"SELECT pg_advisory_xact_lock({int.from_bytes(digest[:7])})")
 
+    @override
     def hold(self, table: TableName, writers_too: bool) -> None:
         # Binary COPY does not check types, so they must stay what they were when they were read.
         mode = "SHARE ROW EXCLUSIVE" if writers_too else "ROW EXCLUSIVE"
         self.database.run(f"LOCK TABLE {self.database.reference(table)} IN {mode} MODE")
 
+    @override
     def takes_bulk(self, table: TableName) -> bool:
         # COPY is refused under row security, and ignores rules.
         return self.database.holds(
             f"NOT (row_security_active(oid) OR relhasrules) FROM pg_class WHERE oid = {self.database.oid(table)}"
         )
 
+    @override
     def analyze(self, scratch: TableName) -> None:
         self.database.run(f"ANALYZE {self.database.reference(scratch)}")
 
     def _owns(self, table: TableName) -> str:
         return f"(SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = {self.database.oid(table)})"
 
+    @override
     def index(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
         database, literal, names = self.database, self.dialect.literal, [column.name for column in columns]
         may_create = table.schema == self.dialect.temporary_schema or (
@@ -96,11 +105,13 @@ class PostgresSession(Session):
             # Until it knows how many values differ, the planner takes a scan to be cheaper.
             database.run(f"ANALYZE {database.reference(table)} ({name_list(names)})")
 
+    @override
     def allow_changes(self, table: TableName) -> None:
         database = self.database
         if database.holds(f"{LACKS_IDENTITY.format(table=database.oid(table))} AND {self._owns(table)}"):
             database.run(f"ALTER TABLE {database.reference(table)} REPLICA IDENTITY FULL")
 
+    @override
     def before_removing(self, table: TableName) -> None:
         # Readers go on, but no one can add a row that refers to this table between the check and the DELETE.
         self.database.run(f"LOCK TABLE {self.database.reference(table)} IN EXCLUSIVE MODE")
@@ -114,6 +125,7 @@ class PostgresSession(Session):
                     f"{child}, which inherits from it. Load each table by its own name, or empty that one first."
                 )
 
+    @override
     def empty(self, table: TableName) -> None:
         # TRUNCATE keeps readers waiting, and shows an older snapshot no rows, so it is the last resort.
         if self.database.holds(LACKS_IDENTITY.format(table=self.database.oid(table))):
@@ -121,6 +133,7 @@ class PostgresSession(Session):
         else:
             super().empty(table)
 
+    @override
     def advance_sequences(self, table: TableName, loaded: Sequence[SqlColumn]) -> None:
         database, names = self.database, {column.name for column in loaded if pa.types.is_integer(column.dtype)}
         for name, sequence, rises, may in database.rows(SEQUENCES.format(table=database.oid(table))) if names else ():
@@ -137,10 +150,12 @@ class PostgresSession(Session):
                     "Grant it SELECT and UPDATE on the sequence."
                 )
 
+    @override
     def retype(self, table: TableName, old: SqlColumn, new: SqlColumn, using: str) -> None:
         self.database.run(EXACT_FLOATS)
         super().retype(table, old, new, using)
 
+    @override
     def replace(self, table: TableName, successor: TableName) -> None:
         """A view is tied to a table and not to its name, so each is defined again on the new one."""
         database = self.database
@@ -169,9 +184,11 @@ class PostgresSession(Session):
                 'Drop any view that stands in the way, or use `mode="merge"`.'
             ) from error
 
+    @override
     def referred(self, table: TableName) -> str:
         return self.database.reference(table)
 
+    @override
     def holds_text(self, table: TableName, column: str, declared: str, as_written: bool) -> bool:
         back = f"{quoted(column)}::{declared}::text"
         differs = f"{back} <> {quoted(column)}" if as_written else f"{back} = ''"
@@ -183,12 +200,14 @@ class PostgresSession(Session):
         finally:
             self.undo("probe")
 
+    @override
     def retype_texts(self, table: TableName, types: Mapping[str, str]) -> None:
         if changes := [
             f"ALTER COLUMN {quoted(name)} TYPE {to} USING {quoted(name)}::{to}" for name, to in types.items()
         ]:
             self.database.run(f"ALTER TABLE {self.database.reference(table)} {', '.join(changes)}")
 
+    @override
     def constrain(
         self,
         table: TableName,
@@ -205,6 +224,7 @@ class PostgresSession(Session):
         for clause in clauses:
             database.run(f"ALTER TABLE {database.reference(table)} ADD {clause}")
 
+    @override
     def release_parents(self, table: TableName) -> None:
         database = self.database
         for (name,) in database.rows(
@@ -212,6 +232,7 @@ class PostgresSession(Session):
         ):
             database.run(f"ALTER TABLE {database.reference(table)} DROP CONSTRAINT {quoted(name)}")
 
+    @override
     def insert(self, table: TableName, columns: Sequence[SqlColumn], rows: pa.Table) -> None:
         options = {"target_table": table.name, "mode": "adbc.ingest.mode.append"}
         temporary = table.schema == self.dialect.temporary_schema

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from typing_extensions import override
+
 from rowmill.schema.errors import OptionError, quote
 
 OWN_PREFIX = "_rowmill"
@@ -27,6 +29,7 @@ class TableName(NamedTuple):
         first, second = (part and unquoted(part) for part in match.groups())
         return cls(first, second) if second else cls(None, first)
 
+    @override
     def __str__(self) -> str:
         return ".".join(quoted(part) if "." in part else part for part in self if part is not None)
 

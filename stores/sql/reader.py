@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.spool import Blocks, block_table
 from rowmill.readers.partitions import Input, Partition, RawBatch
@@ -35,6 +36,7 @@ class SqlReader(Reader, DatabaseAccess):
     path: str = address_option()
     query: str | None = attrs.field(default=None, kw_only=True, metadata=about("A SELECT to read in place of a table."))
 
+    @override
     def inputs(self) -> list[Input]:
         table, name = None, "query"
         if self.query is None:
@@ -56,6 +58,7 @@ class SqlReader(Reader, DatabaseAccess):
         with self.store.for_reading(self.path, self) as database:
             return StoredTable(database, table).declared()
 
+    @override
     def tables(self, notices: list[str]) -> list[NamedReader]:
         """Those of one schema: the one that was named, or else the first on the search path that has any."""
         if self.table is not None or self.query is not None:
@@ -77,6 +80,7 @@ class SqlReader(Reader, DatabaseAccess):
             for table, reader in zip(taken, readers, strict=True)
         ]
 
+    @override
     def snapshot(self) -> AbstractContextManager[object]:
         return self.store.snapshot(self.path, self)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.stores.ledger import Entry
@@ -26,6 +27,7 @@ class SqlStage(StoreStage):
         self._session.notices.clear()  # Those of a stage that was aborted.
         load.add(self)
 
+    @override
     def finish(self, entity: Entity, entries: Sequence[Entry] = ()) -> None:
         self._entity, self._entries = entity, list(entries)
         self.seal()
@@ -41,6 +43,7 @@ class SqlStage(StoreStage):
         self._session.notices.clear()
 
     @property
+    @override
     def is_lost(self) -> bool:  # type: ignore[override]
         return self not in self._load.stages
 
@@ -69,9 +72,11 @@ class SqlStage(StoreStage):
             if names:
                 self._session.index(table.table, [table.columns[name] for name in names])
 
+    @override
     def commit(self) -> None:
         self._load.commit()
 
+    @override
     def abort(self) -> None:
         if self in self._load.stages:
             self._load.abort()
@@ -103,23 +108,28 @@ class NewTableStage(SqlStage):
         self._session.create(self._filled, self._columns)
         self._has_scratch = True
 
+    @override
     def write(self, encoded: pa.Table, lacking: Collection[str] = ()) -> None:
         if encoded.num_rows:
             self._session.insert(self._filled, self._columns, encoded)
 
+    @override
     def remove(self, keys: pa.Table) -> None:
         """No rows are stored yet."""
 
+    @override
     def seal(self) -> None:
         self._session.end_inserts(self._filled)
         if self._new_schema:
             self._notices.append(f"{self._session.database.name}: created the schema {self._table.schema!r}.")
 
+    @override
     def make_way(self, is_free: bool) -> bool:
         self._session.release_parents(self._table)
         self._replaces = self._session.database.locate(self._table) is not None
         return True
 
+    @override
     def publish(self) -> None:
         if "JSONB" in self._session.text_types and not self.is_constrained:
             from rowmill.stores.sql.constraints import use_jsonb
@@ -141,6 +151,7 @@ class NewTableStage(SqlStage):
         self._index(made, self._entity.key)
         made.remember(self._session, self._entity, self._entries, (LOAD, MADE, CONSTRAINTS), self.is_constrained)
 
+    @override
     def drop_scratch(self) -> None:
         if self._has_scratch:
             self._session.drop(self._filled)

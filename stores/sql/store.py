@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, RowmillError, WriteError, listing
@@ -177,6 +178,7 @@ class SqlStore(Store):
         return bool(stored and is_child(stored.ledger)) or fold(name) in map(fold, self._job.replaced)
 
     @property
+    @override
     def foreign_keys(self) -> "Sequence[Link]":
         from rowmill.schema.schema import Link
 
@@ -184,15 +186,18 @@ class SqlStore(Store):
         inside = (key for key in keys if key.parent.schema == key.child.schema)
         return [Link(key.child.name, key.columns, key.parent.name, key.parent_columns) for key in inside]
 
+    @override
     def neighbour(self, name: str) -> StoredTable | None:
         found = self._database.locate(TableName(self._table.schema, name)) or self._database.locate(
             TableName(None, name)
         )
         return StoredTable(self._database, found.table) if found else None
 
+    @override
     def has_neighbour(self, name: str) -> bool:
         return self._database.locate(TableName(self._table.schema, name)) is not None
 
+    @override
     def referring(self) -> dict[str, StoredTable]:
         database = self._database
         if not (self._exists and Catalog(database, self._table).mentions("references")):
@@ -216,6 +221,7 @@ class SqlStore(Store):
     def _encoder(self, entity: Entity) -> RowEncoder:
         return RowEncoder(self._database.dialect, self._columns(entity))
 
+    @override
     def check(self, entity: Entity) -> None:
         if self._target is None:
             self._database.dialect.check_columns(entity)
@@ -251,11 +257,13 @@ class SqlStore(Store):
         )
         return Reference(key.columns, self._database.short(key.parent), names, orphans)
 
+    @override
     def vet(self, entity: Entity) -> Callable[[pa.Table], Any]:
         if self._target and self._writer.adds:
             Evolution(self._session, self.name, self._target.table, entity).verify()
         return self._encoder(entity)
 
+    @override
     def stage(self, entity: Entity) -> StoreStage:
         shared = self._load, self.name, entity, self._encoder(entity), self._job.notices
         if self._target:
@@ -264,9 +272,11 @@ class SqlStore(Store):
         stage.is_constrained = self._writer.constraints
         return stage
 
+    @override
     def scan(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         return self._target.table.rows(columns) if self._target and self._writer.adds else iter(())
 
+    @override
     def lookup(self, columns: Sequence[str], keys: Iterable[pa.Table]) -> Iterator[pa.Table]:
         if self._job.dry_run or not (self._target and self._writer.adds):
             return self.scan(columns)

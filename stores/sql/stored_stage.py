@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
@@ -62,6 +63,7 @@ class StoredTableStage(SqlStage):
             and self._session.takes_bulk(self._stored.table)
         )
 
+    @override
     def remove(self, keys: pa.Table) -> None:
         # Columns are altered before rows are removed, so the keys take their new types.
         names, stored = tuple(keys.column_names), self._stored
@@ -72,6 +74,7 @@ class StoredTableStage(SqlStage):
         self._removals[names].add_keys(cast_table(keys, Entity(fields)))
         self._is_direct = False
 
+    @override
     def write(self, encoded: pa.Table, lacking: Collection[str] = ()) -> None:
         if not encoded.num_rows:
             return
@@ -84,6 +87,7 @@ class StoredTableStage(SqlStage):
             self._transfer = Transfer(self._session, self._name, self._stored, self._columns, self._wanted_key)
         self._transfer.add(encoded, lacking)
 
+    @override
     def seal(self) -> None:
         self._session.end_inserts(self._stored.table)
         for keys in self._removals.values():
@@ -104,6 +108,7 @@ class StoredTableStage(SqlStage):
         key = self._wanted_key
         return key if self._transfer and all(name in self._entity for name in key) else ()
 
+    @override
     def verify(self) -> None:
         if self._target.mode != "replace":
             self._evolution.verify()
@@ -130,6 +135,7 @@ class StoredTableStage(SqlStage):
             self._transfer.refuse_repeated(key)
             self._transfer.refuse_rekeying(key)
 
+    @override
     def make_way(self, is_free: bool) -> bool:
         session, stored = self._session, self._stored
         if not (session.sees_own_deletes and self._load.undoable) or self._evolution.retyped:
@@ -158,6 +164,7 @@ class StoredTableStage(SqlStage):
         matching = scratch.matching(self._key, stored=self._stored.reference)
         return f"NOT EXISTS (SELECT 1 FROM {scratch.reference} AS s WHERE {matching})"
 
+    @override
     def publish(self) -> None:
         session, stored, replaces = self._session, self._stored, self._target.mode == "replace"
         self._lengthen()
@@ -203,6 +210,7 @@ class StoredTableStage(SqlStage):
             and any(name in self._entity or columns[name].default for name in key.columns)
         ]
 
+    @override
     def drop_scratch(self) -> None:
         for scratch in [*self._removals.values(), *([self._transfer.scratch] if self._transfer else [])]:
             scratch.drop()

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import ClassVar, Self
 
 import attrs
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError
@@ -27,6 +28,7 @@ class SqlWriter(SqlOptions):
 
     path: str = address_option()
 
+    @override
     @contextmanager
     def open(self, job: Job) -> Iterator[Store]:
         if self.temporary and self.connection is None:
@@ -66,16 +68,19 @@ class SqlWriter(SqlOptions):
         with self.session.store.for_reading(self.path, self) as database:
             yield StoredTable(database, database.find(self))
 
+    @override
     def records(self) -> list[Entry]:
         with self._stored() as stored:
             return list(stored.ledger)
 
+    @override
     def located(self) -> Self:
         with self._stored() as stored:
             temporary = stored.table.schema == stored.dialect.temporary_schema
             table = stored.dialect.qualified(TableName(None, stored.table.name) if temporary else stored.table)
             return attrs.evolve(self, table=table, schema=None, temporary=temporary)
 
+    @override
     def stored_entity(self) -> Entity:
         with self._stored() as stored:
             return stored.entity

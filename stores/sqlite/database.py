@@ -10,6 +10,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.stores.sql.access import IN_MEMORY
 from rowmill.stores.sql.column import SqlColumn
@@ -34,6 +35,7 @@ class SQLiteDatabase(Database):
     driver = ("sqlite3",)
     lock_wording = "is locked"
 
+    @override
     def connect(self, address: str, read_only: bool) -> None:
         import sqlite3
 
@@ -43,6 +45,7 @@ class SQLiteDatabase(Database):
             uri, timeout=min(self.wait, _WAIT_AT_ONCE), isolation_level=None, check_same_thread=False, uri=True
         )
 
+    @override
     def wording(self, error: Exception) -> str:
         if "file is not a database" in str(error):
             return (
@@ -50,6 +53,7 @@ class SQLiteDatabase(Database):
             )
         return str(error)
 
+    @override
     def begin_reading(self) -> None:
         self.run("PRAGMA query_only = ON")
         self.run("BEGIN")
@@ -77,25 +81,30 @@ class SQLiteDatabase(Database):
                 signals.let_through()
                 time.sleep(0.01)
 
+    @override
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.cursor() as cursor:
             return list(self._execute(cursor, sql))
 
+    @override
     def fetch(self, sql: str) -> Stream:
         with self.cursor() as cursor:
             yield from partitions(self._execute(cursor, sql))
 
+    @override
     def selected(self, column: SqlColumn, sql: str) -> str:
         # An expression has no declared type, so the converters of a borrowed connection leave it alone.
         # SQLite's own import leaves an empty cell as empty text, whatever the column's type.
         return f"+{sql}" if column.dtype in (pa.string(), pa.binary()) else f"CASE WHEN {sql} <> '' THEN {sql} END"
 
+    @override
     def first_rows(self, table: TableName, columns: Sequence[SqlColumn], count: int) -> list[tuple[Any, ...]]:
         # The driver refuses text that is not UTF-8, but a table that has some can still be loaded.
         with suppress(self.failure):
             return super().first_rows(table, columns, count)
         return []
 
+    @override
     def scanned(self, table: TableName) -> str:
         return f"{self.reference(table)} NOT INDEXED"
 
@@ -110,9 +119,11 @@ class SQLiteDatabase(Database):
         """The statement that made a table, in capitals, without its comments and all that is quoted."""
         return " ".join(re.sub(_NOT_KEYWORDS, " ", self.statements(table)[0][2]).upper().split())
 
+    @override
     def dialect_of(self, table: TableName) -> SqlDialect:
         return StrictDialect() if re.search(r"\)[^)]*\bSTRICT\b[^)]*$", self.keywords(table)) else self.dialect
 
+    @override
     def fixtures(self, table: TableName) -> list[str]:
         found = re.findall(_CLAUSES, self.keywords(table))
         found += [
@@ -123,6 +134,7 @@ class SQLiteDatabase(Database):
         virtual = f"SELECT name, sql FROM {quoted(str(table.schema))}.sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'"
         return found + [f"the full-text index {name}" for name, sql in self.rows(virtual) if re.search(content, sql)]
 
+    @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
         schema, literal = str(table.schema), self.dialect.literal
         tables = f"(SELECT name FROM {quoted(schema)}.sqlite_master WHERE type = 'table')"
@@ -139,12 +151,14 @@ class SQLiteDatabase(Database):
             keys.append(ForeignKey(TableName(schema, child), own, TableName(schema, parent), other, bool(cascades)))
         return [key.named_as_in(self) for key in keys]
 
+    @override
     def is_part(self, table: TableName) -> bool:
         """A virtual table, such as a full-text index, keeps its data in tables that are named after it."""
         virtual = f"SELECT name FROM {quoted(str(table.schema))}.sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'"
         endings = "content|data|idx|docsize|config|segments|segdir|stat|node|parent|rowid"
         return any(re.fullmatch(f"{re.escape(name)}_({endings})", table.name) for (name,) in self.rows(virtual))
 
+    @override
     def tables(self) -> list[Listed]:
         listed = "WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name"
         return [
@@ -153,6 +167,7 @@ class SQLiteDatabase(Database):
             for name, kind in self.rows(f"SELECT name, type FROM {quoted(schema)}.sqlite_master {listed}")
         ]
 
+    @override
     def unbound_views(self) -> dict[TableName, str]:
         return {
             TableName(schema, name): sql
@@ -160,12 +175,15 @@ class SQLiteDatabase(Database):
             for name, sql in self.rows(f"SELECT name, sql FROM {quoted(schema)}.sqlite_master WHERE type = 'view'")
         }
 
+    @override
     def schemas(self) -> list[str]:
         return [name for _, name, _ in self.rows("PRAGMA database_list")]
 
+    @override
     def search_path(self) -> list[str]:
         return ["main"]
 
+    @override
     def columns(self, table: TableName) -> list[SqlColumn]:
         rows = self.rows(f"PRAGMA {quoted(str(table.schema))}.table_xinfo({quoted(table.name)})")
         keys = [declared.upper() for _, _, declared, _, _, in_key, _ in rows if in_key]
@@ -201,6 +219,7 @@ class SQLiteDatabase(Database):
             column = attrs.evolve(column, dtype=pa.timestamp("us", "UTC"))
         return attrs.evolve(column, spelling=spelling)
 
+    @override
     def describe(self, query: str) -> list[SqlColumn]:
         with self.cursor() as cursor:
             self._execute(cursor, f"SELECT * FROM {query} LIMIT 0")

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.stores.sql.column import SqlColumn
 from rowmill.stores.sql.declared import STANDARD_TYPES, by_name, decimal_type, split_type
@@ -19,6 +20,7 @@ class SQLiteDialect(SqlDialect):
     }  # fmt: skip
     _kept_as_text: ClassVar = by_name(STANDARD_TYPES, DATETIME=pa.timestamp("us"))
 
+    @override
     def parse(self, name: str, declared: str) -> SqlColumn:
         """By the rules of type affinity: https://www.sqlite.org/datatype3.html"""
         words, sizes = split_type(declared)
@@ -37,6 +39,7 @@ class SQLiteDialect(SqlDialect):
             return SqlColumn(name, declared, exact, pa.float64() if exact.scale else pa.int64())
         return SqlColumn(name, declared, pa.string(), loose=True, numeric_affinity=bool(words))
 
+    @override
     def text_of(self, sql: str) -> str:
         # A cast keeps only 15 digits of a real, and takes any bytes for text.
         return f"CASE WHEN typeof({sql}) IN ('real', 'blob') THEN quote({sql}) ELSE CAST({sql} AS TEXT) END"
@@ -47,12 +50,15 @@ class StrictDialect(SQLiteDialect):
 
     type_names: ClassVar = {dtype: name for dtype, name in SQLiteDialect.type_names.items() if name != "BOOLEAN"}
 
+    @override
     def native(self, dtype: pa.DataType) -> pa.DataType | None:
         return pa.int64() if dtype == pa.bool_() else super().native(dtype)
 
+    @override
     def parse(self, name: str, declared: str) -> SqlColumn:
         return attrs.evolve(super().parse(name, declared), numeric_affinity=False)
 
+    @override
     def scratch_column(self, column: SqlColumn) -> SqlColumn:
         # In any other table, ANY turns text into numbers.
         return super().scratch_column(attrs.evolve(column, declared="") if column.declared.upper() == "ANY" else column)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.casting import EXACT_IN_DOUBLE
@@ -53,19 +54,23 @@ class SQLiteSession(Session):
         super().__init__(database, identity)
         self._negative_zeros: defaultdict[TableName, Counter[str]] = defaultdict(Counter)
 
+    @override
     def in_transaction(self) -> bool:
         with self.database.explained():
             return bool(self.database.connection.in_transaction)
 
+    @override
     def begin(self) -> None:
         if self.is_new:
             # Larger pages take fewer system calls to write.
             self.database.run("PRAGMA page_size = 16384")
         self.database.run("BEGIN IMMEDIATE")
 
+    @override
     def default(self, column: SqlColumn) -> str:
         return f"({column.default or 'NULL'})"
 
+    @override
     def insert(self, table: TableName, columns: Sequence[SqlColumn], rows: pa.Table) -> None:
         import sqlite3
 
@@ -90,28 +95,34 @@ class SQLiteSession(Session):
                 cursor.execute(start + ",".join([row] * count), values)
                 first += count
 
+    @override
     def end_inserts(self, table: TableName) -> None:
         self.notices += [
             f"SQLite has no -0.0, so column {quote(name)} has 0.0 for it in {plural(count, 'row')}."
             for name, count in (+self._negative_zeros.pop(table, Counter())).items()
         ]
 
+    @override
     def undo(self, name: str) -> None:
         self._negative_zeros.clear()
         super().undo(name)
 
+    @override
     def on_conflict(self, table: TableName) -> str:
         # A table may ask for conflicting rows to be dropped or replaced without a word. Overriding that also
         # overrides the clauses in its triggers, so it is done only then.
         return " OR ABORT" if re.search("ON CONFLICT (IGNORE|REPLACE)", self.database.keywords(table)) else ""
 
+    @override
     def analyze(self, scratch: TableName) -> None:
         self.database.run(f"ANALYZE {self.database.reference(scratch)}")
 
+    @override
     def narrowed(self, reference: str, condition: str) -> str:
         # Otherwise SQLite indexes the whole table for one statement. The limit keeps it from merging the queries.
         return f"(SELECT * FROM {reference} WHERE {condition} LIMIT -1)"
 
+    @override
     def index(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
         database, literal, names = self.database, self.dialect.literal, [column.name for column in columns]
         schema = literal(str(table.schema))
@@ -123,6 +134,7 @@ class SQLiteSession(Session):
             index = database.reference(scratch_table(table.schema))
             database.run(f"CREATE INDEX {index} ON {quoted(table.name)} ({name_list(names)})")
 
+    @override
     def replace(self, table: TableName, successor: TableName) -> None:
         # With foreign keys on, as in a user's connection, DROP TABLE first deletes every row, and that may cascade.
         if self.database.rows("PRAGMA foreign_keys") == [(1,)]:
@@ -133,6 +145,7 @@ class SQLiteSession(Session):
                 )
         super().replace(table, successor)
 
+    @override
     def rename(self, table: TableName, name: str) -> None:
         with self._leaving_views_alone():
             super().rename(table, name)
@@ -147,6 +160,7 @@ class SQLiteSession(Session):
         finally:
             self.database.run(f"PRAGMA legacy_alter_table = {before}")
 
+    @override
     def widened(self, table: TableName, real: SqlColumn, old: Field, new: Field) -> SqlColumn | None:
         """A column that was LONG only in name stays numeric, so that its comparisons and checks still work."""
         if old.type == "INT" or real.sent == pa.string() or not pa.types.is_decimal(new.arrow) or not new.arrow.scale:
@@ -158,5 +172,6 @@ class SQLiteSession(Session):
             return None
         return self.dialect.parse(real.name, new.type)
 
+    @override
     def retype(self, table: TableName, old: SqlColumn, new: SqlColumn, using: str) -> None:
         rebuild(self, table, old, new, using)

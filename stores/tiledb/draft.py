@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.disk import token
 from rowmill.schema.entity import Entity
@@ -46,6 +47,7 @@ class ArrayDraft(Draft):
     def _arrays(self) -> list[StoredArray]:
         return [*([self.old] if self.old and self.keeps_fragments else []), *self.staged]
 
+    @override
     def read(self) -> None:
         if self.old and not self.staged:
             # Rows are appended to a dense array by number, so its dimensions are not the input's to give.
@@ -61,12 +63,15 @@ class ArrayDraft(Draft):
         has_rules = any(not each.isnullable or each.enum_label for each in self.old.schema)
         return has_rules or not self.old.record_keys or self.old.record.is_foreign
 
+    @override
     def foreign_parts(self) -> Sequence[str]:
         return ["the dimensions, attributes and filters that its maker chose"] if self._is_foreign else []
 
+    @override
     def tables(self, columns: Sequence[str], keys: Iterable[pa.Table] | None = None) -> Iterator[pa.Table]:
         return (table for array in self._arrays for table in array.tables(columns))
 
+    @override
     def check(self, writer: ArrayOptions, change: TableChange, job: Job) -> Callable[[pa.Table], Any]:
         plan = plan_for(self.client, writer, change, self._arrays)
         self.unique = plan.unique
@@ -94,6 +99,7 @@ class ArrayDraft(Draft):
     def copy_schema(self, array: StoredArray, new: Path) -> None:
         commit.empty_like(Path(array.uri), new)
 
+    @override
     def stage(self, writer: ArrayOptions, change: TableChange, job: Job) -> DraftStage:
         plan = plan_for(self.client, writer, change, self._arrays)
         with self.client.library() as tiledb:
@@ -138,6 +144,7 @@ class ArrayDraft(Draft):
             _PANDAS_TYPES: json.dumps(types),
         }
 
+    @override
     def publish(self) -> None:
         if not self.staged:
             return

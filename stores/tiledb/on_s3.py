@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from typing_extensions import override
+
 from rowmill.schema.errors import WriteError
 from rowmill.stores.folder.bucket import BucketFolder
 from rowmill.stores.folder.workspace import Workspace
@@ -58,12 +60,14 @@ class BucketArray(ArrayDraft):
                 raise WriteError(f"{client.name} is not a TileDB array, and is left alone. Choose another name.")
         super().__init__(client, workspace, old)
 
+    @override
     def refuse_swap(self, keeps_schema: bool) -> None:
         if self.old and not keeps_schema:
             raise WriteError(
                 f"{self.name}: on S3 an array's columns cannot change in one step with its rows. Load to a new address."
             )
 
+    @override
     def copy_schema(self, array: StoredArray, new: Path) -> None:
         if array is not self.old:
             return super().copy_schema(array, new)
@@ -74,6 +78,7 @@ class BucketArray(ArrayDraft):
                 path.write_bytes(self._bucket.read(name))
         commit.empty_like(source, new)
 
+    @override
     def publish(self) -> None:
         if not self.staged:
             return

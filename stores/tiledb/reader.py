@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.partitions import Input, Loaded, Partition
 from rowmill.readers.reader import Reader
@@ -60,6 +61,7 @@ class TileDBReader(Reader):
         """TileDB's own ArraySchema, which prints readably."""
         return self._open().schema
 
+    @override
     def inputs(self) -> list[Input]:
         stored = self._open()
         name, fields = stored.client.name, stored.entity.fields

@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from typing_extensions import override
+
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError, WriteError
 from rowmill.stores.folder.workspace import Workspace
@@ -29,10 +31,12 @@ class RemoteDraft(ArrayDraft):
             self._take_back(**json.loads(self.old.array.meta[SENDING]))
             super().__init__(client, workspace, StoredArray(client, uri) if client.holds_array(uri) else None)
 
+    @override
     def copy_schema(self, array: StoredArray, new: Path) -> None:
         with self.client.library() as tiledb:
             tiledb.Array.create(str(new), array.schema, ctx=self.client.context())
 
+    @override
     def refuse_swap(self, keeps_schema: bool) -> None:
         if self.old:
             raise WriteError(
@@ -50,6 +54,7 @@ class RemoteDraft(ArrayDraft):
             tiledb.Array.delete_fragments(self._uri, timestamp, timestamp, ctx=self.client.context())
         write_metadata(self.client, self._uri, {SENDING: None})
 
+    @override
     def publish(self) -> None:
         if not self.staged:
             return

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.disk import token
 from rowmill.schema.errors import WriteError
@@ -117,6 +118,7 @@ class ArrayStage(DraftStage):
         self._thread = self.held.enter_context(ThreadPoolExecutor(1))
         self._writing: Future[str] | None = None
 
+    @override
     def write(self, encoded: pa.Table | _Parked | str, lacking: Collection[str] = ()) -> None:
         if isinstance(encoded, pa.Table) and encoded.num_rows and self._plan.may_rewrite:
             encoded = self._encoder.park(encoded)
@@ -164,6 +166,7 @@ class ArrayStage(DraftStage):
         spread = self.job.spread if self._encoder.is_shared else map
         self._fragments += spread(self._encoder.place, tasks) if tasks else ()
 
+    @override
     def seal(self) -> None:
         client = self._plan.cells.client
         with client.library():
@@ -200,5 +203,6 @@ class ArrayStage(DraftStage):
                 yield cells.physical(table)
             start += rows.num_rows
 
+    @override
     def hand_over(self) -> None:
         self._take(self._staged, self._has_all_rows)

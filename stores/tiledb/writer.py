@@ -3,6 +3,7 @@
 from typing import Any
 
 import attrs
+from typing_extensions import override
 
 from rowmill.readers.files import s3
 from rowmill.readers.files.systems import scheme_of
@@ -26,6 +27,7 @@ class TileDBWriter(ArrayOptions):
         """TileDB's own ArraySchema of the stored array, which prints readably."""
         return TileDBReader(self.path, config=self.config).array_schema()
 
+    @override
     def draft(self, workspace: Workspace, is_locked: bool) -> Draft:
         client, uri = Client(self.path, self.config, WriteError), place_of(self.path)
         if scheme_of(uri) == s3.SCHEME:

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.errors import OptionError, require
 from rowmill.stores.sql.column import SqlColumn
@@ -24,6 +25,7 @@ class VerticaDatabase(Database):
     names_ledgers = False
     lock_wording = "Locking failure"
 
+    @override
     def connect(self, address: str, read_only: bool) -> None:
         driver = require("vertica_python", "vertica")
         try:
@@ -38,9 +40,11 @@ class VerticaDatabase(Database):
             raise OptionError(f"{self.name} is not like vertica://user:password@host:5433/database.") from None
         self.connection = driver.connect(**settings)
 
+    @override
     def wording(self, error: Exception) -> str:
         return str(getattr(getattr(error, "error_response", None), "message", error))
 
+    @override
     def begin_reading(self) -> None:
         self.run("BEGIN TRANSACTION READ ONLY")
 
@@ -52,11 +56,13 @@ class VerticaDatabase(Database):
             yield cursor
             cursor.flush_to_query_ready()
 
+    @override
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.cursor() as cursor:
             cursor.execute(sql)
             return [tuple(row) for row in cursor.fetchall()]
 
+    @override
     def fetch(self, sql: str) -> Stream:
         with self.cursor() as cursor:
             cursor.execute(sql)
@@ -66,6 +72,7 @@ class VerticaDatabase(Database):
                 yield columns
                 count = next_count(count, len(rows), columns)
 
+    @override
     def selected(self, column: SqlColumn, sql: str) -> str:
         if self.borrowed and column.declared.upper() == "FLOAT" and not self.connection.options.get("binary_transfer"):
             raise self.failure(
@@ -73,6 +80,7 @@ class VerticaDatabase(Database):
             )
         return super().selected(column, sql)
 
+    @override
     def tables(self) -> list[Listed]:
         rows = self.rows(
             "SELECT table_schema, table_name, false FROM v_catalog.tables "
@@ -80,9 +88,11 @@ class VerticaDatabase(Database):
         )
         return [Listed(TableName(schema, name), is_view) for schema, name, is_view in rows]
 
+    @override
     def schemas(self) -> list[str]:
         return [name for (name,) in self.rows("SELECT schema_name FROM v_catalog.schemata")]
 
+    @override
     def search_path(self) -> list[str]:
         return [self.rows("SELECT current_schema()")[0][0]]
 
@@ -90,11 +100,13 @@ class VerticaDatabase(Database):
         literal = self.dialect.literal
         return f"{prefix}table_schema = {literal(str(table.schema))} AND {prefix}table_name = {literal(table.name)}"
 
+    @override
     def ledger_key(self, table: TableName) -> str:
         """The table's id, which a rename keeps. So a new table and its ledger appear in one step."""
         found = self.rows(f"SELECT table_id FROM v_catalog.tables WHERE {self._row_of(table)}")
         return str(found[0][0]) if found else ""
 
+    @override
     def fixtures(self, table: TableName) -> list[str]:
         schema, name = map(self.dialect.literal, (str(table.schema), table.name))
         queries = [
@@ -110,6 +122,7 @@ class VerticaDatabase(Database):
         ]
         return [fixture for query in queries for (fixture,) in self.rows(query)]
 
+    @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
         rows = self.rows(
             "SELECT constraint_id, table_schema, table_name, reference_table_schema, reference_table_name, "
@@ -125,6 +138,7 @@ class VerticaDatabase(Database):
     def is_flex(self, table: TableName) -> bool:
         return self.rows(f"SELECT is_flextable FROM v_catalog.tables WHERE {self._row_of(table)}") == [(True,)]
 
+    @override
     def columns(self, table: TableName) -> list[SqlColumn]:
         rows = self.rows(
             "SELECT column_name, data_type, is_nullable, column_default, is_identity "
@@ -142,6 +156,7 @@ class VerticaDatabase(Database):
         ]
         return columns or self.describe(self.reference(table))
 
+    @override
     def describe(self, query: str) -> list[SqlColumn]:
         with self.cursor() as cursor:
             cursor.execute(f"SELECT * FROM {query} AS q LIMIT 0")

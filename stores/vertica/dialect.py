@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
@@ -31,6 +32,7 @@ class VerticaDialect(SqlDialect):
     }  # fmt: skip
     _types = by_name(type_names)
 
+    @override
     def spell(self, physical: pa.DataType, max_length: int | None = None) -> str:
         if not max_length:
             return super().spell(physical)
@@ -38,6 +40,7 @@ class VerticaDialect(SqlDialect):
         size = min(4 * max_length, self._longest_long)
         return f"{'LONG ' if size > self._longest else ''}VARCHAR({size})"
 
+    @override
     def parse(self, name: str, declared: str) -> SqlColumn:
         words, sizes = split_type(declared)
         if words in self._types:
@@ -50,12 +53,14 @@ class VerticaDialect(SqlDialect):
             return SqlColumn(name, declared, dtype)
         return opaque_column(name, declared)
 
+    @override
     def refusals(self, column: SqlColumn, values: pa.Array) -> Iterator[tuple[Mask, str]]:
         if values.type == pa.int64():
             yield arrays.to_numpy(values) == -(2**63), "is the number that Vertica keeps for null"
         if values.type == pa.string():
             yield arrays.to_numpy(pc.equal(values, arrays.scalar(NULL))), "is what marks a null on the way to Vertica"
 
+    @override
     def create(
         self, table: TableName, columns: Sequence[SqlColumn], reference: str | None = None, flex: bool = False
     ) -> str:

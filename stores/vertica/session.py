@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import IO
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.errors import WriteError
 from rowmill.stores.sql.column import SqlColumn
@@ -35,6 +36,7 @@ class VerticaSession(Session):
         self._streams: dict[tuple[TableName, str], IO[bytes]] = {}
         self._litter: list[TableName] = []
 
+    @override
     def in_transaction(self) -> bool:
         # The driver learns the status only when it has read the last answer to its end.
         with self.database.cursor():
@@ -46,9 +48,11 @@ class VerticaSession(Session):
             )
         return False
 
+    @override
     def begin(self) -> None:
         """The first statement begins it."""
 
+    @override
     def insert(self, table: TableName, columns: Sequence[SqlColumn], rows: pa.Table) -> None:
         """All of a table's rows go in one COPY, since each makes a storage container, of which it may have 1,024."""
         flex = table in self.flex_tables
@@ -58,12 +62,14 @@ class VerticaSession(Session):
                 self._streams[key] = tempfile.TemporaryFile()  # noqa: SIM115 - closed once sent, or with the session
             self._streams[key].write(copy_stream(rows, flex))
 
+    @override
     def end_inserts(self, table: TableName) -> None:
         for key in [key for key in self._streams if key[0] == table]:
             with self._streams.pop(key) as stream, self.database.cursor() as cursor:
                 stream.seek(0)
                 cursor.copy(key[1], stream)
 
+    @override
     def create(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
         # Loads to other tables may be making the catalog too.
         reference = "IF NOT EXISTS " * (table.name == OWN_PREFIX) + self.database.reference(table)
@@ -71,6 +77,7 @@ class VerticaSession(Session):
         if table.name.startswith(f"{OWN_PREFIX}_") and table.schema == self.dialect.temporary_schema:
             self._litter.append(table)
 
+    @override
     def discard(self, scratch: TableName) -> None:
         """That is left to the end."""
 
@@ -82,10 +89,12 @@ class VerticaSession(Session):
             while self._litter and not self.spoiled:
                 self.drop(self._litter.pop())
 
+    @override
     def commit(self) -> None:
         super().commit()
         self._tidy()
 
+    @override
     def _roll_back(self) -> None:
         if self._open:
             self.undo("session")
@@ -93,6 +102,7 @@ class VerticaSession(Session):
         super()._roll_back()
         self._tidy()
 
+    @override
     def undo(self, name: str) -> None:
         super().undo(name)
         self._tidy()

@@ -4,6 +4,8 @@ import os
 import zlib
 from contextlib import suppress
 
+from typing_extensions import override
+
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
 from rowmill.stores.sql.catalog import ENTITY, LOAD, MADE, Catalog
@@ -52,6 +54,7 @@ class HiddenTableStage(NewTableStage):
         self._flex = flex
         super().__init__(load, name, entity, encode, notices, table)
 
+    @override
     def create(self) -> None:
         session = self._session
         assert isinstance(session, VerticaSession)
@@ -61,9 +64,11 @@ class HiddenTableStage(NewTableStage):
         session.create(self._filled, self._columns)
         self._has_scratch = True
 
+    @override
     def publish(self) -> None:
         self.record(self._filled)
 
+    @override
     def commit(self) -> None:
         super().commit()
         session, table, reference = self._session, self._table, self._session.database.reference
@@ -76,6 +81,7 @@ class HiddenTableStage(NewTableStage):
         with suppress(WriteError):
             drop_leftovers(session, table)
 
+    @override
     def abort(self) -> None:
         super().abort()
         if not self._session.spoiled:
@@ -86,6 +92,7 @@ class HiddenTableStage(NewTableStage):
 class LockingStage(StoredTableStage):
     """Locks its table only when all the rows are at hand, since creating a table lets go of every lock."""
 
+    @override
     def seal(self) -> None:
         database, stored = self._session.database, self._stored
         database.run(f"LOCK TABLE {stored.reference} IN EXCLUSIVE MODE")

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import attrs
+from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError, listing
@@ -31,6 +32,7 @@ class VerticaStore(SqlStore):
         if writer.temporary and self._exists and not self._target:
             raise OptionError(f"{self.name}: Vertica cannot replace a temporary table in one step. Drop it first.")
 
+    @override
     def check(self, entity: Entity) -> None:
         super().check(entity)
         if self._target and (altered := Evolution(self._session, self.name, self._target.table, entity).columns):
@@ -44,6 +46,7 @@ class VerticaStore(SqlStore):
                 f"{self.name}: a flex table cannot take column {listing(unfit)} exactly. Drop it with a step."
             )
 
+    @override
     def stage(self, entity: Entity) -> StoreStage:
         assert isinstance(self._session, VerticaSession)
         Catalog(self._database, self._table).create(self._session)
@@ -66,9 +69,11 @@ class VerticaWriter(SqlWriter):
         default=False, kw_only=True, metadata=about("Make a flex table, in which each column is also a typed one.")
     )
 
+    @override
     def destination(self, load: SqlLoad, job: Job) -> SqlStore:
         return VerticaStore(self, load, job)
 
+    @override
     def transaction(self) -> AbstractContextManager[Any]:  # type: ignore[override]
         raise OptionError(
             "Vertica commits whenever a table is created, so it cannot commit several loads together. "

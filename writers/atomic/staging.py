@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files import systems
 from rowmill.readers.files.file import BLOCK_BYTES, detail_of
@@ -88,10 +89,12 @@ class RemoteFile(_Spooled):
         self._staged = self._path if systems.shows_whole_files_only(name) else hidden
         self._upload: Any = None
 
+    @override
     def refuse_obstacle(self) -> None:
         if not self._replace and self._system.get_file_info(self._path).is_file:
             raise already_exists(self._name)
 
+    @override
     def seal(self) -> None:
         import ctypes
 
@@ -115,6 +118,7 @@ class RemoteFile(_Spooled):
         self._upload = None
         self.discard()
 
+    @override
     def discard(self) -> None:
         super().discard()
         if self._upload is not None and self._staged != self._path:

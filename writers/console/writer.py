@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema.arrays import text_buffers
 from rowmill.schema.entity import Entity
@@ -26,6 +27,7 @@ class ConsoleWriter(Writer):
     )
     limit: int | None = attrs.field(default=None, validator=at_least(0), metadata=about("Print only the first rows."))
 
+    @override
     def open(self, job: Job) -> AbstractContextManager[Destination]:
         return nullcontext(_Console(self))
 
@@ -37,6 +39,7 @@ class _Console(Destination):
     def __init__(self, writer: ConsoleWriter) -> None:
         self._writer = writer
 
+    @override
     def stage(self, entity: Entity) -> Stage:
         return (_DumpStage if self._writer.format == "dump" else _TableStage)(entity, self._writer.limit)
 
@@ -54,6 +57,7 @@ class _Printing(Stage):
     def show(self, rendered: Any) -> None:
         raise NotImplementedError
 
+    @override
     def write(self, encoded: Any) -> None:
         if self.limit is None:
             self.show(encoded)
@@ -62,29 +66,35 @@ class _Printing(Stage):
 
 
 class _DumpStage(_Printing):
+    @override
     def renderer(self) -> Any:
         return partial(dump.record_bodies, entity=self.entity)
 
+    @override
     def show(self, rendered: list[pa.Array]) -> None:
         for bodies in rendered:
             _print(dump.numbered(bodies, self.printed))
             self.printed += len(bodies)
 
+    @override
     def finish(self, entity: Entity) -> None:
         _print(f"{dump.RULE}\n{self.printed} records\n")
 
 
 class _TableStage(_Printing):
+    @override
     def renderer(self) -> Any:
         self._grid = TextGrid(self.entity)
         return cells_of
 
+    @override
     def show(self, rendered: Any) -> None:
         if rendered and (rows := len(rendered[0].texts)):
             for lines in self._grid.add(rendered):
                 _print(lines)
             self.printed += rows
 
+    @override
     def finish(self, entity: Entity) -> None:
         for lines in self._grid.end_page():
             _print(lines)

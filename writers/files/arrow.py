@@ -4,6 +4,7 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import entity_metadata
 from rowmill.schema.entity import Entity
@@ -22,10 +23,12 @@ class _ArrowSink(Sink):
     def _begin(self, entity: Entity) -> Any:
         return pa.ipc.new_file(self.stream, entity.schema.with_metadata(entity_metadata(entity)), options=self._options)
 
+    @override
     def write(self, encoded: pa.Table) -> None:
         if encoded.num_rows:
             self._writer.write_table(encoded)
 
+    @override
     def finish(self, entity: Entity) -> None:
         self._writer.close()
         if entity != self._entity:
@@ -58,5 +61,6 @@ class ArrowWriter(FileWriter):
         metadata=about("How the data is compressed."),
     )
 
+    @override
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         return _ArrowSink(stream, entity, self.compression)

@@ -7,6 +7,7 @@ from typing import IO, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.csv.formulas import formulas_option, guard
 from rowmill.readers.files.file import format_suffix
@@ -57,11 +58,13 @@ class _CsvSink(TextSink):
         super().__init__(stream, path)
         self._path, self._notices, self._guarded = path, notices, 0
 
+    @override
     def write(self, encoded: _Lines) -> None:
         self._guarded += encoded.guarded
         for part in encoded.parts:
             super().write(part)
 
+    @override
     def finish(self, entity: Entity) -> None:
         super().finish(entity)
         if self._guarded:
@@ -81,13 +84,16 @@ class CsvWriter(FileWriter):
     def _delimiter(self) -> str:
         return "\t" if format_suffix(self.path) == ".tsv" else ","
 
+    @override
     def check(self, entity: Entity) -> None:
         if not len(entity):
             raise WriteError(f"{self.path}: CSV cannot hold a table with no columns. Check the source.")
 
+    @override
     def encoder(self, entity: Entity) -> Callable[..., _Lines]:
         return partial(_lines, delimiter=self._delimiter, guards=self.formulas == "guard")
 
+    @override
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         header = pa.Table.from_arrays([arrays.strings([name]) for name in entity.names], list(entity.names))
         sink = _CsvSink(stream, self.path, job.notices)

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.file import require_for
 from rowmill.schema.entity import Entity
@@ -66,6 +67,7 @@ class _ExcelSink(Sink):
         if self._sheet.write_string(row, position, text, style):
             raise WriteError(f"{self._name}: row {row + 1:,} has a text too long for an Excel cell. {_ADVICE}")
 
+    @override
     def write(self, encoded: list[SheetColumn]) -> None:
         rows = len(encoded[0].texts) if encoded else 0
         if self._rows + rows > MAX_ROWS:
@@ -93,6 +95,7 @@ class _ExcelSink(Sink):
                     self._write_text(self._rows, position, text, as_text)
             self._rows += 1
 
+    @override
     def finish(self, entity: Entity) -> None:
         for position, width in enumerate(self._widths):
             self._sheet.set_column(position, position, min(width, _WIDEST) + 2)
@@ -109,6 +112,7 @@ class _ExcelSink(Sink):
             if count
         ]
 
+    @override
     def abort(self) -> None:
         try:
             self._sheet.row_data_fh.close()
@@ -120,13 +124,16 @@ class _ExcelSink(Sink):
 class ExcelWriter(FileWriter):
     """An .xlsx workbook with real numbers and dates. What Excel would change is kept as text, with a notice."""
 
+    @override
     def check(self, entity: Entity) -> None:
         require_for(self.path, "xlsxwriter", "excel")
         if len(entity) > MAX_COLUMNS:
             raise WriteError(f"{self.path}: a sheet holds {MAX_COLUMNS:,} columns, not {len(entity):,}. {_ADVICE}")
 
+    @override
     def encoder(self, entity: Entity) -> Callable[[pa.Table], list[SheetColumn]]:
         return sheet_columns
 
+    @override
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         return _ExcelSink(stream, entity, self.path, job)

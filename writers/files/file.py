@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.files.systems import FileAccess
 from rowmill.schema.entity import Entity
@@ -64,6 +65,7 @@ class FileWriter(Writer, FileAccess):
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         raise NotImplementedError
 
+    @override
     def open(self, job: Job) -> AbstractContextManager[Destination]:
         return nullcontext(_FileDestination(self, job))
 
@@ -77,12 +79,15 @@ class _FileDestination(Destination):
     def _staged_file(self) -> StagedFile:
         return staged_file(self._writer.path, self._writer.mode == "replace", self._writer.file_access())
 
+    @override
     def check(self, entity: Entity) -> None:
         self._writer.check(entity)
 
+    @override
     def vet(self, entity: Entity) -> Callable[[pa.Table], Any] | None:
         return self._writer.encoder(entity)
 
+    @override
     def stage(self, entity: Entity) -> Stage:
         file = self._staged_file()
         try:
@@ -100,19 +105,23 @@ class _FileStage(Stage):
     def __init__(self, name: str, file: StagedFile, sink: Sink) -> None:
         self._name, self._file, self._sink = name, file, sink
 
+    @override
     def write(self, encoded: Any) -> None:
         with writing(self._name):
             self._sink.write(encoded)
 
+    @override
     def finish(self, entity: Entity) -> None:
         with writing(self._name):
             self._sink.finish(entity)
             self._file.seal()
 
+    @override
     def commit(self) -> None:
         with writing(self._name):
             self._file.publish()
 
+    @override
     def abort(self) -> None:
         try:
             with suppress(Exception):

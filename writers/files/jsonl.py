@@ -7,6 +7,7 @@ from typing import IO
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.entity import Entity
@@ -42,8 +43,10 @@ def _as_value(text: str) -> str:
 class JsonLinesWriter(FileWriter):
     """JSON Lines in UTF-8. Numbers keep every digit, and dates and times are ISO strings."""
 
+    @override
     def encoder(self, entity: Entity) -> Callable[[pa.Table], pa.Buffer]:
         return partial(_lines, entity=entity)
 
+    @override
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         return TextSink(stream, self.path)

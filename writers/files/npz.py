@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.objects.npz import FORMAT_VERSION, MANIFEST
 from rowmill.readers.reader import PARTITION_BYTES
@@ -114,6 +115,7 @@ class NpzSink(Sink):
         self._totals = [Encoded(b"", 0, 0)] * len(entity)
         self._taken = {MANIFEST, *entity.names}
 
+    @override
     def write(self, encoded: list[Encoded]) -> None:
         self._places.append(np.cumsum([self._scratch.tell(), *(self._scratch.write(each.batch) for each in encoded)]))
         self._totals = [
@@ -128,6 +130,7 @@ class NpzSink(Sink):
             for a, b in zip(self._totals, encoded, strict=True)
         ]
 
+    @override
     def finish(self, entity: Entity) -> None:
         with self._scratch, zipfile.ZipFile(self.stream, "w") as self._archive:
             named = [self._write_column(position, field) for position, field in enumerate(entity)]
@@ -136,6 +139,7 @@ class NpzSink(Sink):
             text = np.array([json.dumps(manifest).encode()])
             self._write_array(MANIFEST, text.dtype, 1, [text])
 
+    @override
     def abort(self) -> None:
         self._scratch.close()
 

@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
+from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import entity_metadata
 from rowmill.schema import compute as pc
@@ -102,6 +103,7 @@ class _ParquetSink(Sink):
         self._pool = ThreadPoolExecutor(self._most_encoding, "rowmill-parquet")
         self._encoding: deque[Future[memoryview]] = deque()
 
+    @override
     def write(self, encoded: pa.Table) -> None:
         if not encoded.num_rows:
             return
@@ -130,6 +132,7 @@ class _ParquetSink(Sink):
                 writer.write_table(table, ROW_GROUP_ROWS)
         return memoryview(file.getvalue()).cast("B")
 
+    @override
     def finish(self, entity: Entity) -> None:
         self._flush()
         self._pool.shutdown()
@@ -137,6 +140,7 @@ class _ParquetSink(Sink):
         self._file.finish(self._encoded(pa.Table.from_batches([], parquet_schema(entity))))
         self._notices += geo_notices(entity)
 
+    @override
     def abort(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
@@ -149,9 +153,11 @@ class ParquetWriter(FileWriter):
         default="snappy", kw_only=True, validator=one_of(*COMPRESSIONS), metadata=about("How the data is compressed.")
     )
 
+    @override
     def check(self, entity: Entity) -> None:
         if not len(entity):
             raise WriteError(f"{self.path}: Parquet cannot hold a table with no columns. Check the source.")
 
+    @override
     def sink(self, stream: IO[bytes], entity: Entity, job: Job) -> Sink:
         return _ParquetSink(stream, entity, self.compression, job)

@@ -3,6 +3,8 @@
 from pathlib import PurePath
 from typing import IO, Any
 
+from typing_extensions import override
+
 from rowmill.readers.files.packing import CODECS, packing
 from rowmill.schema.entity import Entity
 from rowmill.writers.files.file import Sink
@@ -15,12 +17,15 @@ class TextSink(Sink):
             stream = packing(stream, self._codec)
         super().__init__(stream)
 
+    @override
     def write(self, encoded: Any) -> None:
         self.stream.write(encoded)
 
+    @override
     def finish(self, entity: Entity) -> None:
         self._close()
 
+    @override
     def abort(self) -> None:
         self._close()
 
