@@ -1,16 +1,17 @@
 """The builder: sources, steps, a target entity, checks and writers."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import pyarrow as pa
 
 from rowmill.pipeline.checks.check import Check
-from rowmill.pipeline.execution.passes import Progress
-from rowmill.pipeline.execution.run import Run
-from rowmill.pipeline.execution.table_load import TableLoad
+from rowmill.pipeline.loading.load import load
+from rowmill.pipeline.loading.spec import Progress, TableSpec
+from rowmill.pipeline.planning.contradictions import refuse_overruled_types
 from rowmill.pipeline.planning.lineage import Source, listed
 from rowmill.pipeline.receipt import Receipt
 from rowmill.pipeline.settings import Settings
@@ -19,7 +20,7 @@ from rowmill.readers.formats import PathSource, are_paths, is_path, readers_for
 from rowmill.readers.reader import Reader
 from rowmill.schema.arrays import empty_table
 from rowmill.schema.entity import Entity
-from rowmill.schema.errors import OptionError
+from rowmill.schema.errors import OptionError, RowmillError
 from rowmill.schema.options.declaring import Validator, as_path, chosen_options
 from rowmill.schema.options.structuring import build
 from rowmill.schema.parsing.scan import Depth
@@ -49,8 +50,15 @@ def _flattened(columns: tuple[str | list[str], ...]) -> list[str]:
     return [name for each in columns for name in (each if isinstance(each, list | tuple) else [each])]
 
 
-def _adding(stores: Sequence[Any]) -> list[Writer]:
-    return [each if each.adds else attrs.evolve(each, mode="append", recreate=False) for each in stores]
+def _for_replay(writer: Writer) -> Writer:
+    """A few mended rows are added. They are no snapshot, no slice and no file."""
+    assert isinstance(writer, StoreWriter)
+    plain: dict[str, Any] = {"delete_missing": False, "replace_by": (), "replace_changed": False, "cursor": None}
+    writer = attrs.evolve(writer, mode=writer.mode if writer.adds else "append", recreate=False, **plain)
+    # Where no table is named, the rows of a database that has just one can only have come from that.
+    with suppress(RowmillError):
+        return writer.located() if getattr(writer, "table", "") is None else writer
+    return writer
 
 
 def _all_of(kind: type) -> Validator:
@@ -212,38 +220,30 @@ class Pipeline:
             attrs.evolve(self, settings=build(Settings, chosen_options(self.settings) | settings)) if settings else self
         )
 
-    def table_load(self, **how: Any) -> TableLoad:
-        """This pipeline's part in a Run."""
+    def spec(self, **how: Any) -> TableSpec:
+        """This pipeline as one table of a load."""
         if self.has_tables:
             raise OptionError("this takes one table at a time, so it cannot go with `each` or `tables`.")
         if not isinstance(self.entity, Entity | None):
             raise OptionError("the entity file describes several tables. Use `each=True`, or give the entity of one.")
-        if self.entity is not None:
-            from rowmill.pipeline.planning.contradictions import refuse_overruled_types
+        for source in self.sources if self.entity is not None else ():
+            assert self.entity is not None
+            refuse_overruled_types(source, self.steps, self.entity)
+        return TableSpec(self.sources, self.steps, self.entity, self.checks, self.writers, **how)
 
-            for source in self.sources:
-                refuse_overruled_types(source, self.steps, self.entity)
-        return TableLoad(self.sources, self.steps, self.entity, self.checks, self.writers, **how)
-
-    def table_loads(self, **how: Any) -> list[TableLoad]:
-        if not self.has_tables:
-            return [self.table_load(**how)]
+    def load_tables(self, block: ExitStack | None = None, **how: Any) -> Receipt:
         notices: list[str] = []
-        loads = [pipeline.table_load(called=name, **how) for name, pipeline in self.split(notices).items()]
-        loads[0].shared_notices = notices
-        return loads
+        tables = self.split(notices).items() if self.has_tables else [(None, self)]
+        return load([each.spec(name=name, **how) for name, each in tables], self.settings, block).with_notices(notices)
 
     def run(self, *, thorough: bool = False, progress: Progress | None = None, **settings: Any) -> Receipt:
         """Load every row into every output and give the Receipt, or raise a RowmillError and change nothing."""
-        pipeline = self.using(**settings)
-        tables = pipeline.table_loads(depth=Depth.COUNTS if thorough else Depth.QUICK, progress=progress)
-        return Run(pipeline.settings).execute(tables)
+        return self.using(**settings).load_tables(depth=Depth.COUNTS if thorough else Depth.QUICK, progress=progress)
 
     def infer(self, *, thorough: bool = False, progress: Progress | None = None, **settings: Any) -> Receipt:
         """Examine every row, write nothing, and give a Receipt with the entity."""
-        pipeline = self.using(**settings).without_outputs()
         depth = Depth.EXAMPLES if thorough else Depth.QUICK
-        return Run(pipeline.settings).execute(pipeline.table_loads(depth=depth, types_only=True, progress=progress))
+        return self.using(**settings).without_outputs().load_tables(depth=depth, types_only=True, progress=progress)
 
     def to_table(self, **settings: Any) -> pa.Table:
         """The rows as a `pyarrow.Table`. The outputs are not written."""
@@ -252,10 +252,18 @@ class Pipeline:
         return writer.table if receipt.inputs else empty_table(receipt.entity.schema)
 
     def replay(
-        self, rejects: "str | os.PathLike[str]", *, progress: Progress | None = None, **settings: Any
+        self,
+        rejects: "str | os.PathLike[str]",
+        *,
+        again: bool = False,
+        progress: Progress | None = None,
+        **settings: Any,
     ) -> Receipt:
-        """Append the mended rows of a rejects file through these steps. The file keeps those that still fail."""
-        from rowmill.pipeline.execution.replay import Replay
+        """Append the mended rows of a rejects file through these steps. The file keeps those that still fail.
+
+        With `again`, they land even over what later loads stored.
+        """
+        from rowmill.pipeline.loading.replay import checks_on_rows
         from rowmill.pipeline.rejects.file import read_rejects
 
         stores = [writer for writer in self.writers if isinstance(writer, StoreWriter)]
@@ -263,26 +271,20 @@ class Pipeline:
             raise OptionError(
                 "rejects can be replayed only into stores that take appends. Mend the source and load again."
             )
-        path, writers = as_path(rejects), _adding(stores)
-        if next(read_rejects(path), None) is None:
+        if next(read_rejects(path := as_path(rejects)), None) is None:
             return Receipt(entity=Entity(()), notices=(f"{rejects}: there are no rejects to replay.",), passes=0)
         pipeline = self.using(**settings | {"rejects": path, "max_rejects": None, "tolerance": None})
-        if not self.has_tables:
-            table = Replay(self.sources, self.steps, self.table_load().entity, self.checks, writers, progress=progress)
-            return Run(pipeline.settings).execute([table])
-        from rowmill.pipeline.tables.replays import SharedReplay, tables_with_rejects
+        pipeline = attrs.evolve(pipeline, writers=tuple(attrs.evolve(w, again=again or w.again) for w in stores))
+        tables, notices = self.tables, list[str]()
+        if self.settings.each or settings.get("each"):  # Its inputs may be gone by now.
+            from rowmill.pipeline.tables.rejecting import tables_with_rejects
 
-        tables = self.tables
-        if self.settings.each:  # Its inputs may be gone by now.
-            stored = [
-                name for name in tables_with_rejects(stores[0], path) if all(name != each.name for each in tables)
-            ]
-            tables += tuple(
-                NamedTable(name, Pipeline([Source(Reader(), s.steps) for s in self.sources] or ()), {})
-                for name in stored
-            )
-        loads = [
-            SharedReplay(own.sources, own.steps, own.table_load().entity, own.checks, _adding(own.writers), called=name)
-            for name, own in attrs.evolve(self, sources=(), tables=tables).split([]).items()
+            own = Pipeline([Source(Reader(), each.steps) for each in self.sources] or ())
+            names = set(tables_with_rejects(stores[0], path, notices)).difference(each.name for each in tables)
+            tables += tuple(NamedTable(name, own, {}) for name in sorted(names))
+        parts = attrs.evolve(pipeline, sources=(), tables=tables).split([]).items() if tables else [(None, pipeline)]
+        specs = [
+            attrs.evolve(spec, checks=checks_on_rows(spec.checks), writers=list(map(_for_replay, spec.writers)))
+            for spec in (each.spec(name=name, progress=progress, replays=True) for name, each in parts)
         ]
-        return Run(pipeline.settings).execute(loads)
+        return load(specs, pipeline.settings).with_notices(notices)

@@ -77,7 +77,7 @@ class Receipt:
     """For a load of several tables, each one's own receipt, parents first. The counts above are then their sums."""
 
     @classmethod
-    def of_tables(cls, tables: Mapping[str, "Receipt"], shared_notices: Sequence[str]) -> "Receipt":
+    def of_tables(cls, tables: Mapping[str, "Receipt"]) -> "Receipt":
         def joined(name: str) -> tuple[str, ...]:
             return tuple(dict.fromkeys(each for table in tables.values() for each in getattr(table, name)))
 
@@ -92,7 +92,7 @@ class Receipt:
         return cls(
             entity=Entity(()),
             rejects=next((table.rejects for table in tables.values() if table.rejects), None),
-            notices=tuple(dict.fromkeys([*shared_notices, *notices])),
+            notices=tuple(dict.fromkeys(notices)),
             passes=max(table.passes for table in tables.values()),
             tables=tables,
             **totals,
@@ -104,6 +104,11 @@ class Receipt:
         from rowmill.schema.schema import Schema
 
         return Schema({name: table.entity for name, table in (self.tables or {self.table_name: self}).items()})
+
+    def with_notices(self, notices: Sequence[str]) -> "Receipt":
+        """These come first, after those of the bad files."""
+        at = len(self.bad_files)
+        return attrs.evolve(self, notices=(*self.notices[:at], *notices, *self.notices[at:])) if notices else self
 
     def with_bad_files(self, bad_files: Sequence[Failure]) -> "Receipt":
         notices = (*(f"Left out: {failure.message}" for failure in bad_files), *self.notices)

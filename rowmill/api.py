@@ -10,7 +10,8 @@ import attrs
 import pyarrow as pa
 
 from rowmill.option_sorting import pipeline_for
-from rowmill.pipeline.execution.run import Run
+from rowmill.pipeline.loading import load as loading
+from rowmill.pipeline.loading.spec import TableSpec, Undo
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.receipt import Receipt
 from rowmill.pipeline.settings import Settings
@@ -60,17 +61,17 @@ def infer(source: Any, **options: "Unpack[ReadKeywords]") -> Entity:
 
 def read_each(source: Any, **options: "Unpack[ReadKeywords]") -> dict[str, pa.Table]:
     """A table for each file, subfolder, archive member, sheet or source table, by its name."""
-    pipeline, writers = pipeline_for(source, None, options)[0].without_outputs(), dict[str, TableWriter]()
-    tables = pipeline.using(each=bool(pipeline.sources)).table_loads()
-    for table in tables:
-        table.writers = [writers.setdefault(str(table.called), TableWriter())]
-    _warn(receipt := Run(pipeline.settings).execute(tables))
+    pipeline, notices = pipeline_for(source, None, options)[0].without_outputs(), list[str]()
+    tables = pipeline.using(each=bool(pipeline.sources)).split(notices)
+    writers = {name: TableWriter() for name in tables}
+    specs = [each.write(writers[name]).spec(name=name) for name, each in tables.items()]
+    _warn(receipt := loading.load(specs, pipeline.settings).with_notices(notices))
     return {name: writer.table for name, writer in writers.items() if receipt.tables[name].inputs}
 
 
 def infer_each(source: Any, **options: "Unpack[ReadKeywords]") -> "Schema":
     """The entity of each table, with the key and the references that the names suggest and every row bears out."""
-    from rowmill.pipeline.tables.proposals import propose
+    from rowmill.pipeline.proposals.propose import propose
 
     pipeline = pipeline_for(source, None, options)[0]
     proposal = propose(pipeline.using(each=bool(pipeline.sources)))
@@ -147,9 +148,13 @@ def undo(
     destination: Path, *, load: int | None = None, file: Path | None = None, dry_run: bool = False, **options: Any
 ) -> Receipt:
     """Take the last load's rows out of a tracked table and its ledger, or those of one entry, or of one file."""
-    from rowmill.pipeline.incremental.undo import undo_in
-
-    return undo_in(_loaded_store(destination, options), load, None if file is None else os.fspath(file), dry_run)
+    if load is not None and file is not None:
+        raise OptionError("choose one of `load` and `file`.")
+    writer = attrs.evolve(
+        _loaded_store(destination, options).located(), mode="append", replace_changed=True, again=True
+    )
+    spec = TableSpec(writers=[writer], undo=Undo(load, None if file is None else os.fspath(file)))
+    return loading.load([spec], Settings(dry_run=dry_run))
 
 
 def replay_pipeline(target: Path, options: dict[str, Any]) -> Pipeline:
@@ -158,18 +163,16 @@ def replay_pipeline(target: Path, options: dict[str, Any]) -> Pipeline:
     if _is_definition(target):
         from rowmill.pipeline.definition import load_definition
 
-        again, pipeline = options.pop("again", False), load_definition(target)
-        writers = (attrs.evolve(w, again=True) if again and isinstance(w, StoreWriter) else w for w in pipeline.writers)
-        pipeline = attrs.evolve(pipeline, writers=tuple(writers)).using(**options)
+        pipeline = load_definition(target).using(**options)
     else:
         writer = store_at(target, **with_keys(options, options.keys() - settings.keys()))
         pipeline = Pipeline(()).write(writer).using(**settings)
     return pipeline if entity is None else pipeline.convert(entity)
 
 
-def replay(rejects: Path, target: Path, **options: Any) -> Receipt:
+def replay(rejects: Path, target: Path, *, again: bool = False, **options: Any) -> Receipt:
     """Load the mended rows of a rejects file into a store, or through the definition that rejected them."""
-    return replay_pipeline(target, options).replay(rejects)
+    return replay_pipeline(target, options).replay(rejects, again=again)
 
 
 @attrs.frozen
@@ -188,7 +191,7 @@ class Transaction:
         if (pipeline.has_tables or getattr(writer, "children", False)) and "table" not in option_names(type(writer)):
             raise OptionError("a block on a folder holds one table, so it takes neither `each` nor `children`.")
         pipeline = pipeline.without_outputs().write(writer)
-        return Run(pipeline.settings, self._block).execute(pipeline.table_loads())
+        return pipeline.load_tables(self._block)
 
 
 @contextmanager

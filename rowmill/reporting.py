@@ -9,7 +9,7 @@ from rowmill.api import Path, infer
 from rowmill.option_sorting import pipeline_for
 from rowmill.pipeline.audit.audit import MAX_FAULTS, audit
 from rowmill.pipeline.audit.result import CheckResult
-from rowmill.pipeline.execution.passes import Progress
+from rowmill.pipeline.loading.spec import Progress
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.reports import standard_schemas
 from rowmill.reports.check_report import refuse_other_file, write_report

@@ -12,7 +12,7 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.schema.entity_file import FORMAT_VERSION, read_entities, save_text, without_version
-from rowmill.schema.errors import OptionError, listing, suggest
+from rowmill.schema.errors import OptionError, UnknownColumn, listing, suggest
 from rowmill.schema.options.declaring import about, as_names, at_least, chosen_options, one_of, option_names
 from rowmill.schema.options.structuring import at, build, refuse_unknown, structure
 from rowmill.schema.types import arrow_type, declared_length, type_name
@@ -214,7 +214,7 @@ class Entity:
 
     def __getitem__(self, name: str) -> Field:
         if name not in self._by_name:
-            raise OptionError(f"there is no column {name!r}. {suggest(name, self.names)}")
+            raise UnknownColumn(f"there is no column {name!r}. {suggest(name, self.names)}", name)
         return self._by_name[name]
 
     def get(self, name: str) -> Field | None:

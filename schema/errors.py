@@ -10,10 +10,19 @@ class RowmillError(Exception):
 
     source = ""
     """The input that it is about, if that is known."""
+    column: str | None = None
 
 
 class OptionError(RowmillError):
     """An option, definition or entity file asks for something that cannot be done."""
+
+
+class UnknownColumn(OptionError):
+    """A step or an option names a column that is not there."""
+
+    def __init__(self, message: str, column: str | None = None) -> None:
+        super().__init__(message)
+        self.column = column
 
 
 class ReadError(RowmillError):
@@ -22,6 +31,10 @@ class ReadError(RowmillError):
 
 class WriteError(RowmillError):
     """A destination refused the load or failed during it."""
+
+
+class ConstraintError(WriteError):
+    """A database refused rows by a constraint that only it judges."""
 
 
 class CheckError(RowmillError):

@@ -3,7 +3,6 @@
 import bisect
 import contextlib
 import itertools
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any, NamedTuple, TypeAlias
 
@@ -44,6 +43,8 @@ class Spill:
             return table
         message = pa.RecordBatch.from_arrays(list(map(arrays.whole, table.columns)), schema=table.schema).serialize()
         try:
+            import tempfile
+
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - open until `close`
             offset = self._file.seek(0, 2)
             self._file.write(message)

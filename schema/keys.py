@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.schema import arrays
+from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, from_numpy, to_numpy
-from rowmill.schema.formatting import to_text
+from rowmill.schema.formatting import concat, to_text
 from rowmill.schema.hashing import hash_texts, hash_words
 
 RANK = "rank"
@@ -66,3 +67,13 @@ def text_hashes(texts: pa.Array) -> Numbers:
     hashes = np.empty(len(texts), np.uint64)
     hash_texts(*arrays.text_buffers(texts), hashes)
     return hashes
+
+
+def row_keys(table: pa.Table) -> pa.Array:
+    """One value for each row, equal just where the rows are. Here a null equals a null."""
+    keys = [arrays.null_where(exact_key(column), ~arrays.validity(column)) for column in table.columns]
+    if len(keys) == 1 and not pa.types.is_string(keys[0].type):
+        return keys[0]
+    texts = (key.cast(pa.string()) for key in keys)
+    parts = (concat(pc.binary_length(text).cast(pa.string()), ":", text) for text in texts)
+    return concat("", *(part.fill_null(arrays.scalar("-")) for part in parts))

@@ -65,6 +65,8 @@ class Entry:
     tracked: bool = False
     merged: bool = False
     """Its load was a merge, or is from before ledgers said so."""
+    lacking: list[str] | None = attrs.field(default=None, hash=False, repr=False)
+    """The table's columns that the input did not have."""
     nested: bool = False
     """Its rows came from the lists of a parent table, or may have, if it is from before ledgers said so."""
     snapshot: bool = False
@@ -119,6 +121,10 @@ class Entry:
         with suppress(ValueError):
             return json.loads(self.recipe).get("limit")
         return None
+
+    def covers(self, earlier: "Entry") -> bool:
+        """Whether a row of it, merged over one of the earlier entry, leaves nothing of that."""
+        return set(self.lacking or ()) <= set(earlier.lacking or ())
 
     def has_recipe_of(self, other: "Entry") -> bool:
         """Version 1 kept only the masked text, which is the true one unless it had something to mask."""
@@ -263,6 +269,13 @@ class Ledger:
     def latest(self, number: int) -> Entry | None:
         """The last of those that was read from the file."""
         return next((entry for entry in reversed(self.family(number)) if not entry.is_replay), None)
+
+    def is_latest(self, sighting: Entry) -> bool:
+        """Whether it has all the lines that were loaded of its file, and those are still stored."""
+        latest = self.latest(sighting.number)
+        return latest is not None and (
+            sighting.digest == latest.digest or (sighting.number == latest.number and sighting.size >= latest.size)
+        )
 
 
 def is_child(records: Iterable[Entry]) -> bool:

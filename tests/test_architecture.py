@@ -43,3 +43,12 @@ def test_imports_run_one_way():
 
 def test_imports_make_no_circle():
     TopologicalSorter({name: imported_by(name) for name in modules()}).prepare()
+
+
+def test_the_folders_of_the_pipeline_import_one_way():
+    folder_of = {name: name.split(".")[2] for name in modules() if name.startswith("rowmill.pipeline.")}
+    folders = TopologicalSorter()
+    for name, folder in folder_of.items():
+        folders.add(folder, *{folder_of.get(other, folder) for other in imported_by(name)} - {folder})
+    order = list(folders.static_order())
+    assert order.index("execution") < order.index("changes") < order.index("loading")

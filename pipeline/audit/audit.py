@@ -1,7 +1,7 @@
 """A load with no outputs, which notes each fault where a load would stop."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -14,19 +14,23 @@ from rowmill.pipeline.audit.tally import EXAMPLE_ROWS, FaultTally
 from rowmill.pipeline.audit.wording import unexpected
 from rowmill.pipeline.checks.catalog import Unique
 from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
+from rowmill.pipeline.checks.parents import Refers
 from rowmill.pipeline.checks.row_rules import refuse_unusable_rules, rules_within
-from rowmill.pipeline.execution.attempt import Attempt
-from rowmill.pipeline.execution.engine import Engine
-from rowmill.pipeline.execution.passes import Progress
 from rowmill.pipeline.execution.result import TaskResult
-from rowmill.pipeline.execution.run import Run
-from rowmill.pipeline.execution.table_load import TableLoad
+from rowmill.pipeline.execution.task import Task
+from rowmill.pipeline.loading.known import Finding
+from rowmill.pipeline.loading.load import run
+from rowmill.pipeline.loading.spec import Progress
+from rowmill.pipeline.loading.staged import Staged
+from rowmill.pipeline.loading.staging import Staging
+from rowmill.pipeline.loading.table import TableAttempt
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.planning.fitting import with_null_objects_spread
+from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import TypePlan, through_steps
-from rowmill.pipeline.tables.references import Refers
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, RowError
+from rowmill.schema.inference.declared import UnsettledColumn
 from rowmill.schema.names import match_names
 from rowmill.schema.options.declaring import option_names
 from rowmill.schema.parsing.date_shapes import DAY_FIRST, MONTH_FIRST
@@ -45,59 +49,58 @@ def audit(pipeline: Pipeline, max_faults: int = MAX_FAULTS, progress: Progress |
     pipeline = pipeline.without_outputs().using(rejects=os.devnull, dry_run=True, **unset)
     notices: list[str] = []
     named = pipeline.split(notices).items() if pipeline.has_tables else [(None, pipeline)]
-    subjects = {name: _Subject(each, name) for name, each in named}
-    while True:
-        tables = {each: each.load(max_faults, progress) for each in subjects.values()}
-        try:
-            receipt = Run(pipeline.settings).execute(list(tables.values()))
-            break
-        except RowError as error:
-            if not any(each.settle(error) for each, table in tables.items() if table.is_unsettled):
-                raise
-    results = [each.result(table) for each, table in tables.items()]
-    return CheckResult.of_tables(results, [*notices, *receipt.notices])
+    specs = [each.spec(name=name, progress=progress, auditing=Audit(each, name, max_faults)) for name, each in named]
+    receipt, staged = run(specs, pipeline.settings)
+    results = {each.table.spec.name: each.table.spec.auditing.result(each) for each in staged}  # type: ignore[union-attr]
+    return CheckResult.of_tables([results[spec.name] for spec in specs], [*notices, *receipt.notices])
 
 
-class _Subject:
-    """One table. A column that leaves it open how its values are written would stop a load before any row."""
+class Audit:
+    """What the load of one table does differently, when it is to list its faults."""
 
-    def __init__(self, pipeline: Pipeline, name: str | None) -> None:
+    def __init__(self, pipeline: Pipeline, name: str | None, most: int) -> None:
         if pipeline.steps or pipeline.checks or any(source.steps for source in pipeline.sources):
             raise OptionError("check takes a source as it is. To try steps and checks, use `dry_run=True`.")
-        if (contract := pipeline.table_load().entity) is None:
+        if (contract := pipeline.spec().entity) is None:
             lacking = "check needs `entity=FILE`" if name is None else f"check has no entity for table {name!r}"
             raise OptionError(f"{lacking}. Make one with `rowmill infer SOURCE > NEW.yaml`.")
         refuse_unusable_rules(contract)
-        self._pipeline, self._name, self._contract, self._entity = pipeline, name, contract, contract
+        self._pipeline, self._name, self._contract, self._most = pipeline, name, contract, most
         self._unreadable: dict[str, Fault] = {}
-
-    def load(self, most: int, progress: Progress | None) -> "Audit":
-        table = Audit(self._pipeline.sources, entity=self._entity, progress=progress, called=self._name)
-        table.most = most
-        return table
 
     @cached_property
     def _evidence(self) -> dict[str, Evidence]:
         return attrs.evolve(self._pipeline, entity=None).infer(thorough=True, union=True).evidence
 
-    def settle(self, error: RowError) -> bool:
-        """Choose how the error's column is read, or else make a fault of all of it. False if it is no such error."""
-        entity, (name,) = self._entity, match_names([error.column or ""], self._entity.names)
-        if error.line is not None or name not in entity or name in self._unreadable:
-            return False
+    def settled(self, entity: Entity, error: RowError) -> Entity | None:
+        """Choose how the error's column is read, or else make a fault of all of it."""
+        (name,) = match_names([error.column or ""], entity.names)
+        if not isinstance(error, UnsettledColumn) or name not in entity or name in self._unreadable:
+            return None
         field = _by_majority(entity[name], self._evidence.get(error.column or "", Evidence()))
         if field == entity[name]:
-            reason = str(error).partition(f"column {error.column!r}: ")[2]
-            self._unreadable[name] = Fault(error.source, None, name, None, "type", "error", reason)
+            self._unreadable[name] = Fault(error.source, None, name, None, "type", "error", error.reason)
             field, entity = Field(name), attrs.evolve(entity, rules=rules_within(entity, set(entity.names) - {name}))
-        self._entity = entity.with_fields(field if each.name == name else each for each in entity)
-        return True
+        return entity.with_fields(field if each.name == name else each for each in entity)
 
-    def result(self, table: "Audit") -> CheckResult:
-        tally = table.tally if table.inputs else FaultTally(self._entity, table.most, self._name)
-        tally.add_columns([*table.column_faults(), *self._unreadable.values()])
+    def fit(self, plan: TypePlan, lineage: Lineage) -> TypePlan:
+        """A missing column is one fault, and not one for each row."""
+        plan, contract = through_steps(plan, lineage), lineage.target or self._contract
+        present = set(_names(plan.output, lineage))
+        fields = [field for field in contract if field.name in present or field.optional]
+        names = {field.name for field in fields}
+        entity = Entity(fields, contract.key if names.issuperset(contract.key) else (), rules_within(contract, names))
+        return attrs.evolve(plan, entity=entity)
+
+    def staging(self, attempt: TableAttempt, plan: TypePlan) -> "AuditStaging":
+        return AuditStaging(attempt, plan, FaultTally(plan.entity, self._most, self._name), self._most)
+
+    def result(self, staged: Staged) -> CheckResult:
+        is_read = isinstance(staged.staging, AuditStaging)
+        tally = staged.staging.tally if is_read else FaultTally(self._contract, self._most, self._name)  # type: ignore[union-attr]
+        tally.add_columns([*self._column_faults(staged), *self._unreadable.values()])
         return CheckResult(
-            inputs=tuple(each.name for each in table.inputs),
+            inputs=tuple(each.name for each in staged.selected.inputs),
             rows=tally.rows,
             faulty_rows=tally.faulty_rows,
             counts=tuple(tally.counts(self._contract)),
@@ -105,6 +108,24 @@ class _Subject:
             examples=tuple(tally.examples),
             notices=self._contract.notices,
         )
+
+    def _column_faults(self, staged: Staged) -> Iterator[Fault]:
+        entity = self._contract
+        for each in staged.selected.inputs if staged.plan else ():
+            assert staged.plan
+            own = Entity(field for field, _ in staged.plan.conversions[each.number].values())
+            names = dict.fromkeys(_names(own, staged.attempt.lineage))
+            absent = [name for name in entity.names if name not in names]
+            for name in (name for name in names if name not in entity):
+                yield Fault(each.name, None, name, None, EXTRA_COLUMN, "error", unexpected(name, absent))
+            for name in (name for name in absent if not entity[name].optional):
+                yield Fault(each.name, None, name, None, MISSING_COLUMN, "error", "the column is missing")
+
+
+def _names(entity: Entity, lineage: Lineage) -> list[str]:
+    """Those of a source's columns, as the contract spells them."""
+    own = with_null_objects_spread(entity, lineage.target or Entity(())).names
+    return [name or each for name, each in zip(entity_names(lineage, own), own, strict=True)]
 
 
 def _by_majority(field: Field, evidence: Evidence) -> Field:
@@ -116,105 +137,44 @@ def _by_majority(field: Field, evidence: Evidence) -> Field:
     return field
 
 
-class Audit(TableLoad):
-    most = MAX_FAULTS
-    found_late: list[LateFaults] | None = None
-    """Known only after a whole pass. Their lines are found on the next."""
+class AuditStaging(Staging):
+    """The rows that repeat a key or lack a parent are known only after a whole pass. The next finds their lines."""
 
-    is_unsettled = False
-
-    @override
-    def settle_types(self) -> None:
-        self.is_unsettled = True
-        super().settle_types()
-        self.is_unsettled = False
-
-    @override
-    def _leave_out_incomplete(self) -> None:
-        """They are listed by `column_faults`."""
-
-    def _names(self, entity: Entity) -> list[str]:
-        """Those of a source's columns, as the contract spells them."""
-        assert self.entity is not None
-        own = with_null_objects_spread(entity, self.entity).names
-        return [name or each for name, each in zip(entity_names(self.lineage, own), own, strict=True)]
-
-    @override
-    def _fitted(self, plan: TypePlan) -> TypePlan:
-        """A missing column is one fault, and not one for each row."""
-        assert self.entity is not None
-        plan, contract = through_steps(plan, self.lineage), self.entity
-        present = set(self._names(plan.output))
-        fields = [field for field in contract if field.name in present or field.optional]
-        names = {field.name for field in fields}
-        entity = Entity(fields, contract.key if names.issuperset(contract.key) else (), rules_within(contract, names))
-        return attrs.evolve(plan, entity=entity)
-
-    @override
-    def _begin(self, plan: TypePlan, faults: Sequence[RowsAtFault]) -> Attempt:
-        self.tally = FaultTally(plan.entity, self.most, self.called)
-        return AuditAttempt(self, plan, self._engine)
-
-    def column_faults(self) -> list[Fault]:
-        assert self.entity is not None
-        faults = []
-        for each in self.inputs:
-            names = self._names(Entity(field for field, _ in self.plan.conversions[each.number].values()))
-            has = set(names)
-            absent = [name for name in self.entity.names if name not in has]
-            for name in (name for name in names if name not in self.entity):
-                faults.append(Fault(each.name, None, name, None, EXTRA_COLUMN, "error", unexpected(name, absent)))
-            for name in (name for name in absent if not self.entity[name].optional):
-                faults.append(Fault(each.name, None, name, None, MISSING_COLUMN, "error", "the column is missing"))
-        return faults
-
-
-class AuditAttempt(Attempt):
-    def __init__(self, audit: Audit, plan: TypePlan, engine: Engine) -> None:
-        self._audit, self._kinds = audit, dict[Running, tuple[str, bool]]()
-        super().__init__(plan, audit.lineage, (), (), audit.settings, engine, (), None, audit.ties)
+    def __init__(self, attempt: TableAttempt, plan: TypePlan, tally: FaultTally, most: int) -> None:
+        self.tally, self._kinds = tally, dict[Running, tuple[str, bool]]()
+        super().__init__(attempt, plan)
         given = {name: getattr(self.transform, name) for name in option_names(type(self.transform))}
-        self.transform = Auditor(**given, found_late=audit.found_late or (), most=max(audit.most, EXAMPLE_ROWS))
+        self.transform = Auditor(**given, most=max(most, EXAMPLE_ROWS))
 
     @override
-    def _start_checks(self) -> list[tuple[int | None, Running]]:
+    def start_checks(self) -> list[tuple[int | None, Running]]:
         entity = self.plan.entity
         wanted: dict[tuple[str, ...], tuple[str, bool]] = {(f.name,): ("unique", f.warns) for f in entity if f.unique}
         wanted |= {entity.key: ("key", False)} if entity.key else {}
-        checks: list[tuple[Check, tuple[str, bool]]] = [
-            (Unique(columns), kind) for columns, kind in wanted.items() if self._audit.found_late is None
-        ]
-        for check in self.ties.checks:
-            # An orphan's own children have a parent, since no row is set aside.
-            checks.append(
-                (attrs.evolve(check, sets_aside=False) if isinstance(check, Refers) else check, (REFERENCES, False))
-            )
-        for check, kind in checks:
-            running = check.start(entity, Surroundings(self._settings.holding_memory // len(checks)))
-            self._working.callback(running.close)
-            self._kinds[running] = kind
+        checks: dict[Check, tuple[str, bool]] = (
+            {} if self.attempt.known.bad_rows else {Unique(k): v for k, v in wanted.items()}
+        )
+        # An orphan's own children have a parent, since no row is set aside.
+        references = (
+            attrs.evolve(c, sets_aside=False) if isinstance(c, Refers) else c for c in self.attempt.references
+        )
+        checks |= dict.fromkeys(references, (REFERENCES, False))
+        self._kinds = dict(zip(self.started(list(checks), entity, Surroundings), checks.values(), strict=True))
         return [(None, running) for running in self._kinds]
 
     @override
-    def _watch_repeats(self) -> dict[Running, str]:
-        return {}
-
-    @override
-    def accept(self, number: int, result: TaskResult) -> None:
+    def add(self, task: Task, result: TaskResult) -> None:
         assert result.encoded is not None
         for running, summary in zip(self._kinds, result.summaries, strict=True):
             running.add(summary)
-        self._audit.tally.add(*result.encoded)
+        self.tally.add(*result.encoded)
 
     @override
-    def finish_checks(self) -> None:
-        found_late = []
-        with self._working:
-            for running, kind in self._kinds.items():
-                try:
-                    running.finish()
-                except RowsAtFault as fault:
-                    found_late.append(LateFaults(fault, *kind))
-        if found_late and self._audit.found_late is None:
-            self._audit.found_late = found_late
-            raise found_late[0].rows
+    def resolve(self) -> list[Finding]:
+        found: list[Finding] = []
+        for running, (rule, warns) in self._kinds.items():
+            try:
+                running.finish()
+            except RowsAtFault as fault:
+                found.append(LateFaults(fault, rule, warns))
+        return [] if self.attempt.known.bad_rows else found

@@ -23,12 +23,20 @@ from rowmill.schema.formatting import to_text
 from rowmill.schema.row_errors import ConversionError, RowErrors
 
 
-class LateFaults(NamedTuple):
-    """The rows that an earlier pass found to break a key, a `unique` field or a reference."""
+class LateFaults(RowsAtFault):
+    """The rows that a whole pass found to break a key, a `unique` field or a reference."""
 
-    rows: RowsAtFault
-    rule: str
-    warns: bool
+    def __init__(self, rows: RowsAtFault, rule: str, warns: bool) -> None:
+        super().__init__(np.sort(rows.places), rows.columns, rows.reason, rows.advice)
+        self.rule, self.warns = rule, warns
+
+    @override
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LateFaults, (RowsAtFault(self.places, self.columns, self.reason, self.advice), self.rule, self.warns)
+
+    @override
+    def in_order(self) -> RowsAtFault:
+        return self
 
 
 class BatchFaults(NamedTuple):
@@ -68,7 +76,6 @@ def _summary(
 class Auditor(Transform):
     """Where a load stops at a row's first fault, this goes on."""
 
-    found_late: Sequence[LateFaults]
     most: int
     """How many rows of each error to give the cells of."""
 
@@ -83,8 +90,10 @@ class Auditor(Transform):
             unread.setdefault(error.column, np.zeros(batch.rows, np.bool_))[error.rows] = True
         errors += rule_errors(table, self.plan.entity, unread)
         places = np.arange(batch.rows, dtype=np.int64) + (ordinal << ROW_BITS)
-        for rows, rule, warns in self.found_late:
-            errors += [attrs.evolve(error, rule=rule, warns=warns) for error in blamed(rows, table, places)]
+        for fault in (each for each in self.faults if isinstance(each, LateFaults)):
+            errors += [
+                attrs.evolve(error, rule=fault.rule, warns=fault.warns) for error in blamed(fault, table, places)
+            ]
         result.summaries = [_summary(summarize, table, places, errors) for _, summarize in self.summarizers]
 
         sample = np.unique(np.concatenate([np.zeros(0, np.intp), *(error.rows[: self.most] for error in errors)]))

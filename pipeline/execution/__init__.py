@@ -1,1 +1,1 @@
-"""The way of the data, from the inputs to the commit."""
+"""The work on one partition, and the engines that run it."""

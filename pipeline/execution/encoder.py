@@ -1,16 +1,28 @@
 """The last thing that a worker does with some rows for one output."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 import pyarrow as pa
 
-from rowmill.pipeline.incremental.held import HeldRows
 from rowmill.pipeline.steps.step import Rows
-from rowmill.schema.arrays import Numbers, from_numpy
+from rowmill.schema.arrays import Mask, Numbers, from_numpy, take
 from rowmill.stores.store import LOAD_ID
+
+
+class SpooledRows(NamedTuple):
+    """Rows that wait in an Edit until all are known."""
+
+    table: pa.Table
+    places: Numbers
+    """As for a check."""
+    lacking: frozenset[str]
+    """The columns that their input does not have."""
+
+    def some(self, wanted: Mask) -> "SpooledRows":
+        return self if wanted.all() else SpooledRows(take(self.table, wanted), self.places[wanted], self.lacking)
 
 
 @attrs.frozen(eq=False)
@@ -31,4 +43,4 @@ class OutputEncoder:
             table, lacking = table.set_column(position, LOAD_ID, ids.cast(table[position].type)), lacking - {LOAD_ID}
         given = table.drop_columns(list(lacking)) if self.holds_back else table
         encoded = self.encode(given) if self.encode else given
-        return HeldRows(table, places, lacking) if self.holds_back else encoded
+        return SpooledRows(table, places, lacking) if self.holds_back else encoded

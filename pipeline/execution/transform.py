@@ -61,7 +61,7 @@ class Transform:
     """For each store, the columns whose values it keeps of each reject."""
     notes_written: bool = False
     """A replay keeps those of the rows that land."""
-    is_followed: bool = False
+    has_children: bool = False
     """Child tables take the columns that the output lacks."""
     guesses: dict[Any, Any] = attrs.field(factory=dict, init=False)
     """As on the lineage, but under this plan."""
@@ -190,7 +190,7 @@ class Transform:
             # In a merge a row keeps its stored value in a column that it lacks. Merge sees to the rows that are new.
             kept = rows.absent if self.encoders and all(each.merges for each in self.encoders) else frozenset()
             warnings[:] = _held_to(plan.entity, table, kept)
-            aligned = [_align(rows, entity, plan.entity, self.is_followed) for entity in plan.by_output]
+            aligned = [_align(rows, entity, plan.entity, self.has_children) for entity in plan.by_output]
             tables = [each.table for each in aligned]
             for fitted, entity, encoder in zip(aligned, plan.by_output, self.encoders, strict=True):
                 if entity != plan.entity:

@@ -24,12 +24,12 @@ from rowmill.pipeline.expressions.terms import (
     number_literal,
 )
 from rowmill.pipeline.expressions.text import join_text
-from rowmill.pipeline.steps.step import doubtful_grouping
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import scalar
 from rowmill.schema.entity import Entity, Field
-from rowmill.schema.errors import OptionError, quote, suggest
+from rowmill.schema.errors import OptionError, UnknownColumn, quote, suggest
+from rowmill.schema.inference.conventions import doubtful_grouping
 from rowmill.schema.row_errors import RowErrors, refuse
 from rowmill.schema.types import arrow_type, is_number
 
@@ -65,10 +65,11 @@ def _fields_read(expression: str, entity: Entity) -> tuple[Field, ...]:
     columns = parse(expression).columns
     for name in columns:
         if name not in entity:
-            raise OptionError(
+            raise UnknownColumn(
                 f"in the expression {quote(expression)}: there is no column {quote(name)}. "
                 f"{suggest(name, entity.names)} Text needs quotes (in YAML, two pairs: \"'text'\"), "
-                "and a name of several words needs backticks."
+                "and a name of several words needs backticks.",
+                name,
             )
     return tuple(entity[name] for name in columns)
 

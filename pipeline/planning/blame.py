@@ -18,7 +18,7 @@ Blamed = Iterator[tuple[Input, RowmillError]]
 _MOST_COMPANIONS = 20
 
 
-def strangers(files: Files, lineage: Lineage, stored: Entity, table: str) -> Blamed:
+def unrelated_files(files: Files, lineage: Lineage, stored: Entity, table: str) -> Blamed:
     """The files that have columns, none of which is the table's or is used by a step."""
 
     @cache
@@ -44,13 +44,15 @@ def strangers(files: Files, lineage: Lineage, stored: Entity, table: str) -> Bla
             yield input, WriteError(message)
 
 
-def outsiders(files: Files, lineage: Lineage) -> Blamed:
+def minority_files(files: Files, lineage: Lineage) -> Blamed:
     """Where there is no table yet, the columns that more than half of the files have stand for it."""
     shapes = Counter((input.group, tuple(file.columns)) for input, file in files if file.columns)
     for (group, columns), count in shapes.most_common(1) if lineage.target is None else ():
         if 2 * count > shapes.total():
             finals = {path.final: None for path in lineage.follow(group, columns)}
-            yield from strangers(files, lineage, Entity(Field(name) for name in finals if name), "most of the files")
+            yield from unrelated_files(
+                files, lineage, Entity(Field(name) for name in finals if name), "most of the files"
+            )
 
 
 def lacking_columns(inputs: Sequence[Input], lineage: Lineage, plan: TypePlan) -> Iterator[tuple[Input, set[str]]]:
@@ -74,7 +76,7 @@ def lacking_columns(inputs: Sequence[Input], lineage: Lineage, plan: TypePlan) -
             yield input, names
 
 
-def spoilers(files: Files, plan: Callable[[Files], object]) -> Blamed:
+def conflicting_files(files: Files, plan: Callable[[Files], object]) -> Blamed:
     """The files without which `plan` succeeds. None is blamed for what is wrong with the job itself."""
     # Columns that the ledger recalls are no file, and go with any.
     given = [each for each in files if each[0].number < 0 or not each[1].columns]

@@ -9,12 +9,12 @@ from rowmill.pipeline.planning.lineage import Declaration, Lineage
 from rowmill.pipeline.steps.step import Step
 from rowmill.readers.partitions import Input
 from rowmill.schema.entity import MAX_COLUMNS, Entity, Field
-from rowmill.schema.errors import OptionError, ReadError, listing, plural, suggest
+from rowmill.schema.errors import ReadError, UnknownColumn, listing, plural, suggest
 from rowmill.schema.inference.choice import Choice
 from rowmill.schema.inference.conventions import FileColumn, FileEvidence
 from rowmill.schema.inference.declared import accept_field, refine
 from rowmill.schema.inference.infer import infer_field
-from rowmill.schema.inference.notices import worded
+from rowmill.schema.inference.notices import ColumnNotice
 from rowmill.schema.names import match_names, members_of
 from rowmill.schema.options.structuring import at
 from rowmill.schema.parsing.evidence import Evidence, total
@@ -54,7 +54,7 @@ class TypePlan:
     conversions: dict[int, dict[str, Conversion]]
     """By an input's number, and its own column names."""
     findings: dict[str, Finding]
-    notices: list[str]
+    notices: list[ColumnNotice]
     merged: Entity = _UNKNOWN
     """After each source's own steps."""
     output: Entity = _UNKNOWN
@@ -147,7 +147,7 @@ def type_sources(
         if final is not None or given or choice.doubt is None:
             notices += choice.notices
     groups = {group: Entity(filter(None, fields.values())) for group, fields in names.items()}
-    return TypePlan(groups, conversions, findings, worded(notices))
+    return TypePlan(groups, conversions, findings, notices)
 
 
 def through(steps: Iterable[Step], entity: Entity) -> Entity:
@@ -204,7 +204,9 @@ def refuse_unused_hints(files: Iterable[FileEvidence], columns: Sequence[str | i
     for name in wanted:
         key = name.strip().casefold()
         if seen and key not in folded and not any(other.startswith(key + ".") for other in folded):
-            raise OptionError(f"an option names the column {name!r}, which the input lacks. {suggest(name, seen)}")
+            raise UnknownColumn(
+                f"an option names the column {name!r}, which the input lacks. {suggest(name, seen)}", name
+            )
 
 
 def differences(lineage: Lineage, files: Files, plan: TypePlan) -> list[str]:

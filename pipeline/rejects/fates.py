@@ -10,6 +10,9 @@ from typing import Any
 from rowmill.pipeline.rejects.rows import Values
 from rowmill.stores.ledger import REPLACED, REPLAY_PART, Entry, Ledger
 
+RejectKey = tuple[str | None, str, str]
+"""Its load, content and mark."""
+
 
 class Fate(enum.Enum):
     WAITING = enum.auto()
@@ -33,6 +36,14 @@ def content_of(entry: Entry, number: int | None = None) -> str:
 def mark_of(line: int, nth: int = 0) -> str:
     """Tells a reject from the others of its input. A JSON array may have many on one line."""
     return f"{line}.{nth}" if nth else str(line)
+
+
+def mark_in(reject: Mapping[str, Any]) -> str:
+    return mark_of(reject["line"], reject.get("nth", 0))
+
+
+def key_of(reject: Mapping[str, Any]) -> RejectKey:
+    return reject["replay"].get("load"), reject["replay"]["content"], mark_in(reject)
 
 
 def line_of(mark: str) -> int:
@@ -83,7 +94,7 @@ class Fates:
     def of(self, reject: Mapping[str, Any]) -> Fate:
         if (entry := self.entry_of(reject)) is None:
             return Fate.UNKNOWN
-        return self._fate(entry, reject["replay"]["content"], mark_of(reject["line"], reject.get("nth", 0)))
+        return self._fate(entry, reject["replay"]["content"], mark_in(reject))
 
     def _fate(self, entry: Entry, content: str, mark: str) -> Fate:
         if self.is_gone(entry) or line_of(mark) > self._last_lines.get(entry.number, 2**63):

@@ -5,10 +5,11 @@ import os
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from rowmill.pipeline.rejects.fates import mark_of
+from rowmill.pipeline.rejects.fates import RejectKey, key_of, mark_of
 from rowmill.pipeline.rejects.rows import RejectedRows, Values
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.systems import is_remote
@@ -69,6 +70,12 @@ def _encoded(value: Any) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
 
 
+def without_tables(reject: Reject, done: Iterable[str | None]) -> Reject | None:
+    """A line stays for as long as one of its tables lacks the row."""
+    left = sorted(set(reject["replay"]["tables"]).difference(done))
+    return reject | {"replay": reject["replay"] | {"tables": left}} if left else None
+
+
 class RejectsSpool:
     """How to read a row again is known only when its whole file has been read, so rows wait in a temporary file."""
 
@@ -104,6 +111,7 @@ class RejectsSpool:
                 nths.append(nth)
             yield number, rejected, nths
 
+    @cached_property
     def values(self) -> dict[int, dict[str, Values]]:
         """By input and mark, for the inputs whose rejects have them and are few enough."""
         found: dict[int, dict[str, Values]] = {}
@@ -111,6 +119,21 @@ class RejectsSpool:
             if rejected.values and len(found.setdefault(number, {})) <= _MOST_LISTED:
                 found[number].update(zip(map(mark_of, rejected.lines, nths), rejected.values, strict=True))
         return {number: rows for number, rows in found.items() if len(rows) <= _MOST_LISTED}
+
+    def among(self, replayed: Mapping[int, Sequence[Reject]]) -> dict[RejectKey, dict[str, Any]]:
+        """Of a replay's lines, by input, those that are here again, with the column and reason that they have now."""
+        waiting: dict[tuple[int, int], list[Reject]] = {}
+        for number, rejects in replayed.items() if self._batches else ():
+            for reject in rejects:
+                waiting.setdefault((number, reject["line"]), []).append(reject)
+        failed = {}
+        for number, rejected in self if waiting else ():
+            for line, start in zip(rejected.lines, rejected.starts, strict=True):
+                now, candidates = json.loads(start + b"}"), waiting[number, line]
+                same = (at for at, each in enumerate(candidates) if each["text"].strip() == now["text"].strip())
+                if candidates:
+                    failed[key_of(candidates.pop(next(same, 0)))] = {"column": now["column"], "reason": now["reason"]}
+        return failed
 
     def lines(
         self, stamps: Mapping[int, dict[str, Any]], dropped: Mapping[tuple[int, str], Collection[str]]

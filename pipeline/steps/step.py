@@ -94,8 +94,3 @@ class Step:
     def recipe(self) -> object:
         """The step as plain data for the ledger, the same in every process."""
         raise NotImplementedError
-
-
-def doubtful_grouping(number: Field) -> str | None:
-    """For the text of a number that may have a decimal comma, so that 1.250 is never read back by a guess."""
-    return "." if number.decimal == "," or number.grouping == "." else None

@@ -7,12 +7,13 @@ import attrs
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.pipeline.steps.step import Bound, Rows, Step, doubtful_grouping
+from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.schema import compute as pc
 from rowmill.schema.casting import cast_table
 from rowmill.schema.constraints import broken_rules
 from rowmill.schema.entity import Entity, Field, type_spelling
 from rowmill.schema.errors import OptionError, quote
+from rowmill.schema.inference.conventions import doubtful_grouping
 from rowmill.schema.options.declaring import about
 from rowmill.schema.parsing.literals import as_written, natural_type, values_for
 from rowmill.schema.row_errors import refuse

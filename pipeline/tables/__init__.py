@@ -1,1 +1,1 @@
-"""Several tables in one load: what they are, where each goes, and how they refer to each other."""
+"""Split sources into several tables."""

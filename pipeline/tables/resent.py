@@ -1,16 +1,16 @@
-"""Under `each`, a file that was sent again belongs to the table of the file that it is a copy of."""
+"""Under `each`, a file that was sent again, or a log that was rotated, belongs to the table that it came from."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, partial
 
-from rowmill.pipeline.incremental.growth import is_growing_format
+from rowmill.pipeline.inputs.lines import is_growing_format
 from rowmill.readers.files.copy_marks import without_copy_marks
 from rowmill.readers.reader import FileReader, NamedReader
 from rowmill.schema.errors import RowmillError
 from rowmill.stores.admission.candidate import Candidate
 from rowmill.stores.admission.copies import contains
-from rowmill.stores.digests import digest_of
+from rowmill.stores.admission.likeness import is_old_log
 from rowmill.stores.ledger import Entry, Ledger
 
 
@@ -31,6 +31,9 @@ def with_copies_joined(found: Sequence[NamedReader], records: Callable[[str], li
             elif origin != file.name and _was_loaded(file, Ledger(records(name))):
                 origin = named.origin.replace(file.name, origin)
                 joined[position] = named._replace(name=name, origin=origin, file=without_copy_marks(named.file))
+            elif is_old_log(file.entry) and _was_loaded(file, Ledger(records(log := re.sub(r"\.\d+$", "", name)))):
+                origin = re.sub(r"\.\d+(\.\w+)(\.\w+)?$", r"\1", named.origin)
+                joined[position] = named._replace(name=log, origin=origin)
         earlier.append(position)
     return joined
 
@@ -39,8 +42,7 @@ def _candidate(named: NamedReader) -> Candidate | None:
     if not isinstance(named.reader, FileReader) or len(named.reader.path) != 1 or named.origin.endswith("/"):
         return None
     (file,) = named.reader.path
-    entry = Entry(load="", loaded_at="", path=file.identity, size=0 if file.is_packed else file.size)
-    return Candidate(file.name, entry, file, cache(partial(digest_of, file)), is_growing_format(named.reader))
+    return Candidate.of(file, is_growing_format(named.reader))
 
 
 def _overlap(one: Candidate, other: Candidate) -> bool:

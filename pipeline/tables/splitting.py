@@ -38,7 +38,7 @@ def split_sources(
     if sources and not found:
         raise OptionError("there is nothing to read but this load's own output.")
     stores = [writer for writer in writers if isinstance(writer, StoreWriter) and not writer.again]
-    if stores and len(stores) == len(writers) and any(without_copy_marks(n.file) != n.file for n, _ in found):
+    if stores and len(stores) == len(writers) and any(_may_be_known(named) for named, _ in found):
         from rowmill.pipeline.tables.resent import with_copies_joined
 
         def records(name: str) -> list[Entry]:
@@ -63,6 +63,11 @@ def split_sources(
             reader = attrs.evolve(reader, **hints)
         tables.setdefault(name, []).append(Source(reader, steps, shares_options=True))
     return tables
+
+
+def _may_be_known(named: NamedReader) -> bool:
+    """Whether it is named as a copy is, or a rotated log."""
+    return without_copy_marks(named.file) != named.file or named.name.rpartition(".")[2].isdecimal()
 
 
 def hints_within(reader: Reader, owners: Sequence[str], without: Sequence[str] = ()) -> dict[str, Any]:

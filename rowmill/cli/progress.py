@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rowmill.pipeline.execution.passes import Progress
+from rowmill.pipeline.loading.spec import Progress
 
 _PATIENCE = 0.5
 

@@ -215,3 +215,8 @@ def _own_order(column: FileColumn, tiebreak: str | None, declared: bool) -> str 
         return _order_name(only(proven))
     spelling = evidence.kinds(d.SPELLING)
     return file.hints.date_order or _order_name(only(order for other, order in file.date_orders if other == spelling))
+
+
+def doubtful_grouping(number: Field) -> str | None:
+    """For the text of a number that may have a decimal comma, so that 1.250 is never read back by a guess."""
+    return "." if number.decimal == "," or number.grouping == "." else None

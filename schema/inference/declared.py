@@ -22,6 +22,14 @@ from rowmill.schema.parsing.families import family_of_type
 from rowmill.schema.widening import digits_and_scale, widen
 
 
+class UnsettledColumn(RowError):
+    """A declared column leaves it open how its values are written."""
+
+    def __init__(self, message: str, source: str = "", column: str | None = None, reason: str = "") -> None:
+        super().__init__(message, source, None, column)
+        self.reason = reason
+
+
 class Widening(NamedTuple):
     """How far the data may change a stored field."""
 
@@ -49,7 +57,9 @@ def accept_field(
             changes["unit"] = unit
     except Doubt as doubt:
         message = f"{f'{doubt.source}, ' if doubt.source else ''}column {name!r}: {doubt.reason}. {doubt.advice}"
-        raise RowError(message.rstrip(), doubt.source or "", None, name) from None
+        raise UnsettledColumn(
+            message.rstrip(), doubt.source or "", name, f"{doubt.reason}. {doubt.advice}".rstrip()
+        ) from None
     if widening.grow and field.type == "INT" and n.BEYOND_INT in pooled.traits:
         changes["type"] = "LONG"
     if field.untyped and pooled.nulls < pooled.rows:
@@ -105,6 +115,16 @@ def _has_room(exact: pa.DataType, seen: Evidence) -> bool:
     return seen.digits < digits and not seen.scale and seen.traits.keys().isdisjoint(unfit)
 
 
+def _fit_of_family(stored: Field, pooled: Evidence, columns: Sequence[FileColumn]) -> pa.DataType:
+    """The type of those values that are of the field's family."""
+    with suppress(Doubt):
+        if family_of_type(stored.arrow) == NUMBER and n.FINITE in pooled.traits:
+            return best_fit.number_fit(stored.name, pooled, bool(pooled.kinds(n.UNCLEAR)))[0]
+        if family_of_type(stored.arrow) == DATE and pooled.times(DATE):
+            return best_fit.date_fit(pooled, columns)[0]
+    return stored.arrow
+
+
 def _evolved(stored: Field, columns: Sequence[FileColumn], tolerance: float) -> Field:
     """The stored field, widened as far as the new values need. If no type holds both, conversion will say so."""
     pooled = total(column.evidence for column in columns)
@@ -112,6 +132,9 @@ def _evolved(stored: Field, columns: Sequence[FileColumn], tolerance: float) -> 
     if stored.untyped:
         return attrs.evolve(found, description=stored.description, unique=stored.unique, optional=stored.optional)
     old, new = stored.arrow, found.arrow
+    if found.type == "STRING":
+        # Stray text is a fault of its own rows, and must not keep the others from widening the column.
+        new = _fit_of_family(stored, pooled, columns)
     if family_of_type(new) == family_of_type(old) == NUMBER and not pooled.types:
         unclear = bool(pooled.kinds(n.UNCLEAR))
         if pa.types.is_floating(old):

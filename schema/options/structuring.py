@@ -38,7 +38,9 @@ def at(mapping: object, key: str | None = None) -> Iterator[None]:
     except OptionError as error:
         if isinstance(error, _PlacedError) or not isinstance(mapping, Located):
             raise
-        raise _PlacedError(f"{mapping.places.get(key or '', mapping.place)}: {error}") from error
+        placed = _PlacedError(f"{mapping.places.get(key or '', mapping.place)}: {error}")
+        placed.column = error.column
+        raise placed from error
 
 
 def _shown(value: object) -> str:

@@ -1,7 +1,7 @@
 """An input as the ledger sees it: its place at once, and its content only on demand."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import attrs
 
@@ -22,8 +22,13 @@ class Candidate:
     """Waits for the hash, so it is called only where the answer depends on it."""
     grows: bool
     """Whether its format is one record after another, to which more can be added."""
-    is_bad: bool = False
-    """An earlier attempt has left it out."""
+    _starts: dict[frozenset[int], dict[str, int]] = attrs.field(factory=dict, init=False)
+
+    @classmethod
+    def of(cls, file: File, grows: bool) -> "Candidate":
+        """A file that is only compared."""
+        entry = Entry(load="", loaded_at="", path=file.identity, size=0 if file.is_packed else file.size)
+        return cls(file.name, entry, file, cache(partial(digest_of, file)), grows)
 
     def digest(self) -> str:
         return self.checksum().digest
@@ -40,9 +45,11 @@ class Candidate:
 
     def starts(self, sizes: Collection[int]) -> dict[str, int]:
         """For each of these sizes at which a line ends and more follows: the digest so far, with the count of lines."""
-        shorter = {size for size in sizes if size < self.size} if self.grows else set()
-        # Version 1 kept no size, so every line end is tried.
-        return dict(prefixes(self.file, None if 0 in shorter else shorter)) if shorter else {}
+        shorter = frozenset(size for size in sizes if self.grows and size < self.size)
+        if shorter not in self._starts:
+            # Version 1 kept no size, so every line end is tried.
+            self._starts[shorter] = dict(prefixes(self.file, None if 0 in shorter else shorter)) if shorter else {}
+        return self._starts[shorter]
 
     @cached_property
     def _stored_digest(self) -> str:

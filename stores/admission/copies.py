@@ -1,7 +1,7 @@
 """A file and its copies in one run give the rows that they would give one at a time: the longest stands for all."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cache
 
@@ -9,13 +9,13 @@ from rowmill.schema.errors import ReadError, WriteError
 from rowmill.stores.admission.candidate import Candidate
 from rowmill.stores.admission.likeness import folder_of, likeness
 from rowmill.stores.ledger import Ledger, Selection, places_of
-from rowmill.stores.store import StoreWriter
+from rowmill.stores.write_rule import WriteRule
 
 _HEAD_BYTES = 4096
 
 
 def without_copies(
-    selections: Mapping[Candidate, Selection], writer: StoreWriter, ledger: Ledger
+    selections: Mapping[Candidate, Selection], rule: WriteRule, ledger: Ledger, bad: Container[Candidate]
 ) -> dict[Candidate, Selection]:
     """The selections, in which a file whose rows another input has too is skipped."""
     chosen, groups = dict(selections), defaultdict(list)
@@ -23,10 +23,10 @@ def without_copies(
         groups[likeness(each.entry), folder_of(each.entry.path), each.entry.recipe_digest].append(each)
     for group in groups.values():
         if len(group) > 1:
-            pairs = list(_contained(group, selections, may_grow=writer.mode == "merge" or not writer.reused_names))
-            _share_corrections(pairs, chosen, ledger)
-            _skip_contained(pairs, chosen, ledger)
-    _refuse_diverging(chosen)
+            pairs = list(_contained(group, selections, may_grow=not rule.reuses_names))
+            _share_corrections(pairs, chosen, ledger, bad)
+            _skip_contained(pairs, chosen, ledger, bad)
+    _refuse_diverging(chosen, bad)
     return chosen
 
 
@@ -67,14 +67,17 @@ def _is_correction(selection: Selection) -> bool:
 
 
 def _share_corrections(
-    pairs: Sequence[tuple[Candidate, Candidate]], chosen: dict[Candidate, Selection], ledger: Ledger
+    pairs: Sequence[tuple[Candidate, Candidate]],
+    chosen: dict[Candidate, Selection],
+    ledger: Ledger,
+    bad: Container[Candidate],
 ) -> None:
     """A copy of a corrected file is that correction, and no new data."""
     for one, other in [*pairs, *((shorter, longer) for longer, shorter in pairs)] * 2:
         correction, own = chosen[one], chosen[other]
         if not _is_correction(correction) or own.held or own.refusal:
             continue
-        if correction.refusal or one.is_bad:
+        if correction.refusal or one in bad:
             chosen[other] = Selection(refusal=WriteError(f"{other.name} is a copy of {one.name}, which is left out."))
         elif correction.replaces:
             entries = [*correction.replaces, *own.replaces, *(ledger.family(own.origin) if own.origin else ())]
@@ -84,7 +87,10 @@ def _share_corrections(
 
 
 def _skip_contained(
-    pairs: Sequence[tuple[Candidate, Candidate]], chosen: dict[Candidate, Selection], ledger: Ledger
+    pairs: Sequence[tuple[Candidate, Candidate]],
+    chosen: dict[Candidate, Selection],
+    ledger: Ledger,
+    bad: Container[Candidate],
 ) -> None:
     first_with: dict[Candidate, Candidate] = {}
     for longer, shorter in pairs:
@@ -94,7 +100,7 @@ def _skip_contained(
             chosen[shorter] = Selection(held=next(holder, outer.held), copy_of=longer.entry)
         elif outer.refusal or outer.copy_of or outer.held or _is_correction(own) != _is_correction(outer):
             continue
-        elif longer.is_bad:
+        elif longer in bad:
             if longer.size == shorter.size:
                 error = WriteError(f"{shorter.name} is a copy of {longer.name}, which is left out.")
                 chosen[shorter] = Selection(refusal=error)
@@ -104,11 +110,11 @@ def _skip_contained(
             chosen[shorter] = Selection(copy_of=longer.entry)
 
 
-def _refuse_diverging(chosen: dict[Candidate, Selection]) -> None:
+def _refuse_diverging(chosen: dict[Candidate, Selection], bad: Container[Candidate]) -> None:
     """Two files that go on from the same rows, or correct them, in different ways may share some of their new lines."""
     first_with: dict[tuple[int, str], Candidate] = {}
     for candidate, selection in chosen.items():
-        if (selection.after_line or selection.known_lines) and selection.origin and not candidate.is_bad:
+        if (selection.after_line or selection.known_lines) and selection.origin and candidate not in bad:
             first = first_with.setdefault((selection.origin, candidate.entry.recipe_digest), candidate)
             if first is not candidate:
                 chosen[candidate] = _diverging(candidate, first)

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from rowmill.schema.errors import WriteError
 from rowmill.stores.admission.candidate import Candidate
 from rowmill.stores.ledger import Entry, Ledger, Selection
-from rowmill.stores.store import StoreWriter
+from rowmill.stores.write_rule import WriteRule
 
 
 def merged_again(
-    chosen: Mapping[Candidate, Selection], writer: StoreWriter, ledger: Ledger, table: str
+    chosen: Mapping[Candidate, Selection], rule: WriteRule, ledger: Ledger, table: str
 ) -> dict[Candidate, list[Selection]]:
     """The lines of each entry, from the first that is out of date. A later one must come again to win again."""
     files: dict[int, Candidate] = {}
@@ -32,7 +32,7 @@ def merged_again(
         if span := spans.get(origin, {}).get(digest):
             if first := first or (None if entry.has_recipe_of(files[origin].entry) else files[origin]):
                 again[files[origin]].append(span._replace(origin=origin, repeats=entry))
-        elif first and entry.rows and not writer.keep_stored:
+        elif first and entry.rows and rule.on_match == "update":
             raise WriteError(
                 f"the options or steps have changed, so {first.name} would be merged into {table} again. That could "
                 f"put old values over those of {entry.path}, which came later and is no longer among the inputs as it "

@@ -1,7 +1,12 @@
 """Tell from its path whether a file may be one that was loaded before, and has been moved, copied or compressed."""
 
+import glob
 import os
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from rowmill.readers.files.copy_marks import without_copy_marks
 from rowmill.readers.files.file import codec_of
@@ -25,6 +30,8 @@ def without_doubtful_query(path: str) -> str:
 def likeness(entry: Entry) -> tuple[str, ...]:
     """What a file keeps when it is moved, copied or compressed. Folders such as `day=1` are part of its data."""
     folder, name = folder_and_name(unpacked(without_doubtful_query(entry.path)))
+    # logrotate's `app.csv.1` is like `app.1.csv`.
+    name = re.sub(r"(\.[a-z]+)([.-]\d+)$", r"\2\1", name) if name[-1:].isdigit() else name
     return without_copy_marks(name).lower(), entry.part, *(part for part in folder.split("/") if "=" in part)
 
 
@@ -59,6 +66,13 @@ def is_old_log(entry: Entry) -> bool:
     return bool(re.search(r".\.\d{1,3}\.\w+$", likeness(entry)[0]))
 
 
+def rotated_beside(path: str) -> list[str]:
+    """The files on the disk to which a rotation may have renamed this one."""
+    stem, suffix = os.path.splitext(path)  # noqa: PTH122
+    patterns = glob.escape(path) + "[.-][0-9]*", glob.escape(stem) + ".[0-9]*" + glob.escape(suffix) + "*"
+    return sorted(found for pattern in patterns for found in glob.glob(pattern))  # noqa: PTH207
+
+
 def modified_at(entry: Entry) -> str:
     """The time of modification in a local file's version. A file keeps it when it is renamed or compressed."""
     return found[1] if (found := re.match(r"\d+:(\d+)\b", entry.version)) else ""
@@ -70,3 +84,21 @@ def has_left(sighting: Entry) -> bool:
         return modified_at(sighting) != str(os.stat(sighting.path).st_mtime_ns)  # noqa: PTH116
     except OSError as error:
         return isinstance(error, FileNotFoundError)
+
+
+def relative_paths(store: object) -> Callable[[str], str]:
+    """Gives a local file's path from the folder that holds a store, and otherwise nothing."""
+    home = Path(store).resolve().parent if isinstance(store, str) and store and "://" not in store else None
+
+    @cache
+    def from_home(folder: str) -> str:
+        if home and Path(folder + os.sep).is_absolute():
+            with suppress(ValueError):  # Windows has no path from one drive to another.
+                return os.path.relpath(folder + os.sep, home) + os.sep
+        return ""
+
+    def relative(path: str) -> str:
+        folder, found, name = path.rpartition(os.sep)
+        return start + name if found and (start := from_home(folder)) else ""
+
+    return relative

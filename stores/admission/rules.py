@@ -1,7 +1,7 @@
 """The ledger's rules: which rows of a run's files a table still lacks. docs/stores.md has them as a table."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from rowmill.schema.errors import RowmillError, WriteError, plural
 from rowmill.stores.admission.candidate import Candidate
@@ -9,7 +9,7 @@ from rowmill.stores.admission.copies import without_copies
 from rowmill.stores.admission.edited_merge import merged_again
 from rowmill.stores.admission.sightings import Match, Sightings
 from rowmill.stores.ledger import Entry, Ledger, Selection, places_of
-from rowmill.stores.store import StoreWriter
+from rowmill.stores.write_rule import WriteRule
 
 _MOST_NOTICES = 3
 
@@ -19,25 +19,31 @@ def _why_not_replaceable(entries: Sequence[Entry]) -> str | None:
 
 
 class Admission:
-    def __init__(self, ledger: Ledger, writer: StoreWriter, table: str, candidates: Sequence[Candidate]) -> None:
-        self._ledger, self._writer, self._table, self._candidates = ledger, writer, table, candidates
-        self._merges = writer.mode == "merge"
-        self._sightings = Sightings(ledger, candidates, writer.reused_names and not self._merges)
+    def __init__(
+        self, ledger: Ledger, rule: WriteRule, table: str, candidates: Sequence[Candidate], bad: Container[Candidate]
+    ) -> None:
+        """An earlier attempt has left out the `bad` ones."""
+        self._ledger, self._rule, self._table, self._candidates = ledger, rule, table, candidates
+        self._merges = rule.merges
+        self._bad = bad
+        self._sightings = Sightings(ledger, candidates, rule.reuses_names)
         self._notices: dict[Candidate, tuple[str, str]] = {}
         """What is said of a file, and of many like it."""
 
     def selections(self) -> dict[Candidate, list[Selection]]:
         """For each file, one selection, and before it any parts that an edited merge reads again."""
-        writer = self._writer
-        if writer.delete_missing:
+        rule = self._rule
+        if rule.deletes_missing:
             return {candidate: [selection] for candidate, selection in self._snapshot().items()}
-        if writer.again:
+        if rule.ignores_ledger:
             return {each: [self._or_refusal(each, again=True)] for each in self._candidates}
-        chosen = without_copies({each: self._or_refusal(each) for each in self._candidates}, writer, self._ledger)
+        chosen = without_copies(
+            {each: self._or_refusal(each) for each in self._candidates}, rule, self._ledger, self._bad
+        )
         for candidate, selection in chosen.items():
             if selection.copy_of:
                 self._note_copy(candidate, selection.copy_of)
-        again = merged_again(chosen, writer, self._ledger, self._table) if self._merges and not writer.new_only else {}
+        again = merged_again(chosen, rule, self._ledger, self._table) if rule.rereads_on_edit else {}
         for candidate in again:
             self._notices[candidate] = (
                 "merged again, as the options or steps have changed. Old files keep the order in which they came.",
@@ -45,11 +51,12 @@ class Admission:
             )
         return {candidate: [*again.get(candidate, ()), selection] for candidate, selection in chosen.items()}
 
-    def notices(self) -> list[str]:
+    def notices(self, but_for: Container[Candidate]) -> list[str]:
         """Many of one kind are told as one."""
         kinds, told = defaultdict(list), []
         for candidate, (text, for_many) in self._notices.items():
-            kinds[for_many].append((candidate.name, text))
+            if candidate not in but_for:
+                kinds[for_many].append((candidate.name, text))
         for for_many, notices in kinds.items():
             if len(notices) > _MOST_NOTICES:
                 told.append(f"{notices[0][0]} and {plural(len(notices) - 1, 'other file')}: {for_many}")
@@ -70,14 +77,18 @@ class Admission:
         earlier, match = sightings.earlier(candidate), sightings.match(candidate)
         if earlier and match and self._has_other_rows(candidate, earlier, match.sighting):
             # A correction came as a copy, was loaded as new data, and has now taken the file's place.
-            if self._writer.replace_changed:
+            if self._rule.corrects:
                 return self._replacing(candidate, earlier, match.sighting)
             match = match if match.lines is None else None
         if match and match.lines is None:
             return self._copy(candidate, match.sighting)
-        if match and sightings.is_latest(match.sighting) and self._ledger.entries[match.sighting.number].limit is None:
+        if (
+            match
+            and self._ledger.is_latest(match.sighting)
+            and self._ledger.entries[match.sighting.number].limit is None
+        ):
             return self._grown(candidate, match)
-        if match and not (earlier and sightings.is_latest(earlier)):
+        if match and not (earlier and self._ledger.is_latest(earlier)):
             return self._unsure(candidate, match)
         return self._changed(candidate, earlier) if earlier else self._new(candidate)
 
@@ -92,32 +103,33 @@ class Admission:
         alike = [each for each in same if self._ledger.entries[each.number].has_recipe_of(candidate.entry)]
         held = (alike or same)[-1]
         entry = self._ledger.entries[held.number]
-        if alike or (self._merges and not self._writer.new_only):
+        if alike or self._rule.rereads_on_edit:
             return self._skip(candidate, held)
         if not self._sightings.gave_rows(held):
             return Selection()
-        if self._writer.replace_changed and entry.limit not in (None, candidate.entry.limit):
+        if self._rule.corrects and entry.limit not in (None, candidate.entry.limit):
             return self._replacing(candidate, held)
         self._refuse_limited(candidate, entry)
         self._notices[candidate] = (
-            f"skipped, as it is already in {self._table}, though with other options or steps: {entry.recipe}.",
+            f"skipped, as it is already in {self._table}, though with other options or steps"
+            + ("." if entry.recipe == "{}" else f": {entry.recipe}."),
             f"skipped, as they are already in {self._table}, though with other options or steps.",
         )
         return Selection(held=held)
 
     def _copy(self, candidate: Candidate, original: Entry) -> Selection:
-        if not self._merges or self._writer.new_only:
+        if not self._rule.rereads_on_edit:
             self._refuse_limited(candidate, self._ledger.entries[original.number])
         self._note_copy(candidate, original)
         return Selection(held=original)
 
     def _grown(self, candidate: Candidate, match: Match) -> Selection:
         assert match.lines is not None
-        found, writer = match.sighting, self._writer
+        found, rule = match.sighting, self._rule
         grown = Selection(origin=self._ledger.origin(found.number))
         grown = grown._replace(renamed=found if candidate in self._sightings.renamed else None)
         # `replace_by` takes out a file's earlier rows with the rest of their slice, so it needs the file whole.
-        if writer.replace_by:
+        if rule.deletes_slices:
             return grown._replace(known_lines=match.lines)
         self._notices[candidate] = (
             f"has grown, so only what follows line {match.lines:,} is loaded.",
@@ -139,15 +151,22 @@ class Admission:
 
     def _changed(self, candidate: Candidate, earlier: Entry) -> Selection:
         """The same place and other content."""
-        writer, entry = self._writer, self._ledger.entries[earlier.number]
-        if self._merges or writer.reused_names:
+        rule, entry = self._rule, self._ledger.entries[earlier.number]
+        if self._merges or rule.reuses_names:
             return Selection()
-        if writer.replace_changed and self._sightings.is_spare_copy(candidate, entry):
+        if log := self._sightings.unread_log(candidate, earlier):
+            if log.equals(earlier):
+                return Selection()
+            raise WriteError(
+                f"{candidate.name} was rotated to {log.name}, which has lines that {self._table} lacks and is not "
+                "among the inputs. Name it too, or use a glob that matches both."
+            )
+        if rule.corrects and self._sightings.is_spare_copy(candidate, entry):
             return Selection()
-        if writer.replace_changed:
+        if rule.corrects:
             self._refuse_outgrown(candidate, earlier)
             return self._replacing(candidate, earlier)
-        if writer.replace_by:
+        if rule.deletes_slices:
             return Selection(origin=self._ledger.origin(earlier.number))
         way = "`replace_changed=True`"
         if reason := _why_not_replaceable(self._ledger.family(earlier.number)):
@@ -168,25 +187,39 @@ class Admission:
 
     def _again(self, candidate: Candidate) -> Selection:
         for earlier in self._sightings.here(candidate)[-1:]:
-            if self._writer.replace_changed:
+            if self._rule.corrects:
                 is_spare = self._sightings.is_spare_copy(candidate, self._ledger.entries[earlier.number])
                 return Selection() if is_spare else self._replacing(candidate, earlier)
             if self._sightings.unchanged(candidate):
                 return Selection(origin=self._ledger.origin(earlier.number))
-        match = self._sightings.match(candidate) if self._writer.replace_changed else None
+        match = self._sightings.match(candidate) if self._rule.corrects else None
         return self._replacing(candidate, match.sighting) if match and match.lines else Selection()
 
     def _snapshot(self) -> dict[Candidate, Selection]:
-        """The inputs together are the whole table, so either all are read or none is."""
-        last = self._ledger.last_load()
-        is_repeat = len(last) == len(self._candidates) and all(
+        """The inputs together are the whole table, so all are read or none is. Copies are no part of it."""
+        chosen = dict.fromkeys(self._candidates, Selection())
+        if self._rule.ignores_ledger:
+            return chosen
+        stale = {
+            each: Selection(copy_of=self._sightings.equal(each)[-1])
+            for each in chosen
+            if self._sightings.is_stale_copy(each)
+        }
+        chosen = without_copies(
+            {each: Selection() for each in chosen if each not in stale}, self._rule, self._ledger, ()
+        )
+        wanted, last = [each for each in chosen if not chosen[each].copy_of], self._ledger.last_load()
+        is_repeat = len(last) == len(wanted) and all(
             entry.snapshot and places_of(entry) & places_of(each.entry) and entry.has_recipe_of(each.entry)
             and each.equals(entry)
-            for each, entry in zip(self._candidates, last, strict=True)
+            for each, entry in zip(wanted, last, strict=True)
         )  # fmt: skip
-        if self._writer.again or not is_repeat:
-            return dict.fromkeys(self._candidates, Selection())
-        return {each: self._skip(each, self._ledger.at(each.entry)[-1]) for each in self._candidates}
+        for candidate, selection in (chosen | stale).items():
+            if selection.copy_of:
+                self._note_copy(candidate, selection.copy_of)
+        return (
+            chosen | stale | {each: self._skip(each, self._ledger.at(each.entry)[-1]) for each in wanted if is_repeat}
+        )
 
     def _skip(self, candidate: Candidate, held: Entry) -> Selection:
         self._notices[candidate] = (
@@ -196,7 +229,11 @@ class Admission:
         return Selection(held=held)
 
     def _note_copy(self, candidate: Candidate, original: Entry) -> None:
-        is_what = "was renamed from" if candidate in self._sightings.renamed else "is a copy of"
+        is_what = (
+            "was renamed from"
+            if not self._rule.deletes_missing and candidate in self._sightings.renamed
+            else "is a copy of"
+        )
         self._notices[candidate] = (
             f"skipped, as it {is_what} {original.path}, which is in {self._table}. If it is new, use `again=True`.",
             f"skipped, as they are copies of files in {self._table}. If they are new, use `again=True`.",
@@ -213,11 +250,11 @@ class Admission:
         return Selection(replaces=entries)
 
     def _refuse_outgrown(self, candidate: Candidate, earlier: Entry) -> None:
-        if (latest := self._ledger.latest(earlier.number)) and not self._sightings.is_latest(earlier):
+        if (latest := self._ledger.latest(earlier.number)) and not self._ledger.is_latest(earlier):
             raise WriteError(
                 f"{candidate.name} has changed, but {latest.path} has since added lines to it in {self._table}, and "
                 "the correction may or may not have those. If it takes the place of both, load it alone with "
-                "`again=True`. Otherwise add those lines to it first."
+                "`again=True` and `replace_changed=True`. Otherwise give it a name of its own."
             )
 
     def _refuse_limited(self, candidate: Candidate, entry: Entry) -> None:

@@ -3,10 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from rowmill.readers.files.copy_marks import without_copy_marks
+from rowmill.readers.files.trees import file_at
+from rowmill.schema.errors import RowmillError
 from rowmill.stores.admission.candidate import Candidate
 from rowmill.stores.admission.likeness import (
     has_left,
@@ -16,11 +19,12 @@ from rowmill.stores.admission.likeness import (
     log_name,
     logs_rotated_to,
     modified_at,
+    rotated_beside,
     share_folder,
     unpacked,
     without_doubtful_query,
 )
-from rowmill.stores.ledger import Entry, Ledger, places_of
+from rowmill.stores.ledger import LOADED, Entry, Ledger, places_of
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -66,18 +70,30 @@ class Sightings:
     def is_input(self, sighting: Entry) -> bool:
         return any(place in self._inputs for place in places_of(sighting))
 
-    def is_latest(self, sighting: Entry) -> bool:
-        """Whether it has all the lines that were loaded of its file, and those are still stored."""
-        latest = self._ledger.latest(sighting.number)
-        return latest is not None and (
-            sighting.digest == latest.digest or (sighting.number == latest.number and sighting.size >= latest.size)
-        )
-
     def last_loaded_here(self, candidate: Candidate) -> int:
         """The number of the last entry whose rows were read from this place, or 0."""
         own = places_of(candidate.entry)
         entries = (self._ledger.entries[each.number] for each in self._here[candidate])
         return max((entry.number for entry in entries if own & places_of(entry)), default=0)
+
+    def unread_log(self, candidate: Candidate, earlier: Entry) -> Candidate | None:
+        """A file beside this one, and not among the inputs, to which what it held has been rotated."""
+        for path in (
+            rotated_beside(candidate.file.location) if not (candidate.file.member or candidate.file.is_remote) else ()
+        ):
+            with suppress(RowmillError):
+                if (file := file_at(path, candidate.file.access)) and (path, earlier.part) not in self._inputs:
+                    log = Candidate.of(file, candidate.grows)
+                    if log.equals(earlier) or earlier.digest in log.starts([earlier.size]):
+                        return log
+        return None
+
+    def is_stale_copy(self, candidate: Candidate) -> bool:
+        """Whether it is a copy of what another input held before it changed."""
+        original = without_copy_marks(candidate.entry.path), candidate.entry.part
+        if original[0] == candidate.entry.path or original not in self._inputs:
+            return False
+        return any(each.kind == LOADED and original in places_of(each) for each in self.equal(candidate))
 
     def is_spare_copy(self, candidate: Candidate, entry: Entry) -> bool:
         """Whether its place only ever held a copy of an entry's file, which is still among the inputs."""
@@ -119,7 +135,9 @@ class Sightings:
         in_series = any(map(self.is_input, equal))
         for each in reversed(equal):
             keeps_time = modified_at(each) == modified_at(candidate.entry) != ""
-            if share_folder(each, candidate.entry) or (not self.is_input(each) and (keeps_time or not in_series)):
+            # A snapshot that goes back to an earlier day's content is news.
+            is_lone = not in_series and all(self._ledger.origin(e.number) <= each.number for e in alike)
+            if share_folder(each, candidate.entry) or (not self.is_input(each) and (keeps_time or is_lone)):
                 return Match(each)
         if self._reused_names:
             return None
@@ -135,7 +153,9 @@ class Sightings:
         for _, digest, sighting in starts:
             if digest in lines:
                 found.setdefault((sighting.number, sighting.digest), Match(sighting, lines[digest]))
-        ranked = ((self.is_latest(each.sighting), each.lines, each.sighting.number, each) for each in found.values())
+        ranked = (
+            (self._ledger.is_latest(each.sighting), each.lines, each.sighting.number, each) for each in found.values()
+        )
         return max(ranked, key=lambda rank: rank[:3], default=(None,))[-1]
 
     def _starts(self, sighting: Entry) -> list[tuple[int, str, Entry]]:

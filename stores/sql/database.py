@@ -11,7 +11,7 @@ from weakref import WeakSet
 import pyarrow as pa
 
 from rowmill.readers.reader import PARTITION_BYTES
-from rowmill.schema.errors import OptionError, ReadError, RowmillError, listing, suggest
+from rowmill.schema.errors import ConstraintError, OptionError, ReadError, RowmillError, WriteError, listing, suggest
 from rowmill.schema.passwords import masked, without_passwords
 from rowmill.stores.sql.access import DatabaseAccess
 from rowmill.stores.sql.column import SqlColumn
@@ -165,7 +165,12 @@ class Database:
             self.last_failure = f"{text[:500].rstrip('.')}."
             # A driver may quote the part of an address that it cannot parse, so its error is not chained then.
             cause = error if masked(self.address) == self.address else None
-            raise self.failure(f"{self.name}: {self.last_failure}{advice}") from cause
+            failure = ConstraintError if self.failure is WriteError and self.broke_constraint(error) else self.failure
+            raise failure(f"{self.name}: {self.last_failure}{advice}") from cause
+
+    def broke_constraint(self, error: Exception) -> bool:
+        """Every driver has DB-API's class for that."""
+        return any(each.__name__ == "IntegrityError" for each in type(error).__mro__)
 
     @classmethod
     def is_locked(cls, message: str) -> bool:

@@ -57,6 +57,6 @@ def test_an_interrupt_is_a_failure(write, cli, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rowmill.pipeline.execution.table_load.TableLoad.finish", interrupt)
+    monkeypatch.setattr("rowmill.pipeline.loading.load.commit", interrupt)
     done = cli("load", write("a.csv", "n", "1"), "o.csv", "--json")
     assert (done.code, json.loads(done.out)["error"]["message"][:7]) == (130, "Stopped")

@@ -33,7 +33,7 @@ class Entry:
     edition: int
     run: int = 0
     replays: "Entry | None" = None
-    is_read_again: bool = False
+    lacking: frozenset = frozenset()
     has_rows: bool = False
     overwrote: bool = False
     is_replaced: bool = False
@@ -189,6 +189,15 @@ class Model:
         return list(enumerate(entry.export.rows))[entry.start : entry.end]
 
     def _snapshot(self, table, files):
+        loaded = {(entry.name, entry.export, entry.end) for entry in table.entries}
+        stale = [
+            n
+            for n, content in files.items()
+            if n.copy and (n._replace(copy=0), *content) in loaded and n._replace(copy=0) in files
+        ]
+        files = {name: content for name, content in files.items() if name not in stale}
+        longest = {max(self._names(files, content), key=lambda name: files[name].length) for content in files.values()}
+        files = {name: content for name, content in files.items() if name in longest}
         last = [(e.name, e.export, e.end, e.edition) for e in table.entries if e.run == table.entries[-1].run]
         if last == [(name, *content, self.job.edition) for name, content in files.items()]:
             return []
@@ -269,15 +278,20 @@ class Model:
         for name, (export, length) in files.items():
             if export in again and length == table.loaded(export):
                 again.remove(export)
-                entry = self._entry(export, name, 0, length, is_read_again=True)
+                entry = self._entry(export, name, 0, length)
                 indexes = {stored.index for stored in gone if stored.entry.export is export}
-                if rows := [(index, row) for index, row in self._rows_of(entry) if index in indexes]:
+                if indexes:
+                    indexes |= {
+                        r.index for r in table.rejects if r.entry.export is export and r.known.get("day") in slices
+                    }
+                    rows = [(index, row) for index, row in self._rows_of(entry) if index in indexes]
                     sorted_out.append((entry, *self._sort_out(table, entry, rows)))
+        loading = {(entry.export, index) for entry, sound, _ in sorted_out for index, _ in sound}
+        table.outdate(lambda reject: (reject.entry.export, reject.index) in loading)
         # A line that waits in the rejects file, or whose mended row is still stored, is not rejected twice.
         placed = {(each.entry.export, each.index) for each in (*table.rejects, *table.rows)}
-        for entry, sound, faulty in sorted_out:
+        for entry, _, faulty in sorted_out:
             faulty[:] = [(index, row) for index, row in faulty if (entry.export, index) not in placed]
-            sound[:] = [(index, cells) for index, cells in sound if (entry.export, index) not in placed]
 
     def _delete_missing(self, table, sorted_out):
         rejected = [self._readable(table, row) for _, _, faulty in sorted_out for _, row in faulty]
@@ -325,6 +339,8 @@ class Model:
         """Gives the indexes of the rows that were rejected."""
         job, faulty, keys = self.job, list(faulty), set()
         table.entries.append(entry)
+        own = {"note" if job.entity and name == "remark" else name for name in entry.export.columns}
+        entry.lacking = frozenset(table.columns - own - {"w"})
         for index, cells in sound:
             repeats = cells["id"] in keys and not job.latest_by if job.merges else job.key and table.find(cells["id"])
             if repeats:
@@ -363,7 +379,7 @@ class Model:
     def _beats(self, table, entry, cells, reject):
         is_later = table.age(reject.entry) < table.age(entry)
         has_won = not self.job.latest_by or reject.known.get("ts", cells["ts"] + 1) <= cells["ts"]
-        return is_later and has_won and reject.known.get("id") == cells["id"]
+        return is_later and has_won and entry.lacking <= reject.entry.lacking and reject.known.get("id") == cells["id"]
 
     def _put_items(self, table, stored, items):
         table.rejects = [reject for reject in table.rejects if reject.parent is not stored]
@@ -406,12 +422,12 @@ class Model:
         names = ["id", *["ts"] * job.latest_by]
         known = (each.known for each in table.rejects if each.entry is reject.entry and not each.parent)
         is_known = any(all(each.get(name) == cells[name] for name in names) for each in known)
-        if stored and not is_known and not (job.latest_by and stored.cells["ts"] != cells["ts"]):
-            age = table.age(reject.entry)
-            if job.tracks:
-                is_outdated = table.age(stored.entry) > age
-            elif any(entry.has_rows and table.age(entry) > age for entry in table.entries):
+        newer = [entry for entry in table.entries if entry.has_rows and table.age(entry) > table.age(reject.entry)]
+        partial = [entry for entry in newer if not entry.lacking <= reject.entry.lacking]
+        if stored and (partial or not is_known) and not (job.latest_by and stored.cells["ts"] != cells["ts"]):
+            if stored.entry in partial if job.tracks else newer:
                 return True
+            is_outdated = stored.entry in newer
         if is_outdated:
             table.rejects.remove(reject)
         return is_outdated

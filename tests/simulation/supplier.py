@@ -40,9 +40,6 @@ class Supplier:
         cells = self._sound(id, items=1 if is_first else self.draw(st.integers(0, 2)))
         twists = [None] * (3 if job.rejects else 15) + ["filtered", "fraction", "garbage", "garbage", "malformed"]
         twist = None if is_first else self._one_of(twists + ["orphan"] * job.references + ["item"] * job.children)
-        # A left-out row still has a say in what `evolve` and `children` make of the others.
-        if twist in ("garbage", "malformed") and (job.evolve or job.children):
-            twist = None
         if twist == "filtered":
             cells["ts"] = 0
         elif twist == "fraction" and self.may_widen:
@@ -108,7 +105,7 @@ class Supplier:
 
     def resend(self):
         """A file is written again with all that its export has by now."""
-        name, export, length = self._pick(lambda name, content: True)
+        name, export, length = self._pick(lambda name, content: not name.is_rotated)
         if name:
             self.feed.put(name, export, length if export.is_closed else None)
 

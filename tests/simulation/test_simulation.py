@@ -95,9 +95,7 @@ class Nightly(RuleBasedStateMachine):
     def arrivals(self, data):
         self.supplier.draw = data.draw
         has_items = any(stored.items for stored in self.sales.rows) or not self.job.children
-        # With children, a file that is left out still has a say in what becomes of the others.
-        may_be_bad = self.job.children and not (self.job.rejects or self.job.evolve)
-        self.supplier.may_widen |= self.job.mode != "replace" and self.sales.exists and has_items and not may_be_bad
+        self.supplier.may_widen |= self.job.mode != "replace" and self.sales.exists and has_items
         for event in data.draw(st.lists(st.sampled_from(EVENTS), min_size=1, max_size=3), label="events"):
             getattr(self.supplier, event)()
         files = {path: Path(path).read_text() for path in map(self.feed.path, sorted(self.feed.files))}

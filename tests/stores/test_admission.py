@@ -486,3 +486,52 @@ def test_a_merge_takes_only_what_a_file_has_gained(write):
     load(write("c.csv", "id,n", "4,0"), mode="merge")
     load(write("c.csv", "id,n", "4,0", "5,5"), mode="merge", nulls=["0"])
     assert rowmill.read("db.sqlite")["n"].to_pylist()[3:] == [None, 5]
+
+
+def test_a_log_that_was_rotated_out_of_the_glob_is_refused_only_if_it_had_grown(write):
+    load(write("in/app.csv", "id", "1"))
+    Path("in/app.csv").rename("in/app.csv.1")
+    load(write("in/app.csv", "id", "2"))
+    assert ids() == [1, 2]
+    write("in/app.csv.1", "id", "2", "3")
+    write("in/app.csv", "id", "4")
+    with pytest.raises(RowmillError, match=r"rotated to .*app\.csv\.1"):
+        load("in/app.csv", replace_changed=False)
+    rowmill.load("in/app.csv*", "db.sqlite", table="t", mode="append", format="csv")
+    assert ids() == [1, 2, 3, 4]
+
+
+def test_a_snapshot_takes_no_rows_from_a_copy_of_its_old_content(write):
+    snapshot = partial(load, mode="merge", key="id", delete_missing=True)
+    write("in/s.csv", "id", "1", "2")
+    snapshot()
+    shutil.copy("in/s.csv", "in/s (1).csv")
+    write("in/s.csv", "id", "2", "3")
+    snapshot()
+    assert ids() == [2, 3]
+
+
+def test_a_merge_reads_numbered_logs_from_the_oldest(write):
+    for age, name in enumerate(["app.csv", "app.1.csv", "app.2.csv"]):
+        write(f"in/{name}", "id,age", f"{1 if age else 2},{age}")
+        os.utime(f"in/{name}", (2_000_000 - age * 1000,) * 2)
+    load(mode="merge", key="id")
+    assert sorted(rowmill.read("db.sqlite")["age"].to_pylist()) == [0, 1]
+
+
+def test_a_rotated_log_stays_in_its_table_under_each(write):
+    write("in/app.csv", "id", "1")
+    rowmill.load("in", "db.sqlite", each=True, mode="append")
+    write("in/app.1.csv", "id", "1", "2")
+    write("in/app.csv", "id", "3")
+    receipt = rowmill.load("in", "db.sqlite", each=True, mode="append")
+    assert (list(receipt.tables), sorted(rowmill.read("db.sqlite", table="app")["id"].to_pylist())) == (
+        ["app"],
+        [1, 2, 3],
+    )
+
+
+def test_a_snapshot_folder_may_go_back_to_an_earlier_days_content(write):
+    for day, n in enumerate([5, 6, 5]):
+        load(write(f"in/day{day}/s.csv", "id,n", f"1,{n}"), mode="merge", key="id")
+    assert rowmill.read("db.sqlite")["n"].to_pylist() == [5]

@@ -92,7 +92,7 @@ def test_a_cursor_commits_and_is_undone_with_its_rows(store):
 # Forks a job for each number that it is sent, and kills it at that step of those that change the disk or the database.
 KILLER = """
 import os, re, sys
-import rowmill, rowmill.api, rowmill.pipeline.incremental.undo, rowmill.pipeline.incremental.merge
+import rowmill, rowmill.api, rowmill.pipeline.loading.undo, rowmill.pipeline.changes.merge
 import rowmill.readers.csv.reader, pyarrow.compute, pyarrow.parquet
 from rowmill.stores.sql.database import Database
 

@@ -25,7 +25,7 @@ NEW = [(1, "Cork"), (3, "Bari")], [(10, 3), (12, 1)]
 # Forks a load for each number that it is sent, and kills it after that many of its steps that change anything.
 KILLER = """
 import os, re, signal, sys
-import rowmill, rowmill.api, rowmill.pipeline.tables.relations, rowmill.pipeline.checks.catalog
+import rowmill, rowmill.api, rowmill.pipeline.loading.relations, rowmill.pipeline.checks.catalog
 import rowmill.readers.csv.reader, rowmill.schema.options.documents, rowmill.stores.sql.constraints, cattrs
 import pyarrow.compute
 from rowmill.writers.formats import writer_for

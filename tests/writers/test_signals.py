@@ -24,7 +24,7 @@ def test_the_exit_code_says_what_a_signal_left_whenever_it_comes(write):
 
 def test_a_program_gets_its_interrupt_once_the_commit_is_over(write):
     def interrupt(frame, event, _):
-        if event == "call" and frame.f_code.co_name == "commit":
+        if event == "call" and frame.f_code.co_name == "commit" and "stores" in frame.f_code.co_filename:
             sys.setprofile(None)
             os.kill(os.getpid(), signal.SIGINT)
 

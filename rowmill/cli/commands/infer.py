@@ -77,7 +77,7 @@ def _unexplained(receipt: Receipt) -> list[str]:
 
 
 def _propose(pipeline: Pipeline, sql: str | None, explain: bool) -> int:
-    from rowmill.pipeline.tables.proposals import propose
+    from rowmill.pipeline.proposals.propose import propose
 
     with progress_bar() as progress:
         schema, evidence, receipt = propose(pipeline, explain, progress)

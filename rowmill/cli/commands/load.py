@@ -63,17 +63,17 @@ def run(definition: str, entity: str | None, as_json: bool, quiet: bool, **setti
 @click.argument("target", metavar="DEST|FILE.yaml")
 @click.option("--table", metavar="NAME", help="The table that the rows were rejected from.")
 @click.option("--schema", metavar="NAME", help="Its schema.")
-@click.option("--again", is_flag=True, default=None, help="Land them even over what later loads stored.")
+@click.option("--again", is_flag=True, help="Land them even over what later loads stored.")
 @click.option("--mode", type=click.Choice(["append", "merge"]), help="How to add them.")
 @click.option("--children", is_flag=True, default=None, help="Load their lists into the table's child tables.")
 @click.option("--evolve", is_flag=True, default=None, help="Let the rows widen the stored types.")
 @entity_option
 @json_option
 @quiet_option
-def replay(rejects_file: str, target: str, as_json: bool, quiet: bool, **options: Any) -> int:
+def replay(rejects_file: str, target: str, again: bool, as_json: bool, quiet: bool, **options: Any) -> int:
     """Load the rows that you have mended in a rejects file, once each. The rest stay in the file."""
     with progress_bar(not quiet) as progress:
-        receipt = api.replay_pipeline(target, _given(options)).replay(rejects_file, progress=progress)
+        receipt = api.replay_pipeline(target, _given(options)).replay(rejects_file, again=again, progress=progress)
     return report(receipt, as_json, quiet)
 
 

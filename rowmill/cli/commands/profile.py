@@ -55,7 +55,7 @@ def _profile_each(pipeline: Pipeline, title: str, as_json: bool, html: str | Non
     import shutil
 
     from rowmill.pipeline.dataset import Dataset
-    from rowmill.pipeline.tables.proposals import propose
+    from rowmill.pipeline.proposals.propose import propose
     from rowmill.reports.profile_json import profile_json
     from rowmill.reports.profile_text import profile_text
     from rowmill.reports.tables_html import tables_html

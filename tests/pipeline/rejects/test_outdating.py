@@ -92,3 +92,9 @@ def test_an_item_of_mixed_kinds_is_rejected_as_it_was_written(write):
 def test_quiet_still_reports_rejects(write, cli):
     done = cli("load", write("a.csv", "n", "1", "x"), "db.sqlite", "--type", "n=INT", "--rejects", "r.jsonl", "--quiet")
     assert (done.code, done.err) == (0, "1 row of 2 set aside in r.jsonl.\n")
+
+
+def test_a_merge_of_some_columns_leaves_the_reject_that_has_the_others(write):
+    merge(write("a.csv", "id,n,note", "1,1,x", "2,oops,kept"))
+    rowmill.load(write("b.csv", "id,n", "2,20"), "db.sqlite", table="t", mode="merge", rejects="r.jsonl")
+    assert texts() == ["2,oops,kept"]

@@ -21,8 +21,8 @@ store = store_fixture([MariaDB])
 # Forks a load for each number that it is sent, and kills it after that many of the steps that outlast a connection.
 KILLER = """
 import os, re, sys
-import pymysql, pyarrow.compute, rowmill, rowmill.api, rowmill.pipeline.execution.run, rowmill.readers.csv.reader
-import rowmill.pipeline.incremental.merge, rowmill.stores.mysql.writer
+import pymysql, pyarrow.compute, rowmill, rowmill.api, rowmill.pipeline.loading.load, rowmill.readers.csv.reader
+import rowmill.pipeline.changes.merge, rowmill.stores.mysql.writer
 from rowmill.stores.mysql.wire import MySQLConnection
 
 def counted(self, sql, query=MySQLConnection.query):

@@ -51,7 +51,7 @@ def count(owner, name, matters=lambda *arguments: True):
 count(session.store, "run", lambda _, sql: re.match(STEPS, sql))
 count(session, "insert", lambda *_: "duckdb" not in address)
 count(os, "link")
-import rowmill.api, rowmill.pipeline.execution.run, rowmill.pipeline.checks.catalog, rowmill.readers.csv.reader
+import rowmill.api, rowmill.pipeline.loading.load, rowmill.pipeline.checks.catalog, rowmill.readers.csv.reader
 for line in sys.stdin:
     left = int(line)
     if not (child := os.fork()):

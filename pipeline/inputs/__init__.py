@@ -1,0 +1,1 @@
+"""Find the inputs of a table, and narrow one to some of its rows."""

@@ -1,0 +1,245 @@
+"""Keep the lists of objects that a table's rows carry, for its child tables. The input is read only once."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from rowmill.pipeline.changes.edit import Edit
+from rowmill.pipeline.execution.task import Task
+from rowmill.pipeline.execution.transform import ROW_BITS
+from rowmill.pipeline.loading.neighbours import named_after
+from rowmill.pipeline.loading.outputs import Output
+from rowmill.pipeline.planning.plan import TypePlan
+from rowmill.pipeline.tables.splitting import is_database
+from rowmill.readers.partitions import Loaded, Partition
+from rowmill.schema import compute as pc
+from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
+from rowmill.schema.entity import Entity, Field, referred
+from rowmill.schema.errors import OptionError
+from rowmill.schema.external_sort import Spill, Ticket
+from rowmill.schema.key_index import KeySet, comparable, numbered
+from rowmill.schema.keys import row_keys
+from rowmill.schema.names import match_names
+from rowmill.schema.schema import references_in
+from rowmill.stores.ledger import is_child
+from rowmill.stores.store import Neighbour
+
+POSITION = "_position"
+_STARTS_OBJECTS, _STARTS_LIST = r"^\s*\[\s*\{", r"^\s*(\{|\[\s*[{\]])"
+
+
+def label_of(column: str) -> str:
+    """What a list's table and position are named after."""
+    return re.sub(r"\W+", "_", column).strip("_") or "items"
+
+
+@attrs.frozen(eq=False)
+class Lists:
+    """Which columns of a table are lists for child tables, and which children it has from earlier loads."""
+
+    output: Output
+    name: str
+    children: Mapping[str, Entity]
+    descendant_columns: Sequence[str]
+    prefix: str
+    """What its children put before the names of its key."""
+
+    @classmethod
+    def of(
+        cls, outputs: Sequence[Output], name: str, others: Sequence[str], is_nested: bool, undoes: bool
+    ) -> "Lists | None":
+        """A SQL table remembers that it has children. The `others` have inputs of their own in this run."""
+        is_asked = any(output.rule.has_children for output in outputs)
+        if is_asked and len(outputs) > 1:
+            raise OptionError("`children` takes one output, beside which the child tables go.")
+        if not (is_asked or undoes or (len(outputs) == 1 and is_database(outputs[0].writer))):
+            return None
+        beside = {table: each for table, each in named_after(outputs[0]).items() if table.startswith(f"{name}_")}
+        children = {
+            table: each
+            for table, each in beside.items()
+            if _is_child(table, each, name) and match_names([table], others)[0] not in others
+        }
+        # An undo takes out only what came with the parent's files.
+        if undoes and any(entry.digest for each in children.values() for entry in each.ledger):
+            return None
+        columns = [column for each in beside.values() for column in each.entity.names]
+        prefix = "" if is_nested or is_child(outputs[0].ledger.entries.values()) else f"{name}_"
+        entities = {table: each.entity for table, each in children.items()}
+        return cls(outputs[0], name, entities, columns, prefix) if children or is_asked else None
+
+    @property
+    def is_tentative(self) -> bool:
+        """A replace that was not asked for children leaves the stored ones alone, unless its input has lists."""
+        return not (self.output.rule.has_children or self.output.rule.keeps_rows)
+
+    def table_for(self, column: str) -> str:
+        return match_names([f"{self.name}_{label_of(column)}"], self.children)[0]
+
+    def stored_field(self, column: str) -> Field | None:
+        stored = self.output.stored or Entity(())
+        return stored.get(match_names([column], stored.names)[0])
+
+    def is_list(self, field: Field, in_json: Collection[str]) -> bool:
+        """`in_json` are the columns of text that have proved to hold lists. A column of nulls may yet be one."""
+        if (stored := self.stored_field(field.name)) and not stored.untyped:
+            return False
+        if pa.types.is_list(field.arrow):
+            return bool(pa.types.is_struct(field.arrow.value_type) or pa.types.is_null(field.arrow.value_type))
+        is_open = field.json or field.untyped or stored is not None
+        return field.name in in_json or (is_open and self.table_for(field.name) in self.children)
+
+    def without_lists(self, entity: Entity, in_json: Collection[str]) -> Entity:
+        output, lists = self.output, [field.name for field in entity if self.is_list(field, in_json)]
+        if lists and not (output.rule.key or (output.stored and output.stored.key) or entity.key):
+            child = next(iter(self.children.values()), Entity(()))
+            key = match_names([referred(each)[1] for _, each in references_in(child)], entity.names)
+            if not (key and all(name in entity for name in key)):
+                raise OptionError(
+                    f"{output.name}: the rows of {lists[0]!r} need their parent's key. Give `key=COLUMNS`."
+                )
+            entity = attrs.evolve(entity, key=tuple(key))
+        return entity.with_fields(field for field in entity if field.name not in lists)
+
+
+def _is_child(name: str, table: Neighbour, parent: str) -> bool:
+    """A child table is known by its name, its key and its ledger."""
+    last = table.entity.key[-1] if table.entity.key else ""
+    is_named = last.endswith(POSITION) and name.casefold() == f"{parent}_{last.removesuffix(POSITION)}".casefold()
+    return is_named and is_child(table.ledger)
+
+
+class SpooledPartition(NamedTuple):
+    input: int
+    partition: Partition | None
+    """To find the rows' lines in, if it can be read again."""
+    keys: Ticket
+    """With the rows' places last."""
+    lists: Mapping[str, Ticket]
+
+
+Summary = tuple[pa.Table, pa.Table, dict[str, tuple[bool, bool]]]
+
+
+def _summarize(
+    key: Sequence[str], lists: Sequence[str], texts: Sequence[str], rows: pa.Table, places: Numbers
+) -> Summary:
+    """Of each JSON column, whether all its values are objects or lists of them, and whether any list has one."""
+    seen = {
+        name: (
+            bool(pc.all(pc.match_substring_regex(rows[name], _STARTS_LIST), min_count=0).as_py()),
+            bool(pc.any(pc.match_substring_regex(rows[name], _STARTS_OBJECTS), min_count=0).as_py()),
+        )
+        for name in texts
+    }
+    return numbered([*rows.select(key).columns, from_numpy(places)]), rows.select(lists), seen
+
+
+class ListSpool:
+    """The keys and lists of the rows that one attempt gives a parent."""
+
+    def __init__(self, lists: Lists, plan: TypePlan, in_json: Collection[str], memory: int) -> None:
+        self._merges, self._memory, self._spill = lists.output.rule.merges, memory, Spill(memory)
+        entity, stored = plan.entity, plan.by_output[0]
+        self.columns = {field.name: field for field in entity if lists.is_list(field, in_json)}
+        self.key = [stored[name] for name in stored.key]
+        texts = [
+            field.name
+            for field in entity
+            if field.name not in self.columns and field.type == "STRING"
+            if (own.untyped if (own := lists.stored_field(field.name)) else field.json)
+        ]
+        self.summarize = partial(_summarize, match_names(stored.key, entity.names), list(self.columns), texts)
+        self._partitions: list[SpooledPartition] = []
+        self._seen = dict.fromkeys(texts, (True, False))
+        self._applied: dict[int, Numbers] | None = None
+        self._removed: list[Ticket] = []
+
+    def add(self, task: Task, summary: Summary) -> None:
+        keys, lists, seen = summary
+        for name, (all_lists, any_object) in seen.items():
+            self._seen[name] = self._seen[name][0] and all_lists, self._seen[name][1] or any_object
+        if keys.num_rows and self.columns:
+            tickets = {name: self._spill.put(lists.select([name])) for name in self.columns}
+            partition = None if isinstance(task.partition, Loaded) else task.partition
+            self._partitions.append(SpooledPartition(task.input.number, partition, self._spill.put(keys), tickets))
+
+    def found_in_json(self) -> frozenset[str]:
+        """The columns of text that have turned out to hold lists of objects."""
+        return frozenset(name for name, seen in self._seen.items() if all(seen))
+
+    def follow(self, edit: Edit) -> None:
+        """Learn which of the rows take effect, and which stored ones go."""
+        self._applied, key = _by_partition(edit.applied()), [field.name for field in self.key]
+        for removal in edit.removals() if key else ():
+            by = removal.column_names
+            for stored in [removal] if by == key else edit.store.lookup(list(dict.fromkeys([*key, *by])), [removal]):
+                goes = to_numpy(pc.is_in(row_keys(stored.select(by)), row_keys(removal)))
+                self._removed.append(self._spill.put(take(stored.select(key), goes)))
+
+    @property
+    def has_removed(self) -> bool:
+        return bool(self._removed)
+
+    def removed(self) -> Iterator[pa.Table]:
+        """The keys of the stored parents that go."""
+        return map(self._spill.get, self._removed)
+
+    def get(self, ticket: Ticket) -> pa.Table:
+        return self._spill.get(ticket)
+
+    def surviving(self, inputs: Collection[int]) -> "SurvivingRows":
+        """The rows of these inputs whose lists count: those that took effect and, of one key, only the last."""
+        rows = SurvivingRows(self, [each for each in self._partitions if each.input in inputs], self._applied)
+        if not self._merges or len(inputs) < 2:
+            return rows
+        with closing(KeySet(len(self.key), self._memory)) as keys:
+            for _, table, _ in rows.of(inputs):
+                keys.add(comparable(table.columns[:-1], self.key)[0], table.columns[-1])
+            return attrs.evolve(rows, places=_by_partition(_last_places(keys)))
+
+    def close(self) -> None:
+        self._spill.close()
+
+
+def _last_places(keys: KeySet) -> Iterator[Numbers]:
+    for table, index in keys.shares():
+        last = np.full(table.num_rows, -1)
+        np.maximum.at(last, index.find(keys.keys_of(table)), to_numpy(table.columns[-1]))
+        yield last[last >= 0]
+
+
+def _by_partition(batches: Iterator[Numbers]) -> dict[int, Numbers]:
+    """Places as a mask of rows for each partition, which takes a byte for each row."""
+    masks: dict[int, Numbers] = {}
+    for places in map(np.sort, batches):
+        for run in np.split(places, np.flatnonzero(np.diff(places >> ROW_BITS)) + 1) if len(places) else ():
+            ordinal, rows = int(run[0]) >> ROW_BITS, run % (1 << ROW_BITS)
+            mask = masks.get(ordinal, np.zeros(0, np.bool_))
+            masks[ordinal] = mask = np.pad(mask, (0, max(int(rows[-1]) + 2 - len(mask), 0)))
+            mask[rows] = True
+    return masks
+
+
+@attrs.frozen(eq=False)
+class SurvivingRows:
+    spool: ListSpool
+    partitions: Sequence[SpooledPartition]
+    places: Mapping[int, Numbers] | None
+    """None for all."""
+
+    def of(self, inputs: Collection[int]) -> Iterator[tuple[SpooledPartition, pa.Table, Numbers | None]]:
+        """Each partition with the keys and places of its rows, and their mask unless they are all of them."""
+        for each in (each for each in self.partitions if each.input in inputs):
+            keys, mask = self.spool.get(each.keys), None
+            if self.places is not None:
+                places = to_numpy(keys.columns[-1])
+                wanted = self.places.get(int(places[0]) >> ROW_BITS, np.zeros(1, np.bool_))
+                mask = wanted.take(places % (1 << ROW_BITS), mode="clip")
+            yield (each, keys, None) if mask is None or mask.all() else (each, take(keys, mask), mask)

@@ -1,0 +1,149 @@
+"""An open destination, and the entity that it will get."""
+
+from collections.abc import Callable, Sequence
+
+import attrs
+
+from rowmill.pipeline.checks.row_rules import refuse_unusable_rules, rules_within
+from rowmill.pipeline.planning.fitting import fit_to_contract, fit_to_store, with_key, without_leniency
+from rowmill.pipeline.planning.lineage import Lineage
+from rowmill.pipeline.planning.plan import TypePlan, through_steps, without_null_objects
+from rowmill.pipeline.planning.source_text import without_conventions
+from rowmill.schema.aliases import known_as
+from rowmill.schema.entity import Entity, Field, Rule
+from rowmill.schema.errors import OptionError, WriteError, listing, quote
+from rowmill.schema.inference.declared import Widening
+from rowmill.schema.names import match_names
+from rowmill.schema.widening import widen
+from rowmill.stores.ledger import Ledger
+from rowmill.stores.store import LOAD_ID, Store
+from rowmill.stores.write_rule import WriteRule
+from rowmill.writers.writer import Destination, Writer
+
+
+@attrs.frozen(eq=False)
+class Output:
+    writer: Writer
+    destination: Destination
+    store: Store | None
+    """The destination, if it is one."""
+    ledger: Ledger
+    rule: WriteRule
+    stored: Entity | None
+    """What the inputs are converted to, if the table stays."""
+
+    @classmethod
+    def of(cls, writer: Writer, destination: Destination, rule: WriteRule) -> "Output":
+        if not isinstance(store := destination, Store):
+            return cls(writer, destination, None, Ledger(), rule, None)
+        ledger, stored = Ledger(store.ledger), store.stored
+        rule = attrs.evolve(rule, tracks=_tracks(store, ledger, rule))
+        stored = stored.with_fields(f for f in stored if f.name != LOAD_ID) if stored and rule.tracks else stored
+        return cls(writer, destination, store, ledger, rule, stored)
+
+    @property
+    def name(self) -> str:
+        return self.destination.name
+
+    @property
+    def widening(self) -> Widening:
+        return Widening(bool(self.store and self.store.ints_grow), self.rule.evolves)
+
+    def noted_columns(self, entity: Entity) -> list[str]:
+        """Those by which a later row would take the place of a rejected one."""
+        names = match_names([*self.rule.deciding_columns, *self.rule.slices], entity.names)
+        return [name for name in dict.fromkeys([*entity.key, *names]) if name in entity] if self.store else []
+
+    def entity_for(self, entity: Entity, notices: list[str]) -> Entity:
+        stored, store, name = self.stored, self.store, self.name
+        key = self.rule.key or (stored and stored.key) or entity.key
+        if not key and store and store.old_key:
+            key = self._old_key(store.old_key, entity, notices)
+        if self.rule.tracks and match_names([LOAD_ID], entity.names)[0] in entity:
+            raise OptionError(
+                f"the input has a column {LOAD_ID}, which {name} sets itself. Drop or rename it with a step."
+            )
+        if stored is not None:
+            entity = fit_to_store(entity, stored, self.widening, name, notices)
+            entity = attrs.evolve(entity, rules=self._stored_rules(stored, entity, notices))
+            if lacking := [part for part in known_as(key, entity) if part not in entity]:
+                raise WriteError(f"the input lacks the column {listing(lacking)}, which is the key of {name}.")
+        if self.rule.merges and not key:
+            raise OptionError(f"{name}: mode merge needs `key=COLUMNS`, the columns that identify a row.")
+        if self.rule.tracks:
+            load_id = store.stored.get(LOAD_ID) if store and store.stored else None
+            load_id = attrs.evolve(load_id, required=False) if load_id else Field(LOAD_ID, "LONG")
+            entity = entity.with_fields([*entity, load_id])
+        entity = with_key(entity, key)
+        self.destination.check(entity)
+        return entity
+
+    def _old_key(self, key: Sequence[str], entity: Entity, notices: list[str]) -> tuple[str, ...]:
+        """A table keeps its key through a replace, for as long as it has those columns."""
+        names = tuple(known_as(key, entity))
+        if all(name in entity for name in names):
+            return names
+        notices.append(f"{self.name} no longer has the key {listing(key)}, as the input lacks it.")
+        return ()
+
+    def _stored_rules(self, stored: Entity, entity: Entity, notices: list[str]) -> tuple[Rule, ...]:
+        """A rule goes when its column is dropped from the table."""
+        rules = rules_within(stored, stored.names)
+        if not self.rule.merges:
+            return rules
+        usable = rules_within(stored, entity.names)
+        for rule in (rule for rule in rules if rule not in usable):
+            notices.append(f"the rule {quote(rule.rule)} is not checked, as the input lacks a column that it reads.")
+        return usable
+
+
+def _tracks(store: Store, ledger: Ledger, rule: WriteRule) -> bool:
+    """A table remembers that it is tracked. One that is kept through a replace has its column, and a fresh ledger."""
+    has_column = LOAD_ID in (store.stored or ())
+    if store.was_tracked or (has_column and (ledger.is_tracked or not rule.keeps_rows)):
+        return True
+    if rule.tracks and has_column and any(each[0].null_count < len(each) for each in store.scan([LOAD_ID])):
+        raise WriteError(
+            f"{store.name} has a column {LOAD_ID} whose values are not from its own ledger, so it cannot be "
+            "tracked. Rename or drop that column."
+        )
+    return rule.tracks
+
+
+def stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Widening]:
+    """What text is read as, so that it reaches every table that exists unchanged, in whichever order they come."""
+    stored = [(output, entity) for output in outputs if (entity := output.stored) is not None]
+    if len(stored) < 2:
+        return (stored[0][1], stored[0][0].widening) if stored else (None, Widening())
+    fields: dict[str, Field] = {}
+    for output, entity in stored:
+        for name, field in zip(match_names(entity.names, fields), entity, strict=True):
+            first = fields.setdefault(name, field.renamed(name))
+            if first.type != field.type:
+                wider = None if "FLOAT" in (first.type, field.type) else widen(first.arrow, field.arrow)
+                if wider is None:
+                    raise OptionError(
+                        f"column {name!r} is {field.type} in {output.name} and {first.type} in an earlier "
+                        "output, and a run reads each value one way. Load them in separate runs."
+                    )
+                fields[name] = attrs.evolve(first, type=wider)
+    widenings = [output.widening for output, _ in stored]
+    return Entity(fields.values()), Widening(*map(any, zip(*widenings, strict=True)))
+
+
+def fit_to_outputs(
+    plan: TypePlan,
+    lineage: Lineage,
+    contract: Entity | None,
+    outputs: Sequence[Output],
+    related: Callable[[Output, Entity], Entity],
+) -> TypePlan:
+    """`related` makes the changes that other tables call for, before an entity is fitted to its store."""
+    plan, notices = through_steps(plan, lineage), list[str]()
+    entity = without_null_objects(plan) if contract is None else fit_to_contract(plan.output, contract, notices)
+    refuse_unusable_rules(entity)
+    by_output = []
+    for output in outputs:
+        fitted = output.entity_for(related(output, without_conventions(entity).enforced()), notices)
+        by_output.append(without_leniency(fitted, output.stored) if output.store and contract is None else fitted)
+    return attrs.evolve(plan, entity=entity, by_output=by_output, fitting_notices=notices)

@@ -1,0 +1,267 @@
+"""Read the inputs: to gather evidence, to stage their rows, or for both at once under a guess at the types."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import attrs
+
+from rowmill.pipeline.execution.converter import ConvertedBatch, stands
+from rowmill.pipeline.execution.joining import whole_records
+from rowmill.pipeline.execution.result import TaskResult
+from rowmill.pipeline.execution.task import ExamineTask, Task
+from rowmill.pipeline.inputs.listing import detached, is_light
+from rowmill.pipeline.loading.known import BadFile, Finding, Known, NewLayout
+from rowmill.pipeline.loading.staging import Staging, begin_staging
+from rowmill.pipeline.loading.survey import Examined, Survey
+from rowmill.pipeline.loading.table import TableAttempt
+from rowmill.pipeline.planning.plan import Conversion, TypePlan
+from rowmill.pipeline.rejects.rows import malformed_error
+from rowmill.readers.partitions import Broken, Input, Partition
+from rowmill.schema.errors import RowmillError, WriteError
+from rowmill.schema.parsing.scan import Depth
+
+Performed = Generator[tuple[Task, TaskResult], None, None]
+
+
+@attrs.define(eq=False)
+class Guess:
+    """Rows that were staged under the types that the first partitions suggested."""
+
+    staging: Staging | None
+    """None if that failed on the way. A real fault comes again under the final types."""
+    used: defaultdict[tuple[int, str], list[Conversion]] = attrs.Factory(lambda: defaultdict(list))
+    """By input and column."""
+
+    def note(self, input: int, conversions: Mapping[str, Conversion]) -> None:
+        for column, conversion in conversions.items():
+            if conversion not in self.used[input, column]:
+                self.used[input, column].append(conversion)
+
+    def confirmed_by(self, plan: TypePlan) -> Staging | None:
+        """The rows, if every partition was converted as the final plan would have it."""
+        if not (self.staging and self.staging.plan.holds_for(plan)):
+            return None
+        ways = ((way, plan.conversions[input][name]) for (input, name), used in self.used.items() for way in used)
+        return self.staging if all(stands(*pair) for pair in ways) else None
+
+
+class Examination(NamedTuple):
+    known: Known
+    """With the evidence of every sound input."""
+    findings: list[Finding]
+    guess: Guess | None
+
+
+def examine(attempt: TableAttempt, may_stage: bool) -> Examination:
+    """Examine every row that has not been. At the first look, the rows are staged meanwhile, if they can be."""
+    known = attempt.known
+    inputs = [each for each in attempt.inputs if each.number not in known.examined]
+    if not inputs:
+        return Examination(known, [], None)
+    reading = _Pass(attempt, inputs, known.passes + 1)
+    may_stage = may_stage and len(inputs) == len(attempt.inputs)
+    tasks = reading.tasks()
+    head, following = _examine_head(attempt, reading, tasks, keeps=may_stage and attempt.engine.shares_memory)
+    cached, guess = tuple(head) if following is None and len(inputs) == len(attempt.inputs) else None, None
+    if following is not None and not reading.has_failed:
+        guess = _guess(attempt, reading) if may_stage else None
+        _examine_rest(reading, guess, head, chain([following], tasks))
+    findings: list[Finding] = [*reading.bad_files.values(), *_new_layouts(reading)]
+    examined = {**known.examined, **reading.examined}
+    return Examination(attrs.evolve(known, examined=examined, cached=cached, passes=known.passes + 1), findings, guess)
+
+
+def _examine_head(
+    attempt: TableAttempt, reading: "_Pass", tasks: Iterator[ExamineTask], keeps: bool
+) -> tuple[list[tuple[Task, ConvertedBatch | None]], ExamineTask | None]:
+    """A partition for each worker, or all if the rows end up in memory anyway. Gives those, and the next task."""
+    holds_all = keeps and any(output.destination.holds_rows for output in attempt.outputs)
+    head: list[tuple[Task, ConvertedBatch | None]] = []
+    following, is_blank = next(tasks, None), True
+    # The old part of a file that has grown gives no rows, and so nothing to guess from or to keep.
+    while following and is_blank and (not head or following.input is head[0][0].input):
+        del head[1:]
+        firsts = (attrs.evolve(task, keep=keeps) for task in chain([following], tasks))
+        with closing(reading.perform(firsts, None if holds_all else attempt.engine.workers)) as results:
+            for task, result in results:
+                reading.add_evidence(task, result)
+                head.append((task, result.converted))
+                is_blank = is_blank and not (result.first_malformed or reading.bad_files or reading.has_rows(task))
+        following = None if reading.has_failed else next(tasks, None)
+    return head, following
+
+
+def _guess(attempt: TableAttempt, reading: "_Pass") -> Guess | None:
+    """Begin staging under what the first partitions show, if that can be taken back."""
+    survey = Survey.of(attempt.lineage, attempt.inputs, reading.examined)
+    is_retractable = all(output.destination.retractable for output in attempt.outputs)
+    if attempt.lineage.tolerance or reading.bad_files or not (is_retractable and survey.rows):
+        return None
+    try:
+        plan = attempt.fitted(survey.plan())
+    except RowmillError:
+        return None
+    try:
+        guess = Guess(begin_staging(attempt, plan))
+    except RowmillError:
+        return Guess(None)
+    for input, conversions in plan.conversions.items():
+        guess.note(input, conversions)
+    return guess
+
+
+def _examine_rest(
+    reading: "_Pass", guess: Guess | None, head: list[tuple[Task, ConvertedBatch | None]], rest: Iterator[ExamineTask]
+) -> None:
+    def tasks() -> Iterator[Task]:
+        while head and guess and (staging := guess.staging):
+            task, converted = head.pop(0)  # So that its columns are let go.
+            yield task.converting(staging.transform, staging.plan.conversions[task.input.number], converted)
+        head.clear()
+        for task in rest:
+            yield attrs.evolve(task, proposal=guess.staging.transform) if guess and guess.staging else task
+
+    with closing(reading.perform(tasks())) as results:
+        for task, result in results:
+            if isinstance(task, ExamineTask):
+                reading.add_evidence(task, result)
+            if guess and guess.staging:
+                guess.note(task.input.number, result.used)
+                try:
+                    if reading.bad_files or reading.stage(guess.staging, task, result):
+                        guess.staging = None
+                except RowmillError:
+                    guess.staging = None
+
+
+def _new_layouts(reading: "_Pass") -> Iterator[Finding]:
+    """Each input may lay itself out anew by all that it has shown."""
+    for number, examined in reading.examined.items() if not reading.has_failed else ():
+        input = reading.inputs[number]
+        try:
+            if examined.outline is not None and input.revised and (better := input.revised(examined.outline)):
+                yield NewLayout(number, better)
+        except RowmillError as error:
+            yield BadFile.of(input, error)
+
+
+def convert(attempt: TableAttempt, known: Known, plan: TypePlan) -> tuple[Known, Staging, list[Finding]]:
+    """Stage every row under the final types. One pass finds all the files whose rows fail."""
+    staging, limit = begin_staging(attempt, plan), attempt.row_limit
+    known = attrs.evolve(known, passes=known.passes + (known.cached is None))
+    reading = _Pass(attempt, attempt.inputs, known.passes)
+    partitions = known.cached or ((task, None) for task in reading.tasks())
+    tasks = (
+        task.converting(staging.transform, plan.conversions[task.input.number], converted)
+        for task, converted in partitions
+        if task.input.number in reading.inputs
+    )
+    with closing(reading.perform(tasks)) as results:
+        for task, result in results:
+            if error := reading.stage(staging, task, result):
+                # A full disk is no fault of the file whose rows were being written.
+                if isinstance(error, WriteError):
+                    raise error
+                reading.add_fault(task, error)
+            if limit is not None and staging.counts["written"] >= limit:
+                break
+    return known, staging, list(reading.bad_files.values())
+
+
+class _Pass:
+    """Runs the tasks of some inputs in order, and stops at the first bad file that the load cannot do without."""
+
+    def __init__(self, attempt: TableAttempt, inputs: Sequence[Input], number: int) -> None:
+        self._attempt, self._number, self._shares = attempt, number, _shares(inputs)
+        self.inputs = {each.number: each for each in inputs}
+        self.examined: dict[int, Examined] = {}
+        self.bad_files: dict[int, BadFile] = {}
+        self.has_failed = False
+
+    def tasks(self) -> Iterator[ExamineTask]:
+        attempt, ordinals = self._attempt, count()
+        depth = max(attempt.table.spec.depth, Depth.COUNTS) if attempt.lineage.tolerance else attempt.table.spec.depth
+        for input, alone in zip(self.inputs.values(), detached(self.inputs.values()), strict=True):
+            for partition in _partitions(input):
+                yield ExamineTask(
+                    input=alone,
+                    partition=partition,
+                    ordinal=next(ordinals),
+                    lineage=attempt.lineage,
+                    is_light=is_light(input),
+                    depth=depth,
+                )
+
+    def perform(self, tasks: Iterator[Task], most: int | None = None) -> Performed:
+        """Each task with its result, in order."""
+        progress = self._attempt.table.spec.progress
+        with closing(whole_records(tasks, self._results, _joined, most)) as performed:
+            for task, result in performed:
+                if progress:
+                    span, (before, own) = getattr(task.partition, "span", None), self._shares[task.input.number]
+                    done = span.end / max(span.content.size, 1) if span else 1
+                    progress(self._number, before + own * done if own else None)
+                yield task, result
+                if self.has_failed:
+                    return
+
+    def _results(self, tasks: Iterable[Task]) -> Generator[TaskResult | None, None, None]:
+        yield from self._attempt.engine.map(Task.perform, tasks)
+
+    def add_evidence(self, task: Task, result: TaskResult) -> None:
+        number = task.input.number
+        if result.unreadable:
+            self.add_fault(task, result.unreadable)
+        elif result.first_malformed and not self._attempt.lineage.sets_aside:
+            self.add_fault(task, malformed_error(task.input.name, result.first_malformed))
+        elif number not in self.bad_files:
+            self.examined[number] = Examined.of(result, self.examined.get(number))
+
+    def has_rows(self, task: Task) -> bool:
+        return task.input.number in self.examined and self.examined[task.input.number].rows > 0
+
+    def add_fault(self, task: Task, error: RowmillError) -> None:
+        bad = self.bad_files.setdefault(task.input.number, BadFile.of(self.inputs[task.input.number], error))
+        self.examined.pop(task.input.number, None)
+        self.has_failed |= not self._attempt.table.tolerance.excuses(bad)
+
+    def stage(self, staging: Staging, task: Task, result: TaskResult) -> RowmillError | None:
+        """Hand a partition's rows on, unless a bad file has spoiled the attempt. Gives the error if they failed."""
+        if not (result.error or result.pieces or self.bad_files):
+            staging.add(task, result)
+        if result.error or not result.pieces:
+            return result.error
+        tasks = (task.converting(staging.transform, result.used, result.converted, rows) for rows in result.pieces)
+        with closing(self._results(tasks)) as pieces:
+            return next(filter(None, (self.stage(staging, task, piece) for piece in pieces if piece)), None)
+
+
+def _partitions(input: Input) -> Iterator[Partition]:
+    """A failure to cut the input comes in its turn, like a failure to read a piece of it."""
+    try:
+        yield from input.partitions()
+    except RowmillError as error:
+        yield Broken(error)
+
+
+def _joined(task: Task, following: Task) -> Task:
+    partition: Any = task.partition
+    if isinstance(following.partition, Broken):
+        return following
+    try:
+        return attrs.evolve(task, partition=partition.joined(following.partition))
+    except RowmillError as error:
+        return attrs.evolve(task, partition=Broken(error))
+
+
+def _shares(inputs: Sequence[Input]) -> dict[int, tuple[float, float]]:
+    """For each input, the share of all the bytes that comes before it, and its own."""
+    sizes = {each.number: each.file.size if each.file else 0 for each in inputs}
+    total, before, shares = sum(sizes.values()) or 1, 0, {}
+    for number, size in sizes.items():
+        shares[number] = before / total, size / total
+        before += size
+    return shares

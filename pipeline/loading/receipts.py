@@ -1,0 +1,133 @@
+"""Sum up a finished run as a Receipt."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import attrs
+
+from rowmill.pipeline.failure import Failure
+from rowmill.pipeline.loading.known import EmptyFile
+from rowmill.pipeline.loading.staged import Staged
+from rowmill.pipeline.planning.blame import lacking_columns
+from rowmill.pipeline.planning.plan import TypePlan
+from rowmill.pipeline.planning.source_text import without_conventions
+from rowmill.pipeline.receipt import Receipt, warning_notice
+from rowmill.schema.entity import Entity
+from rowmill.schema.errors import plural
+from rowmill.schema.inference.notices import Concern, worded
+
+
+def receipt_of_run(staged: Sequence[Staged], seconds: float) -> Receipt:
+    first = staged[0].table
+    if first.spec.undo:
+        receipt = _undone(staged)
+    else:
+        receipts = [attrs.evolve(_receipt_of(each), seconds=seconds, dry_run=first.settings.dry_run) for each in staged]
+        names = [each.table.name for each in staged]
+        is_lone = len(staged) == 1 and first.spec.name is None
+        receipt = receipts[0] if is_lone else Receipt.of_tables(dict(zip(names, receipts, strict=True)))
+    return attrs.evolve(receipt, seconds=seconds, dry_run=first.settings.dry_run)
+
+
+def _undone(staged: Sequence[Staged]) -> Receipt:
+    (share,) = staged[0].selected.shares
+    assert share.output.store and share.output.store.stored
+    children = (
+        f"{each.table.outputs[0].name}: {plural(_counts(each)['deleted'], 'child row')} too." for each in staged[:0:-1]
+    )
+    return Receipt(
+        entity=share.output.store.stored,
+        rows_deleted=_counts(staged[0])["deleted"],
+        undone=tuple(share.output.ledger.entries[record.number] for record in share.earlier_records),
+        outputs=(share.output.name,),
+        notices=(*staged[0].table.notices, *children),
+        passes=0,
+    )
+
+
+def _counts(staged: Staged) -> Counter[str]:
+    """What became of the rows, and what they did to the first store."""
+    if not staged.staging:
+        return Counter(read=staged.survey.rows, written=staged.survey.rows)
+    shares = staged.selected.taking
+    if not (share := next((each for each in shares if each.output.store), next(iter(shares), None))):
+        return staged.staging.counts
+    return staged.staging.counts_of(share) + Counter(
+        deleted=share.output.store.replaced_rows if share.output.store else 0
+    )
+
+
+def _receipt_of(staged: Staged) -> Receipt:
+    table, selected, known, plan = staged.table, staged.selected, staged.known, staged.plan
+    outputs = staged.attempt.outputs if plan else table.outputs
+    empty = (each.file.name for each in known.left_out.values() if isinstance(each, EmptyFile))
+    receipt = Receipt(
+        entity=next((output.store.stored for output in outputs if output.store), None) or Entity(()),
+        skipped=tuple(each.name for each in selected.skipped),
+        table_name=table.default_name,
+        outputs=tuple(output.name for output in outputs),
+        notices=(*(f"{name}: passed over, as it is empty." for name in empty), *table.notices, *selected.notices),
+        passes=0,
+    )
+    if plan:
+        counts, survey, staging = _counts(staged), staged.survey, staged.staging
+        receipt = attrs.evolve(
+            receipt,
+            entity=_entity(staged, plan),
+            rows_read=counts["read"],
+            rows_written=counts["written"],
+            rows_rejected=counts["rejected"],
+            rows_filtered=counts["filtered"],
+            rows_inserted=counts["inserted"],
+            rows_updated=counts["updated"],
+            rows_deleted=counts["deleted"],
+            skipped_lines=sum(each.skipped_lines for each in survey.examined.values()),
+            parts={input.name: each.parts for input, each in survey.examined.items() if each.parts},
+            inputs=tuple(
+                name
+                for name, _ in dict.fromkeys(
+                    (e.name, (e.file and e.part) if e.file else e.number) for e in selected.inputs
+                )
+            ),
+            rejects=table.settings.rejects,
+            faults=staging.errors if staging else {},
+            warnings=staging.warnings if staging else {},
+            notices=tuple(dict.fromkeys(_notices(staged, plan, receipt.notices))),
+            passes=known.passes,
+            source_entity=survey.source_entity(plan),
+            findings=plan.findings,
+        )
+    return receipt.with_bad_files([Failure.of(each.error) for each in known.bad_files])
+
+
+def _entity(staged: Staged, plan: TypePlan) -> Entity:
+    attempt = staged.attempt
+    entity = plan.by_output[0] if attempt.outputs else without_conventions(plan.entity)
+    if attempt.contract is not None or any(output.store for output in attempt.outputs):
+        return entity
+    # An inferred entity must take the files that it was inferred from.
+    optional = {
+        name for _, lacking in lacking_columns(staged.selected.inputs, attempt.lineage, plan) for name in lacking
+    }
+    return entity.with_fields(attrs.evolve(f, optional=True) if f.name in optional else f for f in entity)
+
+
+def _notices(staged: Staged, plan: TypePlan, others: Sequence[str]) -> list[str]:
+    lists, spool, survey = staged.table.lists, staged.staging and staged.staging.lists, staged.survey
+    columns = spool.columns if spool else {}
+    # A list goes to its own table, so how the parent would have kept it is beside the point.
+    types = (each for each in plan.notices if each.column not in columns or each.concern is not Concern.LEFT_AS_TEXT)
+    notices = [*survey.notices(), *worded(types), *survey.differences(plan), *plan.fitting_notices, *others]
+    for name, field in columns.items() if lists and not lists.is_tentative else ():
+        if (
+            lists
+            and (field.type == "LIST<NULL>" or field.untyped)
+            and (child := lists.table_for(name)) not in lists.children
+        ):
+            notices.append(f"column {name!r} has only empty lists, so there is no table {child!r} yet.")
+    if staged.table.spec.replays:
+        from rowmill.pipeline.loading.replay import replay_notices
+
+        notices += replay_notices(staged)
+    warnings = staged.staging.warnings.items() if staged.staging else ()
+    return [*notices, *(warning_notice(column, first) for (column, _), first in warnings)]

@@ -1,0 +1,44 @@
+"""A table at the end of an attempt in which nothing went against it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from rowmill.pipeline.loading.known import Known
+from rowmill.pipeline.loading.selected import Selected
+from rowmill.pipeline.loading.staging import Staging
+from rowmill.pipeline.loading.survey import Survey
+from rowmill.pipeline.loading.table import Table, TableAttempt
+from rowmill.pipeline.planning.plan import TypePlan
+
+if TYPE_CHECKING:
+    from rowmill.pipeline.rejects.fates import RejectKey
+
+
+@attrs.frozen(eq=False, slots=False)
+class Staged:
+    attempt: TableAttempt
+    known: Known
+    plan: TypePlan | None = None
+    """The final one. None if there was nothing to read."""
+    staging: Staging | None = None
+    """None also if only the types were wanted."""
+
+    @property
+    def table(self) -> Table:
+        return self.attempt.table
+
+    @property
+    def selected(self) -> Selected:
+        return self.attempt.selected
+
+    @cached_property
+    def rejected_again(self) -> dict[RejectKey, dict[str, Any]]:
+        return self.staging.rejects.among(self.selected.rejects) if self.staging and self.staging.rejects else {}
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey.of(self.attempt.lineage, self.attempt.inputs, self.known.examined)

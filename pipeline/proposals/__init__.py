@@ -1,0 +1,1 @@
+"""Propose the keys and references of several tables."""
