@@ -14,11 +14,11 @@ from typing_extensions import override
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
 from rowmill.stores.duckdb.dialect import DuckDBDialect
-from rowmill.stores.sql.access import IN_MEMORY
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, ForeignKey, Listed, Stream
-from rowmill.stores.sql.interrupting import interruptibly
-from rowmill.stores.sql.names import TableName, quoted
+from rowmill.stores.sql.connection.access import IN_MEMORY
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.connection.interrupting import interruptibly
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName, quoted
 
 T = TypeVar("T")
 LEAST_MEMORY = 32 * 2**20
@@ -237,7 +237,7 @@ class DuckDBDatabase(Database):
         return [key.named_as_in(self) for key in keys]
 
     @override
-    def fixtures(self, table: TableName) -> list[str]:
+    def user_objects(self, table: TableName) -> list[str]:
         rows = self.rows(
             " UNION ALL ".join(
                 f"SELECT {shown} FROM duckdb_{kind}() WHERE {self.row_of(table)} AND {condition}"

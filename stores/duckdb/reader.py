@@ -3,7 +3,7 @@
 import attrs
 
 from rowmill.stores.duckdb.database import DuckDBDatabase
-from rowmill.stores.sql.access import address_option
+from rowmill.stores.sql.connection.access import address_option
 from rowmill.stores.sql.reader import SqlReader
 
 

@@ -13,10 +13,10 @@ from typing_extensions import override
 from rowmill.schema import arrays
 from rowmill.schema.errors import WriteError
 from rowmill.stores.duckdb.database import LEAST_MEMORY, MEMORY_PER_COLUMN, DuckDBDatabase
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import TableName, name_list, quoted, scratch_table
-from rowmill.stores.sql.rebuilding import retyped_definition
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName, name_list, quoted, scratch_table
+from rowmill.stores.sql.syntax.rebuilding import retyped_definition
 
 _VIEW = "_rowmill_rows"
 _ROWS_PER_VECTOR = 2048

@@ -3,7 +3,7 @@
 import attrs
 
 from rowmill.stores.duckdb.session import DuckDBSession
-from rowmill.stores.sql.access import address_option
+from rowmill.stores.sql.connection.access import address_option
 from rowmill.stores.sql.writer import SqlWriter
 
 

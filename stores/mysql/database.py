@@ -16,9 +16,9 @@ from rowmill.stores.mysql.address import driver_settings
 from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ZONED, MySQLDialect, backticked, kind_of
 from rowmill.stores.mysql.results import declared_type
 from rowmill.stores.mysql.wire import MySQLConnection
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, ForeignKey, Listed, Stream
-from rowmill.stores.sql.names import OWN_PREFIX, TableName, name_list, quoted
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list, quoted
 
 NO_LIMIT = 2**64 - 1
 _DAY = 86_400
@@ -214,7 +214,7 @@ class MySQLDatabase(Database):
         return next(renamed, self.settled_key(table))
 
     @override
-    def fixtures(self, table: TableName) -> list[str]:
+    def user_objects(self, table: TableName) -> list[str]:
         return [fixture for query in queries.FIXTURES for (fixture,) in self.ask(query, table)]
 
     @override

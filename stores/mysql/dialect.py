@@ -15,10 +15,10 @@ from rowmill.schema.arrays import Mask
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, quote
 from rowmill.schema.formatting import concat, to_text
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.declared import UUID, decimal_type, split_type
-from rowmill.stores.sql.dialect import SqlDialect
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.declared import UUID, decimal_type, split_type
+from rowmill.stores.sql.syntax.dialect import SqlDialect
+from rowmill.stores.sql.syntax.names import TableName
 from rowmill.stores.storage import refuse_case_clashes
 
 EXACT_COLLATIONS = ("utf8mb4_0900_bin", "utf8mb4_nopad_bin")

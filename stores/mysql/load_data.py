@@ -11,9 +11,9 @@ from rowmill.schema import compute as pc
 from rowmill.schema.formatting import HEX_PREFIX, concat, to_text
 from rowmill.schema.types import is_bytes
 from rowmill.stores.mysql.dialect import kind_of
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import name_list, quoted
-from rowmill.stores.sql.values import RowEncoder
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import name_list, quoted
+from rowmill.stores.sql.syntax.values import RowEncoder
 
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "'": "\\'", "\0": "\\0"}
 """They mean the same in LOAD DATA's text and between quotes."""

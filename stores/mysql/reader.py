@@ -10,7 +10,7 @@ from typing_extensions import override
 
 from rowmill.readers.partitions import Input
 from rowmill.stores.mysql.database import NO_LIMIT, MySQLDatabase
-from rowmill.stores.sql.access import DatabaseAccess
+from rowmill.stores.sql.connection.access import DatabaseAccess
 from rowmill.stores.sql.reader import SqlReader
 
 _TOKEN = re.compile(

@@ -20,13 +20,13 @@ from rowmill.stores.mysql import queries, stand_ins
 from rowmill.stores.mysql.database import MySQLDatabase
 from rowmill.stores.mysql.dialect import kind_of
 from rowmill.stores.mysql.load_data import insert_statements, lines, load_statement, spelled
-from rowmill.stores.sql.catalog import Catalog
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.dialect import with_clauses
-from rowmill.stores.sql.evolve import Alteration
-from rowmill.stores.sql.names import OWN_PREFIX, TableName, name_list, quoted, scratch_table
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.catalog import Catalog
+from rowmill.stores.sql.staging.evolve import Alteration
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.dialect import with_clauses
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list, quoted, scratch_table
 
 _CATALOG_KEY = ("table_name", "kind", "load_number")
 _TIDY_WAIT = 3

@@ -14,8 +14,8 @@ from rowmill.schema.errors import WriteError, listing
 from rowmill.stores.mysql import queries
 from rowmill.stores.mysql.database import MySQLDatabase
 from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ZONED, is_text
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted
 
 _COUNTER = re.compile(r"(?m)^(\) ENGINE=\w+) (AUTO_INCREMENT=\d+)")
 

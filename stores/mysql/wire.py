@@ -15,7 +15,7 @@ from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema import arrays
 from rowmill.schema.errors import require
 from rowmill.stores.mysql.results import columns_of
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.syntax.names import TableName
 
 _QUERY, _PREPARE, _CLOSE_PREPARED = 3, 22, 25
 _LOCAL_FILES = 128

@@ -11,13 +11,13 @@ from rowmill.schema.errors import OptionError
 from rowmill.stores.mysql.load_data import CellEncoder
 from rowmill.stores.mysql.session import MySQLSession
 from rowmill.stores.mysql.stand_ins import refuse_uncopied
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.evolve import Alteration, Evolution
-from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.names import quoted
-from rowmill.stores.sql.stage import NewTableStage
-from rowmill.stores.sql.store import SqlStore
-from rowmill.stores.sql.stored_stage import StoredTableStage
+from rowmill.stores.sql.staging.evolve import Alteration, Evolution
+from rowmill.stores.sql.staging.load import SqlLoad
+from rowmill.stores.sql.staging.stage import NewTableStage
+from rowmill.stores.sql.staging.store import SqlStore
+from rowmill.stores.sql.staging.stored_stage import StoredTableStage
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import quoted
 from rowmill.stores.sql.writer import SqlWriter
 from rowmill.stores.store import Store, StoreStage
 from rowmill.writers.writer import Job

@@ -13,10 +13,10 @@ from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
 from rowmill.stores.postgresql.dialect import PostgresDialect
 from rowmill.stores.postgresql.queries import COLUMNS, FIXTURES, FOREIGN_KEYS
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, ForeignKey, Listed, Stream
-from rowmill.stores.sql.interrupting import interruptibly
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.connection.interrupting import interruptibly
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName
 
 _DEFAULTS = {
     "client_encoding": "UTF8",
@@ -162,7 +162,7 @@ class PostgresDatabase(Database):
         return self.holds(f"has_table_privilege({self.oid(table)}, 'SELECT')")
 
     @override
-    def fixtures(self, table: TableName) -> list[str]:
+    def user_objects(self, table: TableName) -> list[str]:
         return [fixture for (fixture,) in self.rows(FIXTURES.format(table=self.oid(table)))]
 
     @override

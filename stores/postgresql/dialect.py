@@ -6,9 +6,16 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.schema.types import MAX_DIGITS
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.declared import STANDARD_TYPES, WIDEST_DECIMAL, by_name, decimal_type, opaque_column, split_type
-from rowmill.stores.sql.dialect import SqlDialect
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.declared import (
+    STANDARD_TYPES,
+    WIDEST_DECIMAL,
+    by_name,
+    decimal_type,
+    opaque_column,
+    split_type,
+)
+from rowmill.stores.sql.syntax.dialect import SqlDialect
 from rowmill.stores.storage import physical_type
 
 

@@ -9,10 +9,10 @@ from typing_extensions import override
 from rowmill.schema.errors import WriteError, quote
 from rowmill.stores.postgresql.database import EXACT_FLOATS, PostgresDatabase
 from rowmill.stores.postgresql.queries import LACKS_IDENTITY, SAME_ACCESS, SEQUENCES, VIEWS
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.interrupting import interruptibly
-from rowmill.stores.sql.names import TableName, name_list, quoted, scratch_table
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.interrupting import interruptibly
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName, name_list, quoted, scratch_table
 
 _BATCH_BYTES = 2**16
 

@@ -6,9 +6,9 @@ from rowmill.readers.registry import format_marked, formats
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, suggest
 from rowmill.schema.schema import Schema
-from rowmill.stores.sql.dialect import with_clauses
-from rowmill.stores.sql.names import TableName, quoted
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.dialect import with_clauses
+from rowmill.stores.sql.syntax.names import TableName, quoted
 from rowmill.stores.sql.writer import SqlWriter
 
 
@@ -23,7 +23,7 @@ def create_table(entity: Entity, table: str | TableName, dialect: str) -> str:
 
 def create_tables(schema: Schema, dialect: str) -> str:
     """The statements for a schema's tables, parents first, with the constraints that a load could make."""
-    from rowmill.stores.sql.constraints import Target, clauses
+    from rowmill.stores.sql.staging.constraints import Target, clauses
 
     session, statements = _session_of(dialect), []
     entities = {name: schema[name].enforced() for name in schema.order}

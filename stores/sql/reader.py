@@ -20,11 +20,11 @@ from rowmill.schema.names import match_names, unique_names
 from rowmill.schema.options.declaring import about
 from rowmill.schema.parsing.column import Kind
 from rowmill.schema.types import is_calendar
-from rowmill.stores.sql.access import DatabaseAccess, address_option
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.names import TableName, name_list, quoted
-from rowmill.stores.sql.results import in_logical_types, spooled, streamed
-from rowmill.stores.sql.stored_table import StoredTable
+from rowmill.stores.sql.connection.access import DatabaseAccess, address_option
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.connection.results import in_logical_types, spooled, streamed
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.syntax.names import TableName, name_list, quoted
 
 
 @attrs.frozen(slots=False)

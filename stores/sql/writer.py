@@ -10,12 +10,12 @@ from typing_extensions import override
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError
 from rowmill.stores.ledger import Entry
-from rowmill.stores.sql.access import address_option
-from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.names import TableName
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.store import SqlOptions, SqlStore
-from rowmill.stores.sql.stored_table import StoredTable
+from rowmill.stores.sql.connection.access import address_option
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.load import SqlLoad
+from rowmill.stores.sql.staging.store import SqlOptions, SqlStore
+from rowmill.stores.sql.syntax.names import TableName
 from rowmill.stores.store import Store
 from rowmill.writers.writer import Job, Writer
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from rowmill.schema import arrays
 from rowmill.schema.casting import EXACT_IN_DOUBLE
 from rowmill.schema.formatting import HEX_PREFIX, replace_where, to_text
-from rowmill.stores.sql.database import FetchedColumns, next_count
+from rowmill.stores.sql.connection.database import FetchedColumns, next_count
 from rowmill.stores.sqlite.value_loops import BLOB, INTEGER, REAL, TEXT, split
 
 

@@ -12,11 +12,11 @@ import attrs
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.stores.sql.access import IN_MEMORY
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, ForeignKey, Listed, Stream
-from rowmill.stores.sql.dialect import SqlDialect
-from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted
+from rowmill.stores.sql.connection.access import IN_MEMORY
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.dialect import SqlDialect
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted
 from rowmill.stores.sqlite.columns import partitions
 from rowmill.stores.sqlite.dialect import SQLiteDialect, StrictDialect
 from rowmill.stores.sqlite.moments import MomentSpelling
@@ -124,7 +124,7 @@ class SQLiteDatabase(Database):
         return StrictDialect() if re.search(r"\)[^)]*\bSTRICT\b[^)]*$", self.keywords(table)) else self.dialect
 
     @override
-    def fixtures(self, table: TableName) -> list[str]:
+    def user_objects(self, table: TableName) -> list[str]:
         found = re.findall(_CLAUSES, self.keywords(table))
         found += [
             f"the {kind} {name}" for kind, name, _ in self.statements(table)[1:] if not name.startswith(OWN_PREFIX)

@@ -7,9 +7,9 @@ import attrs
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.declared import STANDARD_TYPES, by_name, decimal_type, split_type
-from rowmill.stores.sql.dialect import SqlDialect
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.declared import STANDARD_TYPES, by_name, decimal_type, split_type
+from rowmill.stores.sql.syntax.dialect import SqlDialect
 
 
 class SQLiteDialect(SqlDialect):

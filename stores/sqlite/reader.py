@@ -2,7 +2,7 @@
 
 import attrs
 
-from rowmill.stores.sql.access import address_option
+from rowmill.stores.sql.connection.access import address_option
 from rowmill.stores.sql.reader import SqlReader
 from rowmill.stores.sqlite.database import SQLiteDatabase
 

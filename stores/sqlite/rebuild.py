@@ -2,10 +2,10 @@
 
 import re
 
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import TableName, quoted, scratch_table
-from rowmill.stores.sql.rebuilding import retyped_definition
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName, quoted, scratch_table
+from rowmill.stores.sql.syntax.rebuilding import retyped_definition
 from rowmill.stores.sqlite.database import SQLiteDatabase
 
 

@@ -14,10 +14,10 @@ from rowmill.schema import arrays
 from rowmill.schema.casting import EXACT_IN_DOUBLE
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import WriteError, plural, quote
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.names import TableName, name_list, quoted, scratch_table
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName, name_list, quoted, scratch_table
 from rowmill.stores.sqlite.database import SQLiteDatabase
 from rowmill.stores.sqlite.rebuild import rebuild
 

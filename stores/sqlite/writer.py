@@ -2,7 +2,7 @@
 
 import attrs
 
-from rowmill.stores.sql.access import address_option
+from rowmill.stores.sql.connection.access import address_option
 from rowmill.stores.sql.writer import SqlWriter
 from rowmill.stores.sqlite.session import SQLiteSession
 

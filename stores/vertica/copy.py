@@ -8,8 +8,8 @@ from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.formatting import HEX_PREFIX, concat, json_objects, to_json, to_text
 from rowmill.schema.types import is_bytes
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import quoted
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import quoted
 from rowmill.stores.vertica.dialect import NULL, VerticaDialect
 
 # By default COPY cuts long text, skips rejected rows and commits.

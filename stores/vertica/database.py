@@ -11,9 +11,9 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.schema.errors import OptionError, require
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, ForeignKey, Listed, Stream, next_count
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, next_count
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName
 from rowmill.stores.vertica.dialect import VerticaDialect
 
 _FLEX_COLUMNS = ("__raw__", "__identity__")
@@ -107,7 +107,7 @@ class VerticaDatabase(Database):
         return str(found[0][0]) if found else ""
 
     @override
-    def fixtures(self, table: TableName) -> list[str]:
+    def user_objects(self, table: TableName) -> list[str]:
         schema, name = map(self.dialect.literal, (str(table.schema), table.name))
         queries = [
             "SELECT 'the constraint ' || constraint_name FROM v_catalog.constraint_columns "

@@ -9,10 +9,17 @@ from typing_extensions import override
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.declared import STANDARD_TYPES, WIDEST_DECIMAL, by_name, decimal_type, opaque_column, split_type
-from rowmill.stores.sql.dialect import SqlDialect, definitions
-from rowmill.stores.sql.names import TableName, quoted
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.declared import (
+    STANDARD_TYPES,
+    WIDEST_DECIMAL,
+    by_name,
+    decimal_type,
+    opaque_column,
+    split_type,
+)
+from rowmill.stores.sql.syntax.dialect import SqlDialect, definitions
+from rowmill.stores.sql.syntax.names import TableName, quoted
 
 NULL = "\x01"
 """In a COPY stream. Vertica's own marker is the empty string, which would lose empty text and a row of one null."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.syntax.names import TableName
 from rowmill.stores.vertica.copy import server_copy_statement
 from rowmill.stores.vertica.dialect import VerticaDialect
 from rowmill.stores.vertica.session import VerticaSession

@@ -13,10 +13,10 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.schema.errors import WriteError
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.names import OWN_PREFIX, TableName
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName
 from rowmill.stores.vertica.copy import copy_statement, copy_stream
 from rowmill.stores.vertica.database import VerticaDatabase
 from rowmill.stores.vertica.dialect import VerticaDialect

@@ -8,14 +8,14 @@ from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
-from rowmill.stores.sql.catalog import ENTITY, LOAD, MADE, Catalog
-from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.stage import NewTableStage
-from rowmill.stores.sql.stored_stage import StoredTableStage
-from rowmill.stores.sql.stored_table import StoredTable
-from rowmill.stores.sql.values import RowEncoder
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.catalog import ENTITY, LOAD, MADE, Catalog
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.load import SqlLoad
+from rowmill.stores.sql.staging.stage import NewTableStage
+from rowmill.stores.sql.staging.stored_stage import StoredTableStage
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted
+from rowmill.stores.sql.syntax.values import RowEncoder
 from rowmill.stores.vertica.dialect import VerticaDialect
 from rowmill.stores.vertica.session import VerticaSession
 

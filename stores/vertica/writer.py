@@ -10,10 +10,10 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError, listing
 from rowmill.schema.options.declaring import about
 from rowmill.schema.types import is_bytes
-from rowmill.stores.sql.catalog import Catalog
-from rowmill.stores.sql.evolve import Evolution
-from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.store import SqlStore
+from rowmill.stores.sql.existing.catalog import Catalog
+from rowmill.stores.sql.staging.evolve import Evolution
+from rowmill.stores.sql.staging.load import SqlLoad
+from rowmill.stores.sql.staging.store import SqlStore
 from rowmill.stores.sql.writer import SqlWriter
 from rowmill.stores.store import StoreStage
 from rowmill.stores.vertica.database import VerticaDatabase

@@ -94,7 +94,7 @@ KILLER = """
 import os, re, sys
 import rowmill, rowmill.api, rowmill.pipeline.loading.undo, rowmill.pipeline.changes.merge
 import rowmill.readers.csv.reader, pyarrow.compute, pyarrow.parquet
-from rowmill.stores.sql.database import Database
+from rowmill.stores.sql.connection.database import Database
 
 address, options = sys.argv[1], eval(sys.argv[2])
 rowmill.api.store_at(address)

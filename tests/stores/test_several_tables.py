@@ -26,7 +26,7 @@ NEW = [(1, "Cork"), (3, "Bari")], [(10, 3), (12, 1)]
 KILLER = """
 import os, re, signal, sys
 import rowmill, rowmill.api, rowmill.pipeline.loading.relations, rowmill.pipeline.checks.catalog
-import rowmill.readers.csv.reader, rowmill.schema.options.documents, rowmill.stores.sql.constraints, cattrs
+import rowmill.readers.csv.reader, rowmill.schema.options.documents, rowmill.stores.sql.staging.constraints, cattrs
 import pyarrow.compute
 from rowmill.writers.formats import writer_for
 

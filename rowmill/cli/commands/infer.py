@@ -62,7 +62,7 @@ def infer(
     say_notices(receipt.notices)
     if sql:
         from rowmill.stores.sql.ddl import create_table
-        from rowmill.stores.sql.names import TableName
+        from rowmill.stores.sql.syntax.names import TableName
 
         say(create_table(receipt.entity, table or TableName(None, receipt.table_name), sql).split("\n"))
     elif standard:

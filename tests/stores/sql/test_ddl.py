@@ -4,7 +4,7 @@ from every_store import SQL_STORES, store_fixture
 import rowmill
 from rowmill import RowmillError, create_table
 from rowmill.schema.entity import Entity, Field
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.syntax.names import TableName
 
 store = store_fixture(SQL_STORES)
 

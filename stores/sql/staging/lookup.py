@@ -9,12 +9,12 @@ import pyarrow as pa
 from rowmill.readers.files.spool import block_table
 from rowmill.schema.errors import WriteError
 from rowmill.schema.row_errors import ConversionError
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import quoted
-from rowmill.stores.sql.results import spooled
-from rowmill.stores.sql.scratch import KeyTable
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.stored_table import StoredTable
+from rowmill.stores.sql.connection.results import spooled
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.scratch import KeyTable
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import quoted
 
 
 def look_up(

@@ -3,8 +3,8 @@
 import re
 
 from rowmill.schema.errors import WriteError, quote
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import quoted
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import quoted
 
 _NAME = r"""(?:"[^"]*")+|\[[^]]*]|`[^`]*`|'[^']*'|[^\s(.]+"""
 

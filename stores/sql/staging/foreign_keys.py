@@ -9,13 +9,13 @@ import pyarrow as pa
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.errors import WriteError, listing, plural
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, ForeignKey
-from rowmill.stores.sql.names import OWN_PREFIX, quoted
-from rowmill.stores.sql.scratch import ScratchTable
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.stored_table import StoredTable
-from rowmill.stores.sql.values import RowEncoder
+from rowmill.stores.sql.connection.database import Database, ForeignKey
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.scratch import ScratchTable
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, quoted
+from rowmill.stores.sql.syntax.values import RowEncoder
 
 _PLACE = SqlColumn(f"{OWN_PREFIX}_place", "BIGINT", pa.int64())
 

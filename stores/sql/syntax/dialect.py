@@ -11,8 +11,8 @@ from rowmill.schema.arrays import Mask
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError, quote
 from rowmill.schema.formatting import to_text
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import TableName, quoted
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName, quoted
 from rowmill.stores.storage import physical_type, refuse_case_clashes
 
 

@@ -13,10 +13,10 @@ import pyarrow as pa
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import ConstraintError, OptionError, ReadError, RowmillError, WriteError, listing, suggest
 from rowmill.schema.passwords import masked, without_passwords
-from rowmill.stores.sql.access import DatabaseAccess
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.dialect import SqlDialect
-from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted
+from rowmill.stores.sql.connection.access import DatabaseAccess
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.dialect import SqlDialect
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted
 
 Stream = Generator[list[pa.Array], None, None]
 
@@ -239,7 +239,7 @@ class Database:
         """The table's own, and those that refer to it."""
         raise NotImplementedError
 
-    def fixtures(self, table: TableName) -> list[str]:
+    def user_objects(self, table: TableName) -> list[str]:
         """What the table has that rowmill never makes, such as "the index by_day", apart from its columns' rules."""
         raise NotImplementedError
 

@@ -11,12 +11,12 @@ from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError, quote
 from rowmill.schema.widening import widen
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import quoted
-from rowmill.stores.sql.results import restored, spooled
-from rowmill.stores.sql.scratch import ScratchTable
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.stored_table import StoredTable
+from rowmill.stores.sql.connection.results import restored, spooled
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.scratch import ScratchTable
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import quoted
 from rowmill.stores.storage import changes, refuse_lossy_widening, to_physical
 
 

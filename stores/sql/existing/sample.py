@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName
 
 _ROWS, _COLUMNS = 20, 8
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rowmill.schema.errors import WriteError
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.syntax.names import TableName
 
 
 @contextmanager

@@ -13,13 +13,13 @@ from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError
 from rowmill.schema.row_errors import ConversionError
 from rowmill.stores.ledger import Entry, dump_entries, load_entries
-from rowmill.stores.sql.catalog import CONSTRAINTS, ENTITY, LOAD, MADE, SAMPLE, Catalog
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, ForeignKey
-from rowmill.stores.sql.names import TableName
-from rowmill.stores.sql.results import restored
-from rowmill.stores.sql.sample import RowSample
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.database import Database, ForeignKey
+from rowmill.stores.sql.connection.results import restored
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.catalog import CONSTRAINTS, ENTITY, LOAD, MADE, SAMPLE, Catalog
+from rowmill.stores.sql.existing.sample import RowSample
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName
 from rowmill.stores.storage import reconcile
 
 _UNSET: dict[str, Any] = {"required": False, "max_length": None, "allowed": (), "pattern": None}
@@ -79,7 +79,7 @@ class StoredTable:
 
     @cached_property
     def constraints(self) -> list[str] | None:
-        """If rowmill made its keys real, the fixtures that this gave it."""
+        """If rowmill made its keys real, the keys and indexes that this gave it."""
         return next(iter(self.catalog.read(CONSTRAINTS, json.loads)), None)
 
     @property
@@ -110,9 +110,9 @@ class StoredTable:
         )
         return Entity(fields, self.real_key or self.entity.key)
 
-    def fixtures(self, with_referrers: bool = True) -> list[str]:
+    def user_objects(self, with_referrers: bool = True) -> list[str]:
         """All that it has which rowmill did not make, and which a new table would lack."""
-        found = self.database.fixtures(self.table)
+        found = self.database.user_objects(self.table)
         children = [key.child.name for key in self.referrers if key.child != self.table and with_referrers]
         found += [f"the foreign key from table {name}" for name in children]
         for column in (column for column in self.columns.values() if not column.in_key):
@@ -154,7 +154,7 @@ class StoredTable:
         if MADE in afresh:
             records[MADE] = json.dumps([column.name for column in self.columns.values() if column.not_null])
         if CONSTRAINTS in afresh and constrained:
-            records[CONSTRAINTS] = json.dumps(self.database.fixtures(self.table))
+            records[CONSTRAINTS] = json.dumps(self.database.user_objects(self.table))
         if self.database.names_ledgers:
             sample = RowSample.of(self.database, self.table, self.columns)
             if [sample] != self.catalog.read(SAMPLE, RowSample.parse):

@@ -12,8 +12,8 @@ from rowmill.schema.entity import Entity, Field
 from rowmill.schema.formatting import rows_with
 from rowmill.schema.row_errors import RowErrors, refuse
 from rowmill.schema.types import is_calendar
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.dialect import SqlDialect
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.dialect import SqlDialect
 from rowmill.stores.storage import outside_years, to_physical
 
 _NUMBER = r"^[\s\v]*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[\s\v]*(\x00|$)"

@@ -11,15 +11,15 @@ import pyarrow as pa
 from rowmill.schema import arrays
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import RowmillError
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.names import OWN_PREFIX, TableName
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName
 
 T = TypeVar("T")
 ENTITY, LOAD, MADE = "entity", "load", "made"
 """The kinds of record. The last marks a table that rowmill made, and lists the columns that it made NOT NULL."""
 CONSTRAINTS = "constraints"
-"""For a table that was made with `constraints`: the fixtures that it had then."""
+"""For a table that was made with `constraints`: the keys and indexes that it had then."""
 SAMPLE = "sample"
 """A RowSample from the table's last load."""
 

@@ -7,11 +7,11 @@ from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.stores.ledger import Entry
-from rowmill.stores.sql.catalog import CONSTRAINTS, LOAD, MADE, Catalog
-from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.names import OWN_PREFIX, TableName, quoted, scratch_table
-from rowmill.stores.sql.stored_table import StoredTable
-from rowmill.stores.sql.values import RowEncoder
+from rowmill.stores.sql.existing.catalog import CONSTRAINTS, LOAD, MADE, Catalog
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.load import SqlLoad
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted, scratch_table
+from rowmill.stores.sql.syntax.values import RowEncoder
 from rowmill.stores.store import LOAD_ID, StoreStage
 
 
@@ -36,7 +36,7 @@ class SqlStage(StoreStage):
         # Parents finish first, and must be published first.
         self._load.stages.append(self._load.stages.pop(self._load.stages.index(self)))
         if self._load.undoable:
-            self._load.make_way()
+            self._load.delete_children_first()
             self.verify()
             self.publish()
         self._notices += [f"{self._name}: {notice}" for notice in self._session.notices]
@@ -47,7 +47,7 @@ class SqlStage(StoreStage):
     def is_lost(self) -> bool:  # type: ignore[override]
         return self not in self._load.stages
 
-    def make_way(self, is_free: bool) -> bool:
+    def delete_children_first(self, is_free: bool) -> bool:
         """Let go early of the rows that will go, if that can be done. True if none is left that refers to a parent.
 
         `is_free` says that no row of another table refers to this one any more.
@@ -124,7 +124,7 @@ class NewTableStage(SqlStage):
             self._notices.append(f"{self._session.database.name}: created the schema {self._table.schema!r}.")
 
     @override
-    def make_way(self, is_free: bool) -> bool:
+    def delete_children_first(self, is_free: bool) -> bool:
         self._session.release_parents(self._table)
         self._replaces = self._session.database.locate(self._table) is not None
         return True
@@ -132,11 +132,11 @@ class NewTableStage(SqlStage):
     @override
     def publish(self) -> None:
         if "JSONB" in self._session.text_types and not self.is_constrained:
-            from rowmill.stores.sql.constraints import use_jsonb
+            from rowmill.stores.sql.staging.constraints import use_jsonb
 
             use_jsonb(self._session, self._table, self._filled, self._entity, self._columns)
         if self.is_constrained:
-            from rowmill.stores.sql.constraints import publish_constrained
+            from rowmill.stores.sql.staging.constraints import publish_constrained
 
             publish_constrained(self._session, self._table, self._filled, self._entity, self._columns)
         elif self._replaces:

@@ -6,7 +6,7 @@ import attrs
 import pyarrow as pa
 
 from rowmill.schema.types import MAX_DIGITS
-from rowmill.stores.sql.column import SqlColumn
+from rowmill.stores.sql.syntax.column import SqlColumn
 
 UUID = "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 WIDEST_DECIMAL = 2 * MAX_DIGITS

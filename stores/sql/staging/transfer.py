@@ -9,13 +9,13 @@ from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.casting import plain_layout
 from rowmill.schema.errors import WriteError, listing, quote
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.foreign_keys import first_referred
-from rowmill.stores.sql.names import OWN_PREFIX, name_list, quoted
-from rowmill.stores.sql.results import spelling_intervals
-from rowmill.stores.sql.scratch import ScratchTable
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.stored_table import StoredTable
+from rowmill.stores.sql.connection.results import spelling_intervals
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.foreign_keys import first_referred
+from rowmill.stores.sql.staging.scratch import ScratchTable
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, name_list, quoted
 
 _GROUP = SqlColumn(f"{OWN_PREFIX}_group", "BIGINT", pa.int64())
 

@@ -10,11 +10,11 @@ from rowmill.schema.entity import Entity, Field, referred
 from rowmill.schema.errors import listing
 from rowmill.schema.names import match_names
 from rowmill.schema.schema import links_of, references_in
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.declared import UUID
-from rowmill.stores.sql.names import TableName, name_list, quoted
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.stored_table import StoredTable
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.declared import UUID
+from rowmill.stores.sql.syntax.names import TableName, name_list, quoted
 
 
 class Target(NamedTuple):
@@ -106,14 +106,14 @@ def is_rebuildable(stored: StoredTable, is_replaced: Callable[[str], bool], recr
     """Whether a replace may drop a table: it has only constraints that rowmill made, and its children go with it."""
     children = {key.child for key in stored.referrers if key.child != stored.table and key.child not in seen}
     made = stored.constraints
-    return (recreate or (made is not None and set(stored.fixtures(with_referrers=False)) <= set(made))) and all(
+    return (recreate or (made is not None and set(stored.user_objects(with_referrers=False)) <= set(made))) and all(
         is_replaced(child.name)
         and is_rebuildable(StoredTable(stored.database, child), is_replaced, recreate, (*seen, stored.table))
         for child in children
     )
 
 
-def make_way(session: Session, stages: Iterable[Any]) -> None:
+def delete_children_first(session: Session, stages: Iterable[Any]) -> None:
     """Children give up their old rows first, so that those do not hold on to the rows that their parents lose."""
     waiting = {stage.table: stage for stage in stages if session.database.locate(stage.table)}
     loading, cleared = set(waiting), set[TableName]()
@@ -125,7 +125,7 @@ def make_way(session: Session, stages: Iterable[Any]) -> None:
             if child in waiting:
                 visit(child)
         has_parent = any(key.parent in loading - {table} for key in stored.references)
-        if has_parent and stage.make_way(is_free=children <= cleared):
+        if has_parent and stage.delete_children_first(is_free=children <= cleared):
             cleared.add(table)
 
     while waiting:

@@ -11,11 +11,11 @@ from rowmill.schema import compute as pc
 from rowmill.schema.casting import cast_column
 from rowmill.schema.errors import WriteError, quote
 from rowmill.schema.formatting import to_text
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.names import quoted, scratch_table
-from rowmill.stores.sql.session import Session
-from rowmill.stores.sql.stored_table import StoredTable
-from rowmill.stores.sql.values import RowEncoder
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import quoted, scratch_table
+from rowmill.stores.sql.syntax.values import RowEncoder
 
 
 class ScratchTable:

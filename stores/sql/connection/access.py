@@ -8,7 +8,7 @@ import attrs
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options.declaring import about, as_path, at_least
 from rowmill.schema.passwords import masked
-from rowmill.stores.sql.names import TableName
+from rowmill.stores.sql.syntax.names import TableName
 
 IN_MEMORY = ":memory:"
 

@@ -9,17 +9,17 @@ from typing_extensions import override
 from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import quote
-from rowmill.stores.sql.catalog import LOAD
-from rowmill.stores.sql.database import ForeignKey
-from rowmill.stores.sql.evolve import Evolution
-from rowmill.stores.sql.foreign_keys import adding_no_orphans, refuse_referred
-from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.names import quoted
-from rowmill.stores.sql.scratch import KeyTable
-from rowmill.stores.sql.stage import SqlStage
-from rowmill.stores.sql.stored_table import StoredTable
-from rowmill.stores.sql.transfer import Transfer
-from rowmill.stores.sql.values import RowEncoder
+from rowmill.stores.sql.connection.database import ForeignKey
+from rowmill.stores.sql.existing.catalog import LOAD
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.evolve import Evolution
+from rowmill.stores.sql.staging.foreign_keys import adding_no_orphans, refuse_referred
+from rowmill.stores.sql.staging.load import SqlLoad
+from rowmill.stores.sql.staging.scratch import KeyTable
+from rowmill.stores.sql.staging.stage import SqlStage
+from rowmill.stores.sql.staging.transfer import Transfer
+from rowmill.stores.sql.syntax.names import quoted
+from rowmill.stores.sql.syntax.values import RowEncoder
 from rowmill.stores.storage import merged
 from rowmill.stores.store import LOAD_ID
 
@@ -136,7 +136,7 @@ class StoredTableStage(SqlStage):
             self._transfer.refuse_rekeying(key)
 
     @override
-    def make_way(self, is_free: bool) -> bool:
+    def delete_children_first(self, is_free: bool) -> bool:
         session, stored = self._session, self._stored
         if not (session.sees_own_deletes and self._load.undoable) or self._evolution.retyped:
             return False

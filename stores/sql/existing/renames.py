@@ -6,10 +6,10 @@ A rename cannot be told from a copy of the rows. So no ledger is moved here: the
 from functools import cached_property
 
 from rowmill.schema.errors import WriteError
-from rowmill.stores.sql.catalog import ENTITY, SAMPLE, Catalog
-from rowmill.stores.sql.database import Database
-from rowmill.stores.sql.names import TableName, scratch_table
-from rowmill.stores.sql.sample import RowSample
+from rowmill.stores.sql.connection.database import Database
+from rowmill.stores.sql.existing.catalog import ENTITY, SAMPLE, Catalog
+from rowmill.stores.sql.existing.sample import RowSample
+from rowmill.stores.sql.syntax.names import TableName, scratch_table
 
 
 class Renames:

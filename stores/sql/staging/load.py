@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from rowmill.schema.errors import WriteError
-from rowmill.stores.sql.names import TableName
-from rowmill.stores.sql.session import Session
+from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.syntax.names import TableName
 from rowmill.writers.writer import Stage
 
 
@@ -50,13 +50,13 @@ class SqlLoad:
             self.session.mark("stage")
         self.stages.append(stage)
 
-    def make_way(self) -> None:
+    def delete_children_first(self) -> None:
         """Before the first of several tables is changed."""
         if len(self.stages) > 1 and not self._has_way:
-            from rowmill.stores.sql.constraints import make_way
+            from rowmill.stores.sql.staging.constraints import delete_children_first
 
             self._has_way = True
-            make_way(self.session, self.stages)
+            delete_children_first(self.session, self.stages)
 
     def abort(self) -> None:
         stages, self.stages, self._has_way = self.stages, [], False
@@ -74,7 +74,7 @@ class SqlLoad:
             for stage in self.stages:
                 stage.verify()
             self.session.spoiled = True
-            self.make_way()
+            self.delete_children_first()
             for stage in self.stages:
                 stage.publish()
             self.session.spoiled = False

@@ -13,21 +13,21 @@ from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, RowmillError, WriteError, listing
 from rowmill.schema.options.declaring import about
 from rowmill.stores.ledger import is_child
-from rowmill.stores.sql.access import DatabaseAccess
-from rowmill.stores.sql.catalog import Catalog
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import ForeignKey
-from rowmill.stores.sql.evolve import Evolution
-from rowmill.stores.sql.foreign_keys import find_orphans
-from rowmill.stores.sql.load import SqlLoad
-from rowmill.stores.sql.lookup import look_up
-from rowmill.stores.sql.names import OWN_PREFIX, TableName
-from rowmill.stores.sql.renames import Renames
-from rowmill.stores.sql.stage import NewTableStage
-from rowmill.stores.sql.stored_stage import StoredTableStage, StoredTarget
-from rowmill.stores.sql.stored_table import StoredTable
-from rowmill.stores.sql.transfer import lacks_required
-from rowmill.stores.sql.values import RowEncoder
+from rowmill.stores.sql.connection.access import DatabaseAccess
+from rowmill.stores.sql.connection.database import ForeignKey
+from rowmill.stores.sql.existing.catalog import Catalog
+from rowmill.stores.sql.existing.renames import Renames
+from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.evolve import Evolution
+from rowmill.stores.sql.staging.foreign_keys import find_orphans
+from rowmill.stores.sql.staging.load import SqlLoad
+from rowmill.stores.sql.staging.lookup import look_up
+from rowmill.stores.sql.staging.stage import NewTableStage
+from rowmill.stores.sql.staging.stored_stage import StoredTableStage, StoredTarget
+from rowmill.stores.sql.staging.transfer import lacks_required
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName
+from rowmill.stores.sql.syntax.values import RowEncoder
 from rowmill.stores.store import LOAD_ID, Reference, Store, StoreStage, StoreWriter
 from rowmill.writers.writer import Job
 
@@ -126,7 +126,7 @@ class SqlStore(Store):
         stored = StoredTable(self._database, self._table)
         if not writer.adds:
             self._survey_replaced(stored)
-            self.kept_for = self._fixtures_to_keep(stored)
+            self.kept_for = self._user_objects_to_keep(stored)
             if not self.kept_for:
                 return
             if not dry_run:
@@ -153,22 +153,22 @@ class SqlStore(Store):
                 self.was_tracked = any(entry.tracked for entry in stored.ledger)
             self.old_key = () if self._writer.recreate else stored.entity.key
 
-    def _fixtures_to_keep(self, stored: StoredTable) -> list[str]:
-        fixtures = stored.fixtures()
+    def _user_objects_to_keep(self, stored: StoredTable) -> list[str]:
+        user_objects = stored.user_objects()
         writer, children = self._writer, [key.child.name for key in stored.referrers if key.child != key.parent]
-        if not (fixtures and (writer.recreate or writer.constraints)):
-            return fixtures
-        from rowmill.stores.sql.constraints import is_rebuildable
+        if not (user_objects and (writer.recreate or writer.constraints)):
+            return user_objects
+        from rowmill.stores.sql.staging.constraints import is_rebuildable
 
         may_go = is_rebuildable(stored, self._is_replaced, writer.recreate)
         if not writer.recreate:
-            return [] if may_go else fixtures
+            return [] if may_go else user_objects
         if not may_go:
             raise WriteError(
                 f"{self.name} cannot be built afresh while table {listing(children)} refers to it. "
                 "Drop that foreign key, or leave out `recreate`."
             )
-        self._job.notices.append(f"{self.name} is built afresh, without {listing(fixtures, 20)}.")
+        self._job.notices.append(f"{self.name} is built afresh, without {listing(user_objects, 20)}.")
         return []
 
     def _is_replaced(self, name: str) -> bool:

@@ -10,8 +10,8 @@ from rowmill.schema.casting import plain_layout
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.types import is_calendar
-from rowmill.stores.sql.column import SqlColumn
-from rowmill.stores.sql.database import Database, FetchedColumns
+from rowmill.stores.sql.connection.database import Database, FetchedColumns
+from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.storage import outside_years, restore
 
 

@@ -1,0 +1,1 @@
+"""An open database, and one transaction on it."""

@@ -1,0 +1,1 @@
+"""Names, columns and types, as far as they are known without a connection."""
