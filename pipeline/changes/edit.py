@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.checks.check import Surroundings
 from rowmill.pipeline.execution.encoder import SpooledRows
 from rowmill.schema import arrays
-from rowmill.schema.arrays import Numbers
+from rowmill.schema.arrays import Mask
 from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.external_sort import Spill, Ticket
@@ -87,9 +88,9 @@ class Edit:
         """Those to write. May be called again."""
         raise NotImplementedError
 
-    def applied(self) -> Iterator[Numbers]:
-        """The places of the rows that take effect, if only until a later file's row does."""
-        return (rows.places for rows in self.rows())
+    def applied(self) -> Mask:
+        """Which rows take effect, if only until a later file's row does. They are in the order in which they came."""
+        return np.ones(self.size, np.bool_)
 
     def lacking_of(self, input: int) -> frozenset[str]:
         """The table's columns that an input does not have."""

@@ -194,8 +194,8 @@ class Merge(Edit):
         return np.delete(found, np.flatnonzero(beaten))
 
     @override
-    def applied(self) -> Iterator[Numbers]:
-        return (to_numpy(self.spill.get(batch.places)[0])[self._applies[batch.span]] for batch in self.batches)
+    def applied(self) -> Mask:
+        return self._applies
 
     @override
     def rows(self) -> Iterator[SpooledRows]:

@@ -14,7 +14,7 @@ from rowmill.pipeline.rejects.rows import Values
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.keys import row_keys
-from rowmill.stores.ledger import OUTDATED, Entry, Selection
+from rowmill.stores.ledger import OUTDATED, Entry, Ledger, Selection
 
 
 class Waiting(NamedTuple):
@@ -54,12 +54,11 @@ def outdating(
     ledger, found = fates.ledger, Outdating()
     earlier = {entry.number: entry for entry in fates.with_rejects()}
     displacing = edit.displacing() if edit and (earlier or any(rejected.values())) else None
-    is_sliced, marks = bool(displacing and displacing.are_slices), defaultdict(list)
+    marks: defaultdict[int, list[str]] = defaultdict(list)
     for input, selection in selections.items():
         origin = ledger.origin(selection.held.number) if selection.held else selection.origin
         own = [entry for entry in ledger.family(origin) if entry.number in earlier] if origin else []
-        is_same = selection.known_lines or (selection.held and ledger.is_latest(selection.held))
-        if edit and displacing and is_sliced and is_same and all(entry.reject_values for entry in own):
+        if edit and displacing and displacing.are_slices and _keeps_its_lines(selection, own, ledger):
             found.spared |= {origin} if own else set()
             if input in ages:
                 reading = _ReadAgain(fates, edit, displacing, own, selection.known_lines or 2**63)
@@ -67,24 +66,9 @@ def outdating(
                 for each in reading.mended(rejected.get(input, {})):
                     marks[each.age].append(each.mark)
         elif input in ages:
-            again = [entry for entry in own if not selection.repeats or entry.digest == selection.repeats.digest]
-            after = 0 if selection.repeats else selection.after_line
-            # A file that merely grew keeps its rejects, unless its last record is read again.
-            again = [entry for entry in again if not after or entry.unfinished]
-            found.records += [entry.about(OUTDATED, *load, after_line=after) for entry in again]
+            found.records += _read_anew(selection, own, load)
     if edit and displacing:
-        waiting = [
-            Waiting(entry.number, *row, frozenset(entry.lacking or ()))
-            for entry in earlier.values()
-            if ledger.origin(entry.number) not in found.spared and not _is_read_again(entry, found.records)
-            for row in fates.waiting(entry).items()
-        ]
-        new = (
-            Waiting(ages[input], *row, edit.lacking_of(input))
-            for input, rows in rejected.items()
-            for row in rows.items()
-        )
-        waiting += [each for each in new if each.age >= ledger.next_number]
+        waiting = [*_still_waiting(fates, found), *_newly_rejected(edit, ages, rejected, ledger.next_number)]
         for each, by in _displaced(waiting, edit, displacing, ages, ledger.next_number):
             found.counts[by] += 1
             if each.age in earlier:
@@ -93,6 +77,35 @@ def outdating(
                 found.dropped.add((each.age, each.mark))
     found.records += [earlier[number].about(OUTDATED, *load, marks=" ".join(own)) for number, own in marks.items()]
     return found
+
+
+def _keeps_its_lines(selection: Selection, own: Sequence[Entry], ledger: Ledger) -> bool:
+    """Whether a file still has the lines that it was loaded with, and the ledger lists their rejects."""
+    is_same = selection.known_lines or (selection.held and ledger.is_latest(selection.held))
+    return bool(is_same) and all(entry.reject_values for entry in own)
+
+
+def _read_anew(selection: Selection, own: Sequence[Entry], load: tuple[str, str]) -> list[Entry]:
+    """Records that the lines which are read again have lost their old rejects."""
+    again = [entry for entry in own if not selection.repeats or entry.digest == selection.repeats.digest]
+    after = 0 if selection.repeats else selection.after_line
+    # A file that merely grew keeps its rejects, unless its last record is read again.
+    return [entry.about(OUTDATED, *load, after_line=after) for entry in again if not after or entry.unfinished]
+
+
+def _still_waiting(fates: Fates, found: Outdating) -> Iterator[Waiting]:
+    for entry in fates.with_rejects():
+        if fates.ledger.origin(entry.number) not in found.spared and not _is_read_again(entry, found.records):
+            lacking = frozenset(entry.lacking or ())
+            yield from (Waiting(entry.number, *row, lacking) for row in fates.waiting(entry).items())
+
+
+def _newly_rejected(
+    edit: Edit, ages: Mapping[int, int], rejected: Mapping[int, Mapping[str, Values]], first_new: int
+) -> Iterator[Waiting]:
+    for input, rows in rejected.items():
+        if rows and ages[input] >= first_new:
+            yield from (Waiting(ages[input], *row, edit.lacking_of(input)) for row in rows.items())
 
 
 def _is_read_again(entry: Entry, records: Sequence[Entry]) -> bool:

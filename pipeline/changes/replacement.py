@@ -18,7 +18,7 @@ from rowmill.pipeline.checks.check import Surroundings
 from rowmill.pipeline.execution.encoder import SpooledRows
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
-from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
+from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, suggest
 from rowmill.schema.keys import complete_rows, row_keys
@@ -126,7 +126,17 @@ class Replacement(Edit):
         return np.flatnonzero(counts)
 
     def _wanted(self, input: int, rows: SpooledRows) -> SpooledRows:
-        return rows.some(self._positions(rows.table, self._matches[-1]) >= 0) if input in self._again else rows
+        return rows.some(self._in_slices(rows)) if input in self._again else rows
+
+    def _in_slices(self, rows: SpooledRows) -> Mask:
+        return self._positions(rows.table, self._matches[-1]) >= 0
+
+    @override
+    def applied(self) -> Mask:
+        applies = super().applied()
+        for batch in (each for each in self.batches if each.input in self._again):
+            applies[batch.span] = self._in_slices(self.spooled(batch))
+        return applies
 
     @override
     def rows(self) -> Iterator[SpooledRows]:

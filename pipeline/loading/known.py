@@ -69,12 +69,20 @@ class OtherEntity(NamedTuple):
     entity: Entity
 
 
-class WrongGuess(NamedTuple):
-    """Rows were staged under types that the later ones did not bear out."""
+class UnconfirmedGuess(NamedTuple):
+    """Rows were staged under types that the later ones did not bear out, or one failed before the types were final."""
 
 
 Finding = (
-    BadFile | EmptyFile | RowsAtFault | NewLayout | ListColumns | EarlierColumns | ReadAgain | OtherEntity | WrongGuess
+    BadFile
+    | EmptyFile
+    | RowsAtFault
+    | NewLayout
+    | ListColumns
+    | EarlierColumns
+    | ReadAgain
+    | OtherEntity
+    | UnconfirmedGuess
 )
 """Each undoes some of the work so far. `review` says what it means for the next attempt."""
 

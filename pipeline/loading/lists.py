@@ -12,14 +12,13 @@ import pyarrow as pa
 
 from rowmill.pipeline.changes.edit import Edit
 from rowmill.pipeline.execution.task import Task
-from rowmill.pipeline.execution.transform import ROW_BITS
 from rowmill.pipeline.loading.neighbours import named_after
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.pipeline.tables.splitting import is_database
 from rowmill.readers.partitions import Loaded, Partition
 from rowmill.schema import compute as pc
-from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
+from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy
 from rowmill.schema.entity import Entity, Field, referred
 from rowmill.schema.errors import OptionError
 from rowmill.schema.external_sort import Spill, Ticket
@@ -119,6 +118,8 @@ class SpooledPartition(NamedTuple):
     input: int
     partition: Partition | None
     """To find the rows' lines in, if it can be read again."""
+    span: slice
+    """Its rows among all. Their places will not do, since a step may make several rows of one."""
     keys: Ticket
     """With the rows' places last."""
     lists: Mapping[str, Ticket]
@@ -158,17 +159,22 @@ class ListSpool:
         self.summarize = partial(_summarize, match_names(stored.key, entity.names), list(self.columns), texts)
         self._partitions: list[SpooledPartition] = []
         self._seen = dict.fromkeys(texts, (True, False))
-        self._applied: dict[int, Numbers] | None = None
+        self._size = 0
+        self._applied: Mask | None = None
         self._removed: list[Ticket] = []
 
     def add(self, task: Task, summary: Summary) -> None:
         keys, lists, seen = summary
         for name, (all_lists, any_object) in seen.items():
             self._seen[name] = self._seen[name][0] and all_lists, self._seen[name][1] or any_object
+        span = slice(self._size, self._size + keys.num_rows)
+        self._size = span.stop
         if keys.num_rows and self.columns:
             tickets = {name: self._spill.put(lists.select([name])) for name in self.columns}
             partition = None if isinstance(task.partition, Loaded) else task.partition
-            self._partitions.append(SpooledPartition(task.input.number, partition, self._spill.put(keys), tickets))
+            self._partitions.append(
+                SpooledPartition(task.input.number, partition, span, self._spill.put(keys), tickets)
+            )
 
     def found_in_json(self) -> frozenset[str]:
         """The columns of text that have turned out to hold lists of objects."""
@@ -176,7 +182,7 @@ class ListSpool:
 
     def follow(self, edit: Edit) -> None:
         """Learn which of the rows take effect, and which stored ones go."""
-        self._applied, key = _by_partition(edit.applied()), [field.name for field in self.key]
+        self._applied, key = edit.applied(), [field.name for field in self.key]
         for removal in edit.removals() if key else ():
             by = removal.column_names
             for stored in [removal] if by == key else edit.store.lookup(list(dict.fromkeys([*key, *by])), [removal]):
@@ -200,46 +206,35 @@ class ListSpool:
         if not self._merges or len(inputs) < 2:
             return rows
         with closing(KeySet(len(self.key), self._memory)) as keys:
-            for _, table, _ in rows.of(inputs):
-                keys.add(comparable(table.columns[:-1], self.key)[0], table.columns[-1])
-            return attrs.evolve(rows, places=_by_partition(_last_places(keys)))
+            for each, table, mask in rows.of(inputs):
+                numbers = np.arange(each.span.start, each.span.stop)
+                numbers = numbers if mask is None else numbers[mask]
+                keys.add(comparable(table.columns[:-1], self.key)[0], from_numpy(numbers))
+            is_last = np.zeros(self._size, np.bool_)
+            for numbers in _last_of_each(keys):
+                is_last[numbers] = True
+            return attrs.evolve(rows, wanted=is_last)
 
     def close(self) -> None:
         self._spill.close()
 
 
-def _last_places(keys: KeySet) -> Iterator[Numbers]:
+def _last_of_each(keys: KeySet) -> Iterator[Numbers]:
     for table, index in keys.shares():
         last = np.full(table.num_rows, -1)
         np.maximum.at(last, index.find(keys.keys_of(table)), to_numpy(table.columns[-1]))
         yield last[last >= 0]
 
 
-def _by_partition(batches: Iterator[Numbers]) -> dict[int, Numbers]:
-    """Places as a mask of rows for each partition, which takes a byte for each row."""
-    masks: dict[int, Numbers] = {}
-    for places in map(np.sort, batches):
-        for run in np.split(places, np.flatnonzero(np.diff(places >> ROW_BITS)) + 1) if len(places) else ():
-            ordinal, rows = int(run[0]) >> ROW_BITS, run % (1 << ROW_BITS)
-            mask = masks.get(ordinal, np.zeros(0, np.bool_))
-            masks[ordinal] = mask = np.pad(mask, (0, max(int(rows[-1]) + 2 - len(mask), 0)))
-            mask[rows] = True
-    return masks
-
-
 @attrs.frozen(eq=False)
 class SurvivingRows:
     spool: ListSpool
     partitions: Sequence[SpooledPartition]
-    places: Mapping[int, Numbers] | None
+    wanted: Mask | None
     """None for all."""
 
-    def of(self, inputs: Collection[int]) -> Iterator[tuple[SpooledPartition, pa.Table, Numbers | None]]:
+    def of(self, inputs: Collection[int]) -> Iterator[tuple[SpooledPartition, pa.Table, Mask | None]]:
         """Each partition with the keys and places of its rows, and their mask unless they are all of them."""
         for each in (each for each in self.partitions if each.input in inputs):
-            keys, mask = self.spool.get(each.keys), None
-            if self.places is not None:
-                places = to_numpy(keys.columns[-1])
-                wanted = self.places.get(int(places[0]) >> ROW_BITS, np.zeros(1, np.bool_))
-                mask = wanted.take(places % (1 << ROW_BITS), mode="clip")
+            keys, mask = self.spool.get(each.keys), None if self.wanted is None else self.wanted[each.span]
             yield (each, keys, None) if mask is None or mask.all() else (each, take(keys, mask), mask)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from rowmill.pipeline.loading.commit import commit
 from rowmill.pipeline.loading.finding import refuse_unfit_options
-from rowmill.pipeline.loading.known import BadFile, EmptyFile, Finding, Known, ListColumns, WrongGuess
+from rowmill.pipeline.loading.known import BadFile, EmptyFile, Finding, Known, ListColumns, UnconfirmedGuess
 from rowmill.pipeline.loading.lone_items import lone_items, with_xml_lists
 from rowmill.pipeline.loading.opening import Run, open_run
 from rowmill.pipeline.loading.passes import convert, examine
@@ -71,7 +71,7 @@ def _attempt(
     known, staged, failed = dict(before), list[Staged](), set[Table]()
     references = References(run.relations, run.settings.holding_memory, stack)
     for root in run.relations.ordered:
-        waiting: list[Child | None] = [None]
+        waiting: list[Child | None] = [None]  # None is the root. Its children follow once it is staged.
         while waiting and root not in failed:
             child = waiting.pop()
             table = run.table_of(child) if child else root
@@ -117,15 +117,17 @@ def _attempt_table(attempt: TableAttempt, has_parents: bool) -> tuple[Known, Sta
     plan = settle_types(attempt, survey)
     if not isinstance(plan, TypePlan):
         return known, plan
-    if spec.types_only or not has_parents:
-        return known, Staged(attempt, known, plan) if has_parents else []
+    if not has_parents:
+        return known, []  # The findings of the table that it refers to call for another attempt.
+    if spec.types_only:
+        return known, Staged(attempt, known, plan)
 
     if guess is None:
         known, staging, findings = convert(attempt, known, plan)
     elif confirmed := guess.confirmed_by(plan):
         staging = confirmed
     else:
-        return known, [WrongGuess()]
+        return known, [UnconfirmedGuess()]
 
     findings = findings or changed_files(selected) or staging.resolve() or files_without_rows(staging)
     return known, findings or Staged(attempt, known, plan, staging)
@@ -140,13 +142,15 @@ def _children_of(parent: Staged) -> list[Child]:
 
 
 def _reviewed(known: Mapping[Table, Known], table: Table, findings: Sequence[Finding]) -> dict[Table, Known]:
-    """What a child finds out about a file is its root's to know, and changes every row that came from that root."""
+    """A finding changes a table's rows, and so voids all that is known of the children that come from them."""
     root = table.root
     of_files = [f for f in findings if isinstance(f, BadFile | EmptyFile) or (isinstance(f, ListColumns) and f.xml)]
-    if table is root or not of_files:
-        return {**known, table: review(known[table], findings, table.tolerance)}
-    others = {each: attrs.evolve(own, bad_rows=()) for each, own in known.items() if each.root is not root}
-    return others | {root: review(known[root], of_files, root.tolerance)}
+    if not of_files:
+        kept = {each: own for each, own in known.items() if not each.descends_from(table)}
+        return kept | {table: review(known[table], findings, table.tolerance)}
+    # A file is its root's, whichever child found out about it. Without it, other tables may have other orphans.
+    roots = {each: attrs.evolve(own, bad_rows=()) for each, own in known.items() if not each.parent}
+    return roots | {root: review(known[root], findings if table is root else of_files, root.tolerance)}
 
 
 def _check_together(staged: Sequence[Staged], references: References) -> None:

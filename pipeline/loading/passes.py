@@ -65,7 +65,9 @@ def examine(attempt: TableAttempt, may_stage: bool) -> Examination:
     may_stage = may_stage and len(inputs) == len(attempt.inputs)
     tasks = reading.tasks()
     head, following = _examine_head(attempt, reading, tasks, keeps=may_stage and attempt.engine.shares_memory)
-    cached, guess = tuple(head) if following is None and len(inputs) == len(attempt.inputs) else None, None
+    # A head that is the whole input is kept, and needs no guess.
+    cached = tuple(head) if following is None and len(inputs) == len(attempt.inputs) else None
+    guess = None
     if following is not None and not reading.has_failed:
         guess = _guess(attempt, reading) if may_stage else None
         _examine_rest(reading, guess, head, chain([following], tasks))

@@ -19,6 +19,7 @@ from rowmill.pipeline.loading.known import (
     NewLayout,
     OtherEntity,
     ReadAgain,
+    UnconfirmedGuess,
 )
 from rowmill.pipeline.settings import Settings
 from rowmill.schema.errors import RowmillError
@@ -69,6 +70,8 @@ def review(known: Known, findings: Iterable[Finding], tolerance: Tolerance) -> K
                 known = attrs.evolve(known, read_again=again, cached=None, bad_rows=())
             case OtherEntity(entity):
                 known = _unread(known, entity=entity)
+            case UnconfirmedGuess():
+                pass  # The evidence is now whole, and an input that has been examined gets no second guess.
     if len(left_out) > len(known.left_out):
         # A file that is left out has no say: not in which rows repeat a key, and not in which slices are replaced.
         known = attrs.evolve(known, left_out=left_out, bad_rows=(), read_again={})

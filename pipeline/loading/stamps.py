@@ -1,6 +1,6 @@
 """What each reject records, so that a replay reads it and holds it to the rules as its load did, and which lines go."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -30,25 +30,9 @@ def rejects_change(staged: Staged, recorded: Mapping[Share, Recorded]) -> Reject
     afresh = {
         table for table, share in tables.items() if share.output.stored is None or not share.output.rule.keeps_rows
     }
-    held_to = _held_to(staged.attempt.contract, staged.table.spec.checks, staged.attempt.outputs)
-    stamps: dict[int, dict[str, Any]] = {}
-    for input in selected.inputs:
-        entries = (
-            taken.entry for share in selected.taking if (taken := share.takes.get(input.number)) and share.output.store
-        )
-        entry = next(filter(None, entries), None)
-        own = sorted(table for table, share in tables.items() if input.number in share.takes)
-        if not tables:
-            # Rows that are only read have no table. Reading their source again takes their place.
-            own = [hashed(input.file.identity if input.file else input.name, input.part)]
-            afresh.update(own)
-        stamps[input.number] = {
-            "load": load,
-            "tables": own,
-            "content": content_of(entry(), input.number) if entry else "",
-        }
-        stamps[input.number] |= _reading(input, staged.plan) | ({"held_to": held_to} if held_to else {})
-        stamps[input.number] |= {"group": input.group} if staged.table.steps_of(input) else {}
+    stamps = dict(_stamps(staged, staged.plan, tables))
+    if not tables:
+        afresh = {table for stamp in stamps.values() for table in stamp["tables"]}
     dropped: dict[tuple[int, str], list[str]] = {}
     for table, share in tables.items():
         for reject in recorded[share].dropped if share in recorded else ():
@@ -75,6 +59,26 @@ def rejects_change(staged: Staged, recorded: Mapping[Share, Recorded]) -> Reject
         return without_tables(reject, [*afresh, *done])
 
     return RejectsChange(load, staged.staging.rejects.lines(stamps, dropped), revised)
+
+
+def _stamps(staged: Staged, plan: TypePlan, tables: Mapping[str, Share]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """For each input, the `replay` key of its rejects."""
+    held_to = _held_to(staged.attempt.contract, staged.table.spec.checks, staged.attempt.outputs)
+    stores = [share for share in staged.selected.taking if share.output.store]
+    for input in staged.selected.inputs:
+        entries = (share.takes[input.number].entry for share in stores if input.number in share.takes)
+        entry = next(filter(None, entries), None)
+        own = sorted(table for table, share in tables.items() if input.number in share.takes)
+        stamp = {
+            "load": staged.table.load.load,
+            # Rows that are only read have no table. Reading their source again takes their place.
+            "tables": own if tables else [hashed(input.file.identity if input.file else input.name, input.part)],
+            "content": content_of(entry(), input.number) if entry else "",
+            **_reading(input, plan),
+            **({"held_to": held_to} if held_to else {}),
+            **({"group": input.group} if staged.table.steps_of(input) else {}),
+        }
+        yield input.number, stamp
 
 
 def tidy_rejects(output: Output, records: Sequence[Entry], named: str | None) -> None:

@@ -68,6 +68,9 @@ class Table:
         """The table from whose files its rows come."""
         return self.parent.root if self.parent else self
 
+    def descends_from(self, other: Table) -> bool:
+        return self.parent is not None and (self.parent is other or self.parent.descends_from(other))
+
     def steps_of(self, input: Input) -> tuple[Step, ...]:
         return (*self.own_steps[input.group], *self.spec.steps)
 
