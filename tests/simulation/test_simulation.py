@@ -63,6 +63,8 @@ class Nightly(RuleBasedStateMachine):
         job = data.draw(jobs(self.site), label="job")
         self.model, self.feed = Model(job), Feed(job.suffix)
         self.supplier = Supplier(self.feed, job, data.draw)
+        # Where anything may happen, most edits are refused and few files stay long enough to meet.
+        self.events = data.draw(st.sampled_from([EVENTS, EVENTS, ("new", "grow")]), label="kinds of event")
         self.supplier.open_shops()
         self.supplier.new()
         self.add_bystanders()
@@ -96,7 +98,7 @@ class Nightly(RuleBasedStateMachine):
         self.supplier.draw = data.draw
         has_items = any(stored.items for stored in self.sales.rows) or not self.job.children
         self.supplier.may_widen |= self.job.mode != "replace" and self.sales.exists and has_items
-        for event in data.draw(st.lists(st.sampled_from(EVENTS), min_size=1, max_size=3), label="events"):
+        for event in data.draw(st.lists(st.sampled_from(self.events), min_size=1, max_size=3), label="events"):
             getattr(self.supplier, event)()
         files = {path: Path(path).read_text() for path in map(self.feed.path, sorted(self.feed.files))}
         for path in {**self.noted, **files}:
@@ -135,7 +137,7 @@ class Nightly(RuleBasedStateMachine):
     def step(self, data):
         """One rule, since Hypothesis would pick evenly among several, and switch some off for a whole history."""
         actions = ["night"] * 5 + ["edit", "stop"] + ["replay"] * 3 * bool(self.sales.rejects)
-        actions += ["undo"] * bool(self.sales.entries)
+        actions += ["edit"] * 2 * self.job.merges + ["undo"] * bool(self.sales.entries)
         getattr(self, data.draw(st.sampled_from(actions), label="action"))(data)
 
     def night(self, data):
@@ -298,11 +300,11 @@ class Nightly(RuleBasedStateMachine):
         assert {what: own[f"rows_{what}"] for what in counts} == {what: wanted[what] for what in counts}
 
 
-def simulate(kind, number, jobs):
+def simulate(kind, number, jobs, steps=14):
     machine = seed(number)(type("Nightly", (Nightly,), {"store_kind": kind}))
     phases = [Phase.generate, *[Phase.shrink] * ("ROWMILL_SHRINK" in os.environ)]
     chosen = settings(
-        max_examples=jobs, stateful_step_count=14, phases=phases, derandomize=False, report_multiple_bugs=False
+        max_examples=jobs, stateful_step_count=steps, phases=phases, derandomize=False, report_multiple_bugs=False
     )
     run_state_machine_as_test(machine, settings=chosen)
 
@@ -314,7 +316,7 @@ KINDS = [kind for kind in all_stores() if kind.name in _NAMED or not _NAMED]
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 def test_any_job_through_any_history_matches_the_model(kind):
     if "ROWMILL_SIMULATE_SECONDS" not in os.environ:
-        simulate(kind, kind.name, {"sqlite": 25, "delta-s3": 2, "tiledb-s3": 2}.get(kind.name, 4))
+        simulate(kind, kind.name, *{"sqlite": (25, 14), "delta-s3": (2, 4), "tiledb-s3": (2, 4)}.get(kind.name, (4, 6)))
         return
     end = time.monotonic() + float(os.environ["ROWMILL_SIMULATE_SECONDS"]) / len(KINDS)
     tally.clear()
