@@ -38,10 +38,10 @@ def commit(tables: Sequence[Staged], settings: Settings, block: ExitStack | None
         )
 
     def tidy(failure: object = None, *_: object) -> None:
-        for share, own in recorded.items() if not failure else ():
+        for share in (each for each in recorded if not failure and each.output.has_had_rejects):
             from rowmill.pipeline.loading.stamps import tidy_rejects
 
-            tidy_rejects(share.output, own.records, None if share.takes else settings.rejects)
+            tidy_rejects(share.output, recorded[share].records, None if share.takes else settings.rejects)
 
     tidy() if block is None else block.push(tidy)
 

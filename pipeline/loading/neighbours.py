@@ -1,6 +1,5 @@
 """The stored tables beside one that is being loaded: those of its database's schema, or of its folder."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,11 +8,9 @@ import pyarrow as pa
 
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.tables.splitting import is_database, writer_beside
-from rowmill.readers.files.file import reading
-from rowmill.readers.files.systems import FileAccess, is_remote
+from rowmill.pipeline.tables.stored import names_beside
 from rowmill.schema.entity import Entity
 from rowmill.schema.options.declaring import chosen_options, option_names
-from rowmill.schema.options.structuring import with_keys
 from rowmill.stores.ledger import Entry
 from rowmill.stores.store import Neighbour, Store, StoreWriter
 from rowmill.writers.formats import place_of
@@ -64,21 +61,9 @@ def is_taken(output: Output, name: str) -> bool:
     return output.store.has_neighbour(name) if is_database(output.writer) else neighbour(output, name) is not None
 
 
-def _folders_in(folder: str, writer: Writer) -> list[str]:
-    from pyarrow.fs import FileSelector, FileType
-
-    access = FileAccess(**with_keys(chosen_options(writer), option_names(FileAccess)))
-    with reading(folder or "."):
-        system, path = access.filesystem(folder if is_remote(folder) else os.path.realpath(folder))
-        found = system.get_file_info(FileSelector(path.rstrip("/") or "/", allow_not_found=True))
-    return [each.base_name for each in found if each.type == FileType.Directory]
-
-
 def named_after(output: Output) -> dict[str, Neighbour]:
     """At least the tables whose names start with this one's and an underscore, as those of its children do."""
     if output.store is None or is_database(output.writer):
         return dict(output.store.referring()) if output.store else {}
-    folder, name, suffix = place_of(output.writer)
-    names = [each for each in _folders_in(folder, output.writer) if each.startswith(f"{name}_")]
-    names = [each.removesuffix(suffix.rstrip("/")) for each in names if each.endswith(suffix.rstrip("/"))]
+    names = [each for each in names_beside(output.writer) if each.startswith(f"{place_of(output.writer)[1]}_")]
     return {each: found for each in names if (found := neighbour(output, each))}

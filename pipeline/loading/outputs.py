@@ -46,6 +46,10 @@ class Output:
         return self.destination.name
 
     @property
+    def has_had_rejects(self) -> bool:
+        return any(entry.rejected for entry in (*self.ledger.entries.values(), *self.ledger.undone))
+
+    @property
     def widening(self) -> Widening:
         return Widening(bool(self.store and self.store.ints_grow), self.rule.evolves)
 

@@ -9,7 +9,6 @@ import attrs
 
 from rowmill.pipeline.changes.outdating import Outdating, outdating
 from rowmill.pipeline.inputs.lines import grows
-from rowmill.pipeline.loading.replay import replay_entry
 from rowmill.pipeline.loading.selected import Share, Taken
 from rowmill.pipeline.loading.staged import Staged
 from rowmill.pipeline.planning.conventions import conventions_of, unlike
@@ -90,7 +89,11 @@ def _entry(
         cursor=taken.cursor.position() if taken.cursor else None,
         **rejects,
     )
-    return replay_entry(staged, input, entry, taken.replays, output.ledger) if taken.replays else entry
+    if not taken.replays:
+        return entry
+    from rowmill.pipeline.loading.replay import replay_entry
+
+    return replay_entry(staged, input, entry, taken.replays, output.ledger)
 
 
 def _rejects(staged: Staged, input: Input, entry: Entry, number: int, outdated: Outdating) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def tidy_rejects(output: Output, records: Sequence[Entry], named: str | None) ->
     changed = {record.number for record in records if record.kind not in (LOADED, SEEN)}
     paths = {entry.rejects_file for entry in entries if is_snapshot or entry.number in changed} | {named or ""}
     fates = _fates_after(output, records)
-    for path in sorted(filter(None, paths)) if entries else ():
+    for path in sorted(filter(None, paths)):
         RejectsFile(path).tidy(_without_done(table_of(output, path), fates))
 
 

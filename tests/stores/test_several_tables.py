@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from every_store import SQL_STORES, DuckDB, PostgreSQL, SQLite, store_fixture
+from every_store import SQL_STORES, DuckDB, PostgreSQL, SQLite, all_stores, store_fixture
+from simulation.sites import site_in
 
 import rowmill
 from rowmill import Entity, Field, RowError, RowmillError, Schema
@@ -207,3 +209,17 @@ def test_a_merge_updates_a_row_that_has_both_a_parent_and_children(store, write)
     load(store, "old", entity=rowmill.infer_each("old"), constraints=True)
     rowmill.load(write("boats.csv", "boat,port,tons", "10,1,7", "11,1,8"), store.address, mode="merge")
     assert sorted(store.rows("SELECT * FROM boats")) == [(10, 1, 7), (11, 1, 8)]
+
+
+@pytest.mark.parametrize("kind", all_stores(), ids=lambda kind: kind.name)
+def test_a_replay_finds_each_table_of_any_store(write, kind):
+    write("in/a.csv", "id,n", "1,1", "2,oops"), write("in/b.csv", "id,n", "1,oops", "2,2")
+    with closing(kind()) as opened:
+        site = site_in(opened)
+        place = site.place(None, False)
+        path, options = place.pop("path"), {"key": "id", "types": {"n": "INT"}, "rejects": "r.jsonl"}
+        options |= {"to_format" if name == "format" else name: value for name, value in place.items()}
+        rowmill.load("in", path, each=True, **options)
+        Path("r.jsonl").write_text(Path("r.jsonl").read_text().replace("oops", "7"))
+        rowmill.replay("r.jsonl", path, each=True, **place)
+        assert [sorted(row["n"] for row in site.rows(name)) for name in "ab"] == [[1, 7], [2, 7]]
