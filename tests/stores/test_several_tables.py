@@ -219,6 +219,7 @@ def test_a_replay_finds_each_table_of_any_store(write, kind):
         place = site.place(None, False)
         path, options = place.pop("path"), {"key": "id", "types": {"n": "INT"}, "rejects": "r.jsonl"}
         options |= {"to_format" if name == "format" else name: value for name, value in place.items()}
+        Path("lake").mkdir(exist_ok=True)  # A plugged-in store need not make its folder.
         rowmill.load("in", path, each=True, **options)
         Path("r.jsonl").write_text(Path("r.jsonl").read_text().replace("oops", "7"))
         rowmill.replay("r.jsonl", path, each=True, **place)
