@@ -1,4 +1,4 @@
-"""List the tables that lie in a folder, each in a folder of its own."""
+"""List the tables that lie in a folder."""
 
 import os
 
@@ -11,7 +11,7 @@ from rowmill.writers.writer import Writer
 
 
 def names_beside(writer: Writer) -> list[str]:
-    """Of the folders that are beside a writer's own and end as it does. Some may hold no table."""
+    """Of what lies beside a writer's path and ends as it does. With no ending, only a folder can be a table."""
     from pyarrow.fs import FileSelector, FileType
 
     folder, _, suffix = place_of(writer)
@@ -19,5 +19,5 @@ def names_beside(writer: Writer) -> list[str]:
     with reading(folder or "."):
         system, path = access.filesystem(folder if is_remote(folder) else os.path.realpath(folder))
         found = system.get_file_info(FileSelector(path.rstrip("/") or "/", allow_not_found=True))
-    names = (each.base_name for each in found if each.type == FileType.Directory)
+    names = (each.base_name for each in found if suffix or each.type == FileType.Directory)
     return [name.removesuffix(suffix) for name in names if name.endswith(suffix)]
