@@ -226,9 +226,9 @@ class Pipeline:
             raise OptionError("this takes one table at a time, so it cannot go with `each` or `tables`.")
         if not isinstance(self.entity, Entity | None):
             raise OptionError("the entity file describes several tables. Use `each=True`, or give the entity of one.")
-        for source in self.sources if self.entity is not None else ():
-            assert self.entity is not None
-            refuse_overruled_types(source, self.steps, self.entity)
+        if self.entity is not None:
+            for source in self.sources:
+                refuse_overruled_types(source, self.steps, self.entity)
         return TableSpec(self.sources, self.steps, self.entity, self.checks, self.writers, **how)
 
     def load_tables(self, block: ExitStack | None = None, **how: Any) -> Receipt:

@@ -71,6 +71,10 @@ class RawBatch:
     def row_numbers(self) -> Numbers:
         return np.arange(1, self.table.num_rows + 1) + self.first_row
 
+    def line_numbers(self) -> Numbers:
+        """In a source that has no lines, the rows' own numbers."""
+        return self.lines() if self.lines else self.row_numbers()
+
 
 class Partition(Protocol):
     """A piece of an input that any worker can read, any number of times. It can be pickled."""

@@ -266,6 +266,10 @@ class Ledger:
         """The standing entries that hold rows of the same file as this one."""
         return self._families.get(self.origin(number), [])
 
+    def origin_of(self, selection: Selection) -> int:
+        """The first entry of the selected file, or 0 if it is new."""
+        return self.origin(selection.held.number) if selection.held else selection.origin
+
     def latest(self, number: int) -> Entry | None:
         """The last of those that was read from the file."""
         return next((entry for entry in reversed(self.family(number)) if not entry.is_replay), None)

@@ -50,9 +50,6 @@ class Stage:
     shared_folder: str | None = None
     """Where `encode` writes, if it does, which every worker must be able to see."""
 
-    is_lost = False
-    """Another stage of its transaction was aborted, and took this one's rows along."""
-
     def write(self, encoded: Any) -> None:
         raise NotImplementedError
 

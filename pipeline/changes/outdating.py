@@ -1,7 +1,7 @@
 """A reject leaves its file when its row would have left the table. This finds those that a load does that to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -46,9 +46,9 @@ def outdating(
     fates: Fates,
     edit: Edit | None,
     load: tuple[str, str],
-    selections: Mapping[int, Selection] = {},
-    ages: Mapping[int, int] = {},
-    rejected: Mapping[int, Mapping[str, Values]] = {},
+    selections: Mapping[int, Selection],
+    ages: Mapping[int, int],
+    rejected: Mapping[int, Mapping[str, Values]],
 ) -> Outdating:
     """The last three are by input: what the ledger said of it, the age of its rows, and its own rejects by mark."""
     ledger, found = fates.ledger, Outdating()
@@ -56,7 +56,7 @@ def outdating(
     displacing = edit.displacing() if edit and (earlier or any(rejected.values())) else None
     marks: defaultdict[int, list[str]] = defaultdict(list)
     for input, selection in selections.items():
-        origin = ledger.origin(selection.held.number) if selection.held else selection.origin
+        origin = ledger.origin_of(selection)
         own = [entry for entry in ledger.family(origin) if entry.number in earlier] if origin else []
         if edit and displacing and displacing.are_slices and _keeps_its_lines(selection, own, ledger):
             found.spared |= {origin} if own else set()
@@ -68,7 +68,10 @@ def outdating(
         elif input in ages:
             found.records += _read_anew(selection, own, load)
     if edit and displacing:
-        waiting = [*_still_waiting(fates, found), *_newly_rejected(edit, ages, rejected, ledger.next_number)]
+        waiting = [
+            *_still_waiting(fates, earlier.values(), found),
+            *_newly_rejected(edit, ages, rejected, ledger.next_number),
+        ]
         for each, by in _displaced(waiting, edit, displacing, ages, ledger.next_number):
             found.counts[by] += 1
             if each.age in earlier:
@@ -93,8 +96,8 @@ def _read_anew(selection: Selection, own: Sequence[Entry], load: tuple[str, str]
     return [entry.about(OUTDATED, *load, after_line=after) for entry in again if not after or entry.unfinished]
 
 
-def _still_waiting(fates: Fates, found: Outdating) -> Iterator[Waiting]:
-    for entry in fates.with_rejects():
+def _still_waiting(fates: Fates, earlier: Iterable[Entry], found: Outdating) -> Iterator[Waiting]:
+    for entry in earlier:
         if fates.ledger.origin(entry.number) not in found.spared and not _is_read_again(entry, found.records):
             lacking = frozenset(entry.lacking or ())
             yield from (Waiting(entry.number, *row, lacking) for row in fates.waiting(entry).items())

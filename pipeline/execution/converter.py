@@ -93,7 +93,7 @@ class Converter:
 
     @cached_property
     def lines(self) -> Numbers:
-        return self.batch.lines() if self.batch.lines else self.batch.row_numbers()
+        return self.batch.line_numbers()
 
     @cached_property
     def _raw(self) -> dict[str, Any]:

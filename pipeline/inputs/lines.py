@@ -25,7 +25,7 @@ def with_rows(batch: RawBatch, wanted: arrays.Mask, lines: arrays.Numbers | None
     """Some of a batch's rows, which keep their lines and their text."""
     rows, originals = np.flatnonzero(wanted), batch.originals
     if lines is None:
-        lines = batch.lines() if batch.lines else batch.row_numbers()
+        lines = batch.line_numbers()
     return attrs.evolve(
         batch,
         table=batch.table if wanted.all() else arrays.take(batch.table, rows),
@@ -48,7 +48,7 @@ class _Lines:
 
     def read(self) -> RawBatch:
         batch = self.partition.read()
-        lines = batch.lines() if batch.lines else batch.row_numbers()
+        lines = batch.line_numbers()
         self._refuse_lengthened(batch, lines)
         is_new = (lines > self.after_line) & (lines <= self.last_line)
         malformed = [row for row in batch.malformed if self.after_line < row.line <= self.last_line]

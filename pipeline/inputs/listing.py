@@ -91,7 +91,7 @@ def _joined(partition: Any, following: Partition) -> Any:
 def _cut_to(batch: RawBatch, rows: int) -> RawBatch:
     if batch.table.num_rows < rows:
         return batch
-    lines = (batch.lines() if batch.lines else batch.row_numbers())[:rows]
+    lines = batch.line_numbers()[:rows]
     malformed = [row for row in batch.malformed if rows and row.line < lines[-1]]
     return attrs.evolve(
         batch, table=batch.table.slice(0, rows), malformed=malformed, tallies={}, lines=batch.lines and lines.copy

@@ -47,8 +47,7 @@ class Child:
 
     @property
     def has_items(self) -> bool:
-        field = self.spool.columns.get(self.column or "")
-        return field is not None and field.type != "LIST<NULL>" and not field.untyped
+        return self.spool.has_items(self.column or "")
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -207,8 +206,7 @@ class _Items:
     def _lines(self, owners: Numbers) -> Numbers:
         """An item's line is that of its parent's record."""
         assert self.home
-        batch = self.home.read()
-        lines: Numbers = batch.lines() if batch.lines else batch.row_numbers()
+        lines = self.home.read().line_numbers()
         return lines.take(to_numpy(self.parents.columns[-1])[owners] % (1 << ROW_BITS))
 
 

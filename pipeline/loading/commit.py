@@ -38,7 +38,7 @@ def commit(tables: Sequence[Staged], settings: Settings, block: ExitStack | None
         )
 
     def tidy(failure: object = None, *_: object) -> None:
-        for share in (each for each in recorded if not failure and each.output.has_had_rejects):
+        for share in (each for each in recorded if not failure and each.output.entries_with_rejects):
             from rowmill.pipeline.loading.stamps import tidy_rejects
 
             tidy_rejects(share.output, recorded[share].records, None if share.takes else settings.rejects)
@@ -56,9 +56,7 @@ def _finished(staged: Staged, recorded: dict[Share, Recorded], stack: ExitStack)
     """Do all that can fail, short of publishing. An output that gets no rows may still have news for its ledger."""
     stages = staged.staging.stages if staged.staging else {}
     stack.callback(abort, stages)
-    entities = (
-        dict(zip(staged.selected.taking, staged.plan.by_output, strict=False)) if staged.staging and staged.plan else {}
-    )
+    entities = dict(staged.staging.entities) if staged.staging else {}
     for share in staged.selected.shares:
         store, records = share.output.store, recorded[share].records if share in recorded else []
         if share not in stages and store and store.stored and records:

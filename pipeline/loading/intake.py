@@ -42,7 +42,7 @@ _RENAMED, _NEW = 2**62, 2**63
 
 
 class Intake:
-    """Describes and hashes the inputs once for a run. Each attempt then calls `select`."""
+    """Describes and hashes the inputs once for a run. Each attempt then calls `select`. Some output is a store."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Intake:
         self._notices: list[str] = []
         self._cursors: dict[int, Cursor] = {}
         stores = [output for output in outputs if output.store]
-        self._inputs = self._past_cursors(inputs, stores[0]) if stores and stores[0].rule.cursor else inputs
+        self._inputs = self._past_cursors(inputs, stores[0]) if stores[0].rule.cursor else inputs
         self._entries = {output: self._described(self._inputs, output) for output in stores}
         for output in (each for each in stores if each.rule.merges):
             self._inputs = _oldest_logs_first(self._inputs, self._entries[output])
@@ -67,7 +67,7 @@ class Intake:
             self._inputs = [
                 _keeping_to_sheet(each, self._entries[output][each.number], output) for each in self._inputs
             ]
-        files = [each for each in self._inputs if each.file and each.number not in self._cursors] if stores else []
+        files = [each for each in self._inputs if each.file and each.number not in self._cursors]
         self._checksums = self._start_hashing(files, engine, stack)
         self._candidates = {
             output: {

@@ -176,6 +176,11 @@ class ListSpool:
                 SpooledPartition(task.input.number, partition, span, self._spill.put(keys), tickets)
             )
 
+    def has_items(self, column: str) -> bool:
+        """False for a column that has only nulls and empty lists."""
+        field = self.columns.get(column)
+        return field is not None and field.type != "LIST<NULL>" and not field.untyped
+
     def found_in_json(self) -> frozenset[str]:
         """The columns of text that have turned out to hold lists of objects."""
         return frozenset(name for name, seen in self._seen.items() if all(seen))

@@ -208,7 +208,7 @@ def _advising(settings: Settings) -> Iterator[None]:
         raise
 
 
-def _read(reader: Reader, notices: list[str]) -> pa.Table:
+def _read(notices: list[str], reader: Reader) -> pa.Table:
     """A step's own source, in a run of its own."""
     writer = TableWriter()
     notices += load([TableSpec([Source(reader)], writers=[writer])], Settings()).notices

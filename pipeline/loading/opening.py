@@ -32,7 +32,7 @@ from rowmill.writers.writer import Job
 if TYPE_CHECKING:
     from rowmill.pipeline.loading.children import Child
 
-ReadSource = Callable[[Reader, list[str]], pa.Table]
+ReadSource = Callable[[list[str], Reader], pa.Table]
 """Reads a step's own source, and adds its notices to the list."""
 
 
@@ -120,7 +120,7 @@ def _found(spec: TableSpec, settings: Settings, read: ReadSource) -> tuple[Table
             raise OptionError("there is nothing to read. Give the pipeline a source.")
         notices += (notice for each in inputs if each.file for notice in each.file.notices)
         name = next((each.table_name for each in inputs), "")
-    reading = partial(_read_for_step, read, notices)
+    reading = partial(read, notices)
     table = Table(
         spec=attrs.evolve(spec, steps=[step.prepare(reading) for step in spec.steps]),
         settings=settings,
@@ -131,10 +131,6 @@ def _found(spec: TableSpec, settings: Settings, read: ReadSource) -> tuple[Table
         notices=notices,
     )
     return table, known
-
-
-def _read_for_step(read: ReadSource, notices: list[str], reader: Reader) -> pa.Table:
-    return read(reader, notices)
 
 
 def _opened(table: Table, job: Job, stack: ExitStack) -> Table:

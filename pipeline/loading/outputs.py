@@ -15,7 +15,7 @@ from rowmill.schema.errors import OptionError, WriteError, listing, quote
 from rowmill.schema.inference.declared import Widening
 from rowmill.schema.names import match_names
 from rowmill.schema.widening import widen
-from rowmill.stores.ledger import Ledger
+from rowmill.stores.ledger import Entry, Ledger
 from rowmill.stores.store import LOAD_ID, Store
 from rowmill.stores.write_rule import WriteRule
 from rowmill.writers.writer import Destination, Writer
@@ -46,8 +46,9 @@ class Output:
         return self.destination.name
 
     @property
-    def has_had_rejects(self) -> bool:
-        return any(entry.rejected for entry in (*self.ledger.entries.values(), *self.ledger.undone))
+    def entries_with_rejects(self) -> list[Entry]:
+        """With those that were undone."""
+        return [entry for entry in (*self.ledger.entries.values(), *self.ledger.undone) if entry.rejected]
 
     @property
     def widening(self) -> Widening:

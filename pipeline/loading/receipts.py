@@ -118,13 +118,10 @@ def _notices(staged: Staged, plan: TypePlan, others: Sequence[str]) -> list[str]
     # A list goes to its own table, so how the parent would have kept it is beside the point.
     types = (each for each in plan.notices if each.column not in columns or each.concern is not Concern.LEFT_AS_TEXT)
     notices = [*survey.notices(), *worded(types), *survey.differences(plan), *plan.fitting_notices, *others]
-    for name, field in columns.items() if lists and not lists.is_tentative else ():
-        if (
-            lists
-            and (field.type == "LIST<NULL>" or field.untyped)
-            and (child := lists.table_for(name)) not in lists.children
-        ):
-            notices.append(f"column {name!r} has only empty lists, so there is no table {child!r} yet.")
+    if lists and spool and not lists.is_tentative:
+        for name in (name for name in columns if not spool.has_items(name)):
+            if (child := lists.table_for(name)) not in lists.children:
+                notices.append(f"column {name!r} has only empty lists, so there is no table {child!r} yet.")
     if staged.table.spec.replays:
         from rowmill.pipeline.loading.replay import replay_notices
 

@@ -72,7 +72,7 @@ def _entry(
     entry = attrs.evolve(
         entry,
         number=number,
-        origin=output.ledger.origin(held.number) if held else taken.selection.origin,
+        origin=output.ledger.origin_of(taken.selection),
         rows=rows,
         inserted=counts["inserted"],
         updated=counts["updated"],

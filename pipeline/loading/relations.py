@@ -31,8 +31,9 @@ class _Own(NamedTuple):
 
 
 def _stored(output: Output | None) -> Neighbour | None:
-    is_kept = output and output.store and output.stored is not None and output.rule.keeps_rows
-    return _Own(output.stored, output.store.scan) if is_kept and output and output.store and output.stored else None
+    if output and output.store and output.stored and output.rule.keeps_rows:
+        return _Own(output.stored, output.store.scan)
+    return None
 
 
 def _is_constrained(output: Output) -> bool:

@@ -162,9 +162,8 @@ def replay_entry(staged: Staged, input: Input, entry: Entry, source: Entry, ledg
 
 def replay_notices(staged: Staged) -> list[str]:
     stale = sum(map(_is_stale, staged.rejected_again.values()))
-    return [f"{staged.table.settings.rejects}: {_PASSED_OVER[Fate.OUTDATED].format(plural(stale, 'row'))}."] * bool(
-        stale
-    )
+    notice = _PASSED_OVER[Fate.OUTDATED].format(plural(stale, "row"))
+    return [f"{staged.table.settings.rejects}: {notice}."] if stale else []
 
 
 def replay_change(staged: Staged) -> RejectsChange:

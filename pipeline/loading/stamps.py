@@ -83,7 +83,7 @@ def _stamps(staged: Staged, plan: TypePlan, tables: Mapping[str, Share]) -> Iter
 
 def tidy_rejects(output: Output, records: Sequence[Entry], named: str | None) -> None:
     """Take the lines that the ledger is done with out of a named file, and out of those that a commit concerns."""
-    entries = [entry for entry in (*output.ledger.entries.values(), *output.ledger.undone) if entry.rejected]
+    entries = output.entries_with_rejects
     is_snapshot = any(record.snapshot for record in records)
     changed = {record.number for record in records if record.kind not in (LOADED, SEEN)}
     paths = {entry.rejects_file for entry in entries if is_snapshot or entry.number in changed} | {named or ""}

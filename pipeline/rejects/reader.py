@@ -30,7 +30,7 @@ class _Renumbered:
 
     def read(self) -> RawBatch:
         batch = self.inner.read()
-        lines = self.source_lines[batch.lines() if batch.lines else batch.row_numbers()]
+        lines = self.source_lines[batch.line_numbers()]
         malformed = [row._replace(line=int(self.source_lines[row.line])) for row in batch.malformed]
         return attrs.evolve(batch, lines=lines.copy, malformed=malformed)
 

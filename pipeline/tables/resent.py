@@ -51,6 +51,4 @@ def _overlap(one: Candidate, other: Candidate) -> bool:
 
 def _was_loaded(file: Candidate, ledger: Ledger) -> bool:
     """Whether a table has had its content, or the start of it."""
-    seen = [each for each in ledger.sightings if each.digest and ledger.entries[each.number].rows]
-    starts = file.starts([each.size for each in seen])
-    return any(file.equals(each) or each.digest in starts for each in seen)
+    return file.holds_any([each for each in ledger.sightings if each.digest and ledger.entries[each.number].rows])

@@ -1,6 +1,6 @@
 """An input as the ledger sees it: its place at once, and its content only on demand."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property, partial
 
 import attrs
@@ -42,6 +42,11 @@ class Candidate:
         if self.file.codec and codec_of(earlier.path):
             return earlier.digest == self.digest() or earlier.digest == self._stored_digest
         return earlier.size in (0, self.size) and earlier.digest == self.digest()
+
+    def holds_any(self, earlier: Sequence[Entry]) -> bool:
+        """Whether it has the content of one of these entries, whole or at its start."""
+        digests = {each.digest for each in earlier}
+        return any(map(self.equals, earlier)) or not digests.isdisjoint(self.starts([each.size for each in earlier]))
 
     def starts(self, sizes: Collection[int]) -> dict[str, int]:
         """For each of these sizes at which a line ends and more follows: the digest so far, with the count of lines."""

@@ -15,7 +15,7 @@ def merged_again(
     """The lines of each entry, from the first that is out of date. A later one must come again to win again."""
     files: dict[int, Candidate] = {}
     for candidate, selection in chosen.items():
-        origin = ledger.origin(selection.held.number) if selection.held else selection.origin
+        origin = ledger.origin_of(selection)
         if origin and candidate.size > (files[origin].size if origin in files else -1):
             files[origin] = candidate
     latest = {_content(entry, ledger): entry for entry in ledger.standing()}

@@ -24,7 +24,6 @@ class Admission:
     ) -> None:
         """An earlier attempt has left out the `bad` ones."""
         self._ledger, self._rule, self._table, self._candidates = ledger, rule, table, candidates
-        self._merges = rule.merges
         self._bad = bad
         self._sightings = Sightings(ledger, candidates, rule.reuses_names)
         self._notices: dict[Candidate, tuple[str, str]] = {}
@@ -96,7 +95,7 @@ class Admission:
         """Whether an append has rows from this place that are not of the file which it now matches."""
         is_other = self._ledger.origin(earlier.number) != self._ledger.origin(found.number)
         is_stored = self._ledger.family(earlier.number) and self._sightings.last_loaded_here(candidate)
-        return bool(is_other and is_stored) and not self._merges
+        return bool(is_other and is_stored) and not self._rule.merges
 
     def _unchanged(self, candidate: Candidate, same: Sequence[Entry]) -> Selection:
         """The same place and content."""
@@ -141,7 +140,7 @@ class Admission:
         """The file starts as another did, which has since gone on differently or been corrected."""
         latest = self._ledger.latest(match.sighting.number)
         since = f"{latest.path} has since gone on differently" if latest else "those have since been corrected"
-        way = "`again=True` and `replace_changed=True` to load it in their place, or " * (not self._merges)
+        way = "`again=True` and `replace_changed=True` to load it in their place, or " * (not self._rule.merges)
         error = WriteError(
             f"{candidate.name} starts with lines that were loaded into {self._table}, but {since}, so its new rows "
             f"cannot be told from the old. Take it out of the inputs, or load it alone with {way}`again=True` to add "
@@ -152,7 +151,7 @@ class Admission:
     def _changed(self, candidate: Candidate, earlier: Entry) -> Selection:
         """The same place and other content."""
         rule, entry = self._rule, self._ledger.entries[earlier.number]
-        if self._merges or rule.reuses_names:
+        if self._rule.merges or rule.reuses_names:
             return Selection()
         if log := self._sightings.unread_log(candidate, earlier):
             if log.equals(earlier):
@@ -178,7 +177,7 @@ class Admission:
         )
 
     def _new(self, candidate: Candidate) -> Selection:
-        for equal in self._sightings.equal(candidate)[-1:] if not self._merges else ():
+        for equal in self._sightings.equal(candidate)[-1:] if not self._rule.merges else ():
             self._notices[candidate] = (
                 f"loaded, though it has the same content as {equal.path}, which is already in {self._table}.",
                 f"loaded, though they have the same content as files that are already in {self._table}.",

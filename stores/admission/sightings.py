@@ -84,7 +84,7 @@ class Sightings:
             with suppress(RowmillError):
                 if (file := file_at(path, candidate.file.access)) and (path, earlier.part) not in self._inputs:
                     log = Candidate.of(file, candidate.grows)
-                    if log.equals(earlier) or earlier.digest in log.starts([earlier.size]):
+                    if log.holds_any([earlier]):
                         return log
         return None
 

@@ -125,7 +125,7 @@ def delete_children_first(session: Session, stages: Iterable[Any]) -> None:
             if child in waiting:
                 visit(child)
         has_parent = any(key.parent in loading - {table} for key in stored.references)
-        if has_parent and stage.delete_children_first(is_free=children <= cleared):
+        if has_parent and stage.release_old_rows(is_free=children <= cleared):
             cleared.add(table)
 
     while waiting:

@@ -24,7 +24,7 @@ class SqlLoad:
         self.moved: set[TableName] = set()
         """Those whose earlier rows are now in a table of another name, which may yet want their records."""
         self.stages: list[Any] = []
-        self._committed = self._has_way = False
+        self._committed = self._children_deleted = False
 
     @contextmanager
     def running(self) -> Iterator[Self]:
@@ -52,14 +52,14 @@ class SqlLoad:
 
     def delete_children_first(self) -> None:
         """Before the first of several tables is changed."""
-        if len(self.stages) > 1 and not self._has_way:
+        if len(self.stages) > 1 and not self._children_deleted:
             from rowmill.stores.sql.staging.constraints import delete_children_first
 
-            self._has_way = True
+            self._children_deleted = True
             delete_children_first(self.session, self.stages)
 
     def abort(self) -> None:
-        stages, self.stages, self._has_way = self.stages, [], False
+        stages, self.stages, self._children_deleted = self.stages, [], False
         self.session.database.end_streams()
         if stages and self.undoable:
             self.session.undo("stage")

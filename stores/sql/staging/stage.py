@@ -42,12 +42,7 @@ class SqlStage(StoreStage):
         self._notices += [f"{self._name}: {notice}" for notice in self._session.notices]
         self._session.notices.clear()
 
-    @property
-    @override
-    def is_lost(self) -> bool:  # type: ignore[override]
-        return self not in self._load.stages
-
-    def delete_children_first(self, is_free: bool) -> bool:
+    def release_old_rows(self, is_free: bool) -> bool:
         """Let go early of the rows that will go, if that can be done. True if none is left that refers to a parent.
 
         `is_free` says that no row of another table refers to this one any more.
@@ -124,7 +119,7 @@ class NewTableStage(SqlStage):
             self._notices.append(f"{self._session.database.name}: created the schema {self._table.schema!r}.")
 
     @override
-    def delete_children_first(self, is_free: bool) -> bool:
+    def release_old_rows(self, is_free: bool) -> bool:
         self._session.release_parents(self._table)
         self._replaces = self._session.database.locate(self._table) is not None
         return True

@@ -136,7 +136,7 @@ class StoredTableStage(SqlStage):
             self._transfer.refuse_rekeying(key)
 
     @override
-    def delete_children_first(self, is_free: bool) -> bool:
+    def release_old_rows(self, is_free: bool) -> bool:
         session, stored = self._session, self._stored
         if not (session.sees_own_deletes and self._load.undoable) or self._evolution.retyped:
             return False
