@@ -140,3 +140,9 @@ def scalar(value: str | bool | int | float) -> pa.Scalar:
 
 def empty_table(schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def with_null_columns(table: pa.Table, names: Sequence[str]) -> pa.Table:
+    """These columns of a table, null where it lacks one."""
+    columns = [table[name] if name in table.column_names else pa.nulls(table.num_rows) for name in names]
+    return pa.Table.from_arrays(columns, list(names))

@@ -1,10 +1,9 @@
-"""Hold and sort any number of rows in bounded memory, with the rest in a nameless temporary file."""
+"""Sort any number of rows in bounded memory."""
 
 import bisect
-import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,62 +11,13 @@ import pyarrow as pa
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, take, to_numpy
-from rowmill.schema.errors import WriteError
+from rowmill.schema.spool import Spool
 
 FAN_IN = 32
 _SMALLEST_BLOCK = 4096
 # Sorting holds the rows, their sorted copy and the indexes at once. Past the cap, more memory is no quicker.
 _SORTING_COPIES = 4
 _LARGEST_BUFFER = 32 * 2**20
-
-
-class _Place(NamedTuple):
-    schema: pa.Schema
-    offset: int
-    size: int
-
-
-Ticket: TypeAlias = pa.Table | _Place
-
-
-class Spill:
-    """Keeps tables: in memory up to a number of bytes, and from then on as Arrow IPC messages on disk."""
-
-    def __init__(self, memory: int) -> None:
-        self._room = memory
-        self._file: IO[bytes] | None = None
-
-    def put(self, table: pa.Table) -> Ticket:
-        self._room -= table.nbytes
-        if self._room >= 0:
-            return table
-        message = pa.RecordBatch.from_arrays(list(map(arrays.whole, table.columns)), schema=table.schema).serialize()
-        try:
-            import tempfile
-
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - open until `close`
-            offset = self._file.seek(0, 2)
-            self._file.write(message)
-            self._file.flush()
-        except OSError as error:
-            raise WriteError(
-                f"a check cannot keep its rows in a temporary file: {error.strerror}. "
-                "Free some space, or set TMPDIR to a folder that has more."
-            ) from error
-        return _Place(table.schema, offset, message.size)
-
-    def get(self, ticket: Ticket) -> pa.Table:
-        if not isinstance(ticket, _Place) or self._file is None:
-            return ticket
-        self._file.seek(ticket.offset)
-        message = pa.py_buffer(self._file.read(ticket.size))
-        return pa.Table.from_batches([pa.ipc.read_record_batch(message, ticket.schema)])
-
-    def close(self) -> None:
-        if self._file is not None:
-            # What a full disk refused is still buffered, and has been reported.
-            with contextlib.suppress(OSError):
-                self._file.close()
 
 
 def same_as_previous(table: pa.Table, columns: Iterable[str]) -> Mask:
@@ -109,7 +59,7 @@ def _order_of_ties(rows: pa.Table) -> Numbers:
     return to_numpy(pc.sort_indices(rows, [(name, "ascending") for name in (rank, *deciding)]))
 
 
-class SortedSpill:
+class ExternalSort:
     """Takes sorted tables, and gives all their rows back in order, a block at a time."""
 
     def __init__(self, by: Sequence[str], memory: int) -> None:
@@ -118,8 +68,8 @@ class SortedSpill:
         self._block_bytes = max(self._capacity // FAN_IN, _SMALLEST_BLOCK)
         self._buffer: list[pa.Table] = []
         self._buffered = 0
-        self._runs: list[list[Ticket]] = []
-        self._disk = Spill(0)
+        self._runs: list[list[int]] = []
+        self._disk = Spool[pa.Table](0)
 
     def add(self, table: pa.Table) -> None:
         if table.num_rows:
@@ -139,10 +89,6 @@ class SortedSpill:
             self._runs = [*self._runs[count:], self._write(self._merge(self._runs[:count]))]
         return self._merge(self._runs)
 
-    def close(self) -> None:
-        self._buffer = []
-        self._disk.close()
-
     def _drain(self) -> pa.Table:
         tables, self._buffer, self._buffered = self._buffer, [], 0
         return self._joined(tables)
@@ -150,15 +96,15 @@ class SortedSpill:
     def _joined(self, tables: list[pa.Table]) -> pa.Table:
         return tables[0] if len(tables) == 1 else sort_rows(pa.concat_tables(tables), self._by, merging=True)
 
-    def _write(self, tables: Iterable[pa.Table]) -> list[Ticket]:
+    def _write(self, tables: Iterable[pa.Table]) -> list[int]:
         run = []
         for table in tables:
             rows = max(self._block_bytes * table.num_rows // table.nbytes, 1)
-            run += [self._disk.put(table.slice(start, rows)) for start in range(0, table.num_rows, rows)]
+            run += [self._disk.append(table.slice(start, rows)) for start in range(0, table.num_rows, rows)]
         return run
 
-    def _merge(self, runs: list[list[Ticket]]) -> Iterator[pa.Table]:
-        sources = [map(self._disk.get, run) for run in runs]
+    def _merge(self, runs: list[list[int]]) -> Iterator[pa.Table]:
+        sources = [map(self._disk.__getitem__, run) for run in runs]
         heads = {source: next(source) for source in sources}
         while heads:
             # No row still on disk comes before the lowest of the blocks' last rows.

@@ -11,12 +11,6 @@ from rowmill.schema.arrays import Mask, Numbers, from_numpy, to_numpy
 from rowmill.schema.formatting import concat, to_text
 from rowmill.schema.hashing import hash_texts, hash_words
 
-RANK = "rank"
-
-
-def key_names(count: int) -> list[str]:
-    return [RANK, *(f"key{position}" for position in range(count))]
-
 
 def complete_rows(table: pa.Table, columns: Sequence[str]) -> Mask:
     """The rows with no null in these columns."""
@@ -37,12 +31,6 @@ def exact_key(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_primitive(values.type) and not pa.types.is_null(values.type):
         return from_numpy(to_numpy(values).astype(np.int64, copy=False))
     return to_text(values)
-
-
-def key_table(table: pa.Table, columns: Sequence[str]) -> pa.Table:
-    """The columns of `key_names`, for rows with no null in `columns`."""
-    keys = [exact_key(table[name]) for name in columns]
-    return pa.Table.from_arrays([from_numpy(rank_of(keys)), *keys], key_names(len(keys)))
 
 
 def rank_of(keys: Sequence[pa.Array]) -> Numbers:

@@ -12,7 +12,7 @@ import attrs
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.schema.arrays import Numbers
+from rowmill.schema.arrays import Numbers, with_null_columns
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, RowError, WriteError, listing
 from rowmill.schema.options.declaring import about, as_names, one_of
@@ -161,6 +161,11 @@ class Store(Destination):
         Called before `stage`, and only when `stored` is set.
         """
         raise NotImplementedError
+
+    def rows(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """As `scan`, for any columns: one that this load adds is null. If it adds them all, no rows come."""
+        known = [name for name in columns if name in (self.stored or ())]
+        return (with_null_columns(table, columns) for table in (self.scan(known) if known else ()))
 
     def lookup(self, columns: Sequence[str], keys: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """As `scan`, but it may leave out rows that match none of `keys`, so as to cost in step with those.

@@ -17,7 +17,8 @@ def run_check(check, table, *, rows=10**6, memory=2**28, stored=None, merge_key=
     """Each row's place is its number."""
 
     def scan(columns):
-        return (piece.select(columns) for _, piece in pieces(stored, rows))
+        staying = stored.join(table.select(merge_key), merge_key, join_type="left anti") if merge_key else stored
+        return (piece.select(columns) for _, piece in pieces(staying, rows))
 
     surroundings = Surroundings(memory, None if stored is None else scan, tuple(merge_key))
     with closing(check.start(Entity.of(table.schema), surroundings)) as running:

@@ -1,4 +1,4 @@
-"""A load that changes stored rows. Its rows are held back until all are known, and only then reach the store."""
+"""A load that changes stored rows. Its rows are spooled until all are known, and only then reach the store."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,27 +9,20 @@ import pyarrow as pa
 
 from rowmill.pipeline.checks.check import Surroundings
 from rowmill.pipeline.execution.encoder import SpooledRows
-from rowmill.schema import arrays
-from rowmill.schema.arrays import Mask
-from rowmill.schema.casting import cast_column
-from rowmill.schema.entity import Entity, Field
-from rowmill.schema.external_sort import Spill, Ticket
+from rowmill.schema.arrays import Mask, Numbers, take, with_null_columns
+from rowmill.schema.entity import Entity
+from rowmill.schema.key_index import KeyIndex, KeySet, distinct, in_types
+from rowmill.schema.keys import complete_rows
+from rowmill.schema.spool import Spool
 from rowmill.stores.store import Store
 
 
-class SpooledBatch(NamedTuple):
-    """Where some rows wait."""
+class Batch(NamedTuple):
+    """Some spooled rows."""
 
     input: int
-    start: int
-    """How many rows were held before them."""
-    size: int
-    rows: Ticket
-    places: Ticket
-
-    @property
-    def span(self) -> slice:
-        return slice(self.start, self.start + self.size)
+    span: slice
+    """Their numbers among all."""
 
 
 class Displacing(NamedTuple):
@@ -40,45 +33,50 @@ class Displacing(NamedTuple):
     """With their input, if they also win over the earlier inputs of this load."""
     latest: Sequence[str] = ()
     """The column in which they must not be less, if there is one."""
-    are_slices: bool = False
+    slices: KeyIndex | None = None
+    """The same values, if they name slices."""
 
 
 class Edit:
     """Takes rows with `add`. After `resolve`, the store is to remove `removals` and write `rows`."""
 
+    merge_key: tuple[str, ...] = ()
+    displacing: Displacing | None = None
+    """After `resolve`, for the rejects whose rows would have been removed or overwritten."""
+    left_out = 0
+    """Rows of inputs that were read again, which are stored already."""
+    read_again: frozenset[int] = frozenset()
+    """Skipped inputs that may have some of the rows which would be removed."""
+
     def __init__(self, store: Store, entity: Entity, memory: int) -> None:
-        self.store, self.entity, self.memory = store, entity, memory
+        self.store, self.stored, self.entity, self.memory = store, store.stored or Entity(()), entity, memory
         self.counts: Counter[str] = Counter()
         """Of the table's rows: `inserted`, `updated` and `deleted`."""
         self.by_input: Counter[tuple[int, str]] = Counter()
         """The same for each input, as if they had come one at a time."""
-        self.left_out = 0
-        """Rows of inputs that were read again, which are stored already."""
-        self.read_again: frozenset[int] = frozenset()
-        """Skipped inputs that may have some of the rows which would be removed."""
         self.slices: dict[int, str] = {}
         """For the inputs' ledger entries."""
-        self.spill = Spill(memory // 2)
-        self.batches: list[SpooledBatch] = []
+        self.batches: list[Batch] = []
         self.size = 0
         self.lacking: dict[int, frozenset[str]] = {}
-        self._removals: list[Ticket] = []
+        self._spool = Spool[SpooledRows](memory // 2)
+        self._removals: dict[tuple[str, ...], KeySet] = {}
 
     def add(self, input: int, rows: SpooledRows) -> None:
         # One part of a JSON file may lack a member that another has. Only what the whole file lacks is lacking.
         self.lacking[input] = self.lacking.get(input, rows.lacking) & rows.lacking
         if rows.table.num_rows:
-            places = pa.Table.from_arrays([arrays.from_numpy(rows.places)], ["place"])
-            self.batches.append(SpooledBatch(input, self.size, len(places), *map(self.spill.put, (rows.table, places))))
+            self._spool.append(rows)
+            self.batches.append(Batch(input, slice(self.size, self.size + rows.table.num_rows)))
             self.size += rows.table.num_rows
+
+    def spooled(self) -> Iterator[tuple[Batch, SpooledRows]]:
+        for batch, rows in zip(self.batches, self._spool, strict=True):
+            yield batch, rows._replace(lacking=self.lacking[batch.input])
 
     def spare(self, rejected: pa.Table) -> bool:
         """Do not take the stored rows for missing whose keys these rows have. False if a key cannot be read."""
         raise NotImplementedError
-
-    def spooled(self, batch: SpooledBatch) -> SpooledRows:
-        places = arrays.to_numpy(self.spill.get(batch.places)[0])
-        return SpooledRows(self.spill.get(batch.rows), places, self.lacking[batch.input])
 
     def resolve(self) -> None:
         """Read what is needed of the stored rows, and decide. Changes nothing."""
@@ -90,48 +88,67 @@ class Edit:
 
     def applied(self) -> Mask:
         """Which rows take effect, if only until a later file's row does. They are in the order in which they came."""
-        return np.ones(self.size, np.bool_)
+        raise NotImplementedError
 
     def lacking_of(self, input: int) -> frozenset[str]:
         """The table's columns that an input does not have."""
-        stored = self.store.stored.names if self.store.stored else ()
-        return self.lacking.get(input, frozenset()).union(name for name in stored if name not in self.entity)
+        return self.lacking.get(input, frozenset()).union(n for n in self.stored.names if n not in self.entity)
 
-    def displacing(self) -> Displacing | None:
-        """After `resolve`, for the rejects whose rows would have been removed or overwritten."""
-        raise NotImplementedError
+    def count(self, what: str, inputs: Numbers) -> None:
+        """One row for each of these."""
+        counts = np.bincount(inputs)
+        self.by_input.update({(int(input), what): int(counts[input]) for input in np.flatnonzero(counts)})
 
-    def surroundings(self, memory: int) -> Surroundings:
-        """For a check, which must count only the stored rows that stay."""
-        raise NotImplementedError
-
-    def remove(self, keys: pa.Table) -> None:
-        if keys.num_rows:
-            self._removals.append(self.spill.put(keys))
+    def remove(self, stored: pa.Table) -> None:
+        """The stored rows go that have these values."""
+        if stored.num_rows:
+            by, self.counts["deleted"] = tuple(stored.column_names), self.counts["deleted"] + stored.num_rows
+            keys = self._removals.setdefault(by, KeySet([self.stored[name] for name in by], self.memory // 4))
+            keys.add(distinct(stored).columns)
 
     def removals(self) -> Iterator[pa.Table]:
-        return map(self.spill.get, self._removals)
+        return (table for keys in self._removals.values() for table in keys.distinct())
+
+    def removed(self, columns: list[str]) -> Iterator[pa.Table]:
+        """These columns of the stored rows that go."""
+        for keys in self._removals.values():
+            is_all = keys.names == columns
+            stored = keys.distinct() if is_all else self.store.lookup(_joined(columns, keys.names), keys.distinct())
+            yield from (take(table.select(columns), goes) for table, goes in keys.matched(stored))
+
+    def giving_way(self) -> list[KeySet]:
+        """The keys of the stored rows that are removed or overwritten."""
+        return list(self._removals.values())
+
+    def staying(self, columns: Sequence[str], keys: Iterable[pa.Table] | None = None) -> Iterator[pa.Table]:
+        """The stored rows that do not give way. If `keys` has some values of these columns, others may be left out."""
+        going = self.giving_way()
+        needed = _joined(columns, [name for each in going for name in each.names])
+        tables = self.store.rows(needed) if keys is None else self.lookup(needed, columns, keys)
+        for each in going:
+            tables = each.without(tables)
+        return tables
+
+    def surroundings(self, memory: int) -> Surroundings:
+        def agreeing(by: Sequence[str]) -> Iterator[pa.Table]:
+            return self.staying(by, (take(t.select(by), complete_rows(t, by)) for t, _, _ in self.rows()))
+
+        return Surroundings(memory, self.staying, self.merge_key, agreeing)
 
     def lookup(self, columns: Sequence[str], by: Sequence[str], keys: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """At least the stored rows that match these keys, which have this load's types."""
-        stored = self.store.stored
-        if stored is None or not all(name in stored for name in by):
+        if not all(name in self.stored for name in by):
             return iter(())
-        columns = [name for name in dict.fromkeys(columns) if name in stored]
-        if all(stored[name].type == self.entity[name].type for name in by):
-            return self.store.lookup(columns, keys)
-        return self.store.scan(columns)
+        if any(self.stored[name].type != self.entity[name].type for name in by):
+            return self.store.rows(columns)
+        known = self.store.lookup([name for name in columns if name in self.stored], keys)
+        return (with_null_columns(table, columns) for table in known)
 
-    def as_loaded(self, stored: pa.Table, columns: Sequence[str]) -> pa.Table:
-        """Stored values in this load's types. One that those cannot hold equals no new value, and becomes null."""
-        fields = [self.entity[name] for name in columns]
-        values = [
-            cast_column(stored[field.name], Field(field.name, field.type, json=field.json))[0]
-            if field.name in stored.column_names
-            else pa.nulls(stored.num_rows, field.arrow)
-            for field in fields
-        ]
-        return pa.Table.from_arrays(values, list(columns))
+    def as_loaded(self, table: pa.Table) -> tuple[pa.Table, Mask]:
+        """Values in this load's types, and the rows that those can hold."""
+        columns, fits = in_types(table.columns, [self.entity[name] for name in table.column_names])
+        return pa.Table.from_arrays(columns, table.column_names), fits
 
-    def close(self) -> None:
-        self.spill.close()
+
+def _joined(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*names, *others]))

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
-import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.changes.edit import Displacing, Edit
 from rowmill.pipeline.rejects.fates import Fates, line_of
 from rowmill.pipeline.rejects.rows import Values
 from rowmill.schema import arrays
-from rowmill.schema import compute as pc
-from rowmill.schema.keys import row_keys
+from rowmill.schema.key_index import KeyIndex
 from rowmill.stores.ledger import OUTDATED, Entry, Ledger, Selection
 
 
@@ -53,12 +51,12 @@ def outdating(
     """The last three are by input: what the ledger said of it, the age of its rows, and its own rejects by mark."""
     ledger, found = fates.ledger, Outdating()
     earlier = {entry.number: entry for entry in fates.with_rejects()}
-    displacing = edit.displacing() if edit and (earlier or any(rejected.values())) else None
+    displacing = edit.displacing if edit and (earlier or any(rejected.values())) else None
     marks: defaultdict[int, list[str]] = defaultdict(list)
     for input, selection in selections.items():
         origin = ledger.origin_of(selection)
         own = [entry for entry in ledger.family(origin) if entry.number in earlier] if origin else []
-        if edit and displacing and displacing.are_slices and _keeps_its_lines(selection, own, ledger):
+        if edit and displacing and displacing.slices and _keeps_its_lines(selection, own, ledger):
             found.spared |= {origin} if own else set()
             if input in ages:
                 reading = _ReadAgain(fates, edit, displacing, own, selection.known_lines or 2**63)
@@ -122,13 +120,14 @@ def _displaced(
     by, latest = displacing.by, displacing.latest
     waiting = [each for each in waiting if all(name in each.values for name in (*by, *latest))]
     table, is_readable = typed([each.values for each in waiting], [*by, *latest], edit)
-    keys, rivals = row_keys(table.select(by)), defaultdict[Any, list[tuple[int, int, Any, frozenset[str]]]](list)
+    index = KeyIndex(table.select(by).columns, [edit.entity[name] for name in by])
+    rivals = defaultdict[int, list[tuple[int, int, Any, frozenset[str]]]](list)
     for input, rows in displacing.rows() if waiting else ():
-        rows = arrays.take(rows, arrays.to_numpy(pc.is_in(row_keys(rows.select(by)), keys)))
+        keys = index.find(rows.select(by).columns)
         age, lacking = (first_new, frozenset[str]()) if input is None else (ages[input], edit.lacking_of(input))
-        for key, order in zip(row_keys(rows.select(by)).to_pylist(), _orders(rows, latest), strict=True):
+        for key, order in zip(keys[keys >= 0].tolist(), _orders(arrays.take(rows, keys >= 0), latest), strict=True):
             rivals[key].append((next(iter(ages), 0) if input is None else input, age, order, lacking))
-    for each, key, order, counts in zip(waiting, keys.to_pylist(), _orders(table, latest), is_readable, strict=True):
+    for each, key, order, counts in zip(waiting, index.firsts, _orders(table, latest), is_readable, strict=True):
         # A row that lacks some of the reject's columns would have left those as they were.
         later = (rival for rival in rivals.get(key, ()) if rival[1] > each.age and rival[3] <= each.lacking)
         winners = (input for input, _, theirs, _ in later if theirs >= order)
@@ -148,9 +147,7 @@ def _orders(rows: pa.Table, latest: Sequence[str]) -> list[tuple[Any, ...]]:
 def typed(rows: Sequence[Values], names: Sequence[str], edit: Edit) -> tuple[pa.Table, arrays.Mask]:
     """Recorded values in a load's types, and which rows those types can hold."""
     names = list(dict.fromkeys(names))
-    texts = pa.Table.from_arrays([arrays.strings([row[name] for row in rows]) for name in names], names)
-    table = edit.as_loaded(texts, names)
-    return table, np.logical_and.reduce([arrays.validity(table[n]) == arrays.validity(texts[n]) for n in names])
+    return edit.as_loaded(pa.Table.from_arrays([arrays.strings([row[name] for row in rows]) for name in names], names))
 
 
 class _ReadAgain:
@@ -178,8 +175,8 @@ class _ReadAgain:
 
     def _in_slices(self, rows: Sequence[Values]) -> list[bool]:
         """A row whose slice cannot be read may be in any."""
-        by = self._slices.by
+        by, _, _, replaced = self._slices
+        assert replaced
         known = [row for row in rows if all(name in row for name in by)]
-        replaced = row_keys(pa.concat_tables(table for _, table in self._slices.rows()))
-        is_in = iter(pc.is_in(row_keys(typed(known, by, self._edit)[0]), replaced).to_pylist())
+        is_in = iter(replaced.find(typed(known, by, self._edit)[0].columns) >= 0)
         return [next(is_in) if all(name in row for name in by) else True for row in rows]

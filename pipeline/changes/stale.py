@@ -1,7 +1,6 @@
 """Keep a mended row from undoing a later load. Until it was mended, its key or slice may have been unreadable."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +11,8 @@ from rowmill.pipeline.changes.slices import in_slices
 from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.rejects.fates import Fates
 from rowmill.schema import arrays
-from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask
-from rowmill.schema.keys import row_keys
+from rowmill.schema.key_index import KeyIndex, distinct
 from rowmill.stores.ledger import Entry
 from rowmill.stores.store import LOAD_ID
 
@@ -27,8 +25,8 @@ Judged = tuple[Mask, Mask]
 def refuse_stale(edit: Edit, fates: Fates, sources: Mapping[int, Entry]) -> None:
     """Raises RowsAtFault. `sources` has, by input, the entry that rejected its rows."""
     found: dict[str, list[arrays.Numbers]] = {OUT_OF_DATE: [], _UNSURE: []}
-    for batch in edit.batches:
-        source, rows = sources[batch.input], edit.spooled(batch)
+    for batch, rows in edit.spooled():
+        source = sources[batch.input]
         later = [each for each in fates.ledger.entries.values() if fates.age(each) > source.number]
         for is_stale, is_unsure in (
             *_by_slice(rows.table, source, later, fates),
@@ -59,26 +57,23 @@ def _by_slice(rows: pa.Table, source: Entry, later: list[Entry], fates: Fates) -
 
 def _by_key(rows: pa.Table, source: Entry, later: list[Entry], fates: Fates, edit: Edit) -> Iterator[Judged]:
     merges = [each for each in later if each.merged and each.rows]
-    if not merges or not (rule := edit.displacing()) or rule.are_slices:
+    if not merges or not (rule := edit.displacing) or rule.slices:
         return
     # Under `latest_by` the merge itself compares the rows, and only a tie goes by their age.
     names = list(dict.fromkeys([*rule.by, *rule.latest]))
     known = [values for values in fates.waiting(source).values() if all(name in values for name in names)]
-    keys = row_keys(rows.select(names))
+    keys, fields = rows.select(names).columns, [edit.entity[name] for name in names]
     # Each later merge has looked out for the keys that could be read, unless it had only some of their columns.
     partial = {each.number for each in merges if not each.covers(source)}
-    is_unseen = ~arrays.to_numpy(pc.is_in(keys, row_keys(typed([] if partial else known, names, edit)[0])))
-    sought = arrays.take(rows.select(rule.by), is_unseen).group_by(rule.by).aggregate([])
-    writers: dict[Any, int | None] = {}
+    is_unseen = KeyIndex(typed([] if partial else known, names, edit)[0].columns, fields).find(keys) < 0
+    # The entry that wrote each row's stored one: 0 if there is no such row, and -1 if that is not recorded.
+    index, writers = KeyIndex(keys, fields), np.zeros(rows.num_rows, np.int64)
+    sought = distinct(arrays.take(rows.select(rule.by), is_unseen))
     for stored in edit.lookup([*names, LOAD_ID], rule.by, [sought]) if sought.num_rows else ():
-        numbers = stored[LOAD_ID].to_pylist() if LOAD_ID in stored.column_names else [None] * stored.num_rows
-        writers.update(zip(row_keys(edit.as_loaded(stored, names)).to_pylist(), numbers, strict=True))
-    newer, is_untracked = {each.number for each in merges}, not all(each.tracked for each in merges)
-    found = [writers.get(key, 0) for key in keys.to_pylist()]
-    yield (
-        is_unseen & np.array([number in newer - partial for number in found], np.bool_),
-        is_unseen & np.array([number in partial or (number is None and is_untracked) for number in found], np.bool_),
-    )
+        found = index.find(stored.select(names).columns)
+        writers[found[found >= 0]] = [each or -1 for each in arrays.take(stored[LOAD_ID], found >= 0).to_pylist()]
+    newer, doubtful = {each.number for each in merges} - partial, {*partial, *(-1 for e in merges if not e.tracked)}
+    yield is_unseen & np.isin(writers[index.firsts], [*newer]), is_unseen & np.isin(writers[index.firsts], [*doubtful])
 
 
 def _by_parent(rows: pa.Table, source: Entry, later: list[Entry]) -> Iterator[Judged]:

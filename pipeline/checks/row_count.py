@@ -4,7 +4,7 @@ import attrs
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.pipeline.checks.check import Check, Running, Surroundings
+from rowmill.pipeline.checks.check import Check, Gathering, Running, Surroundings
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import CheckError, OptionError, plural
@@ -27,34 +27,23 @@ class RowCount(Check):
 
     @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
-        return _Counting(self)
+        counts: list[int] = []
+        return Gathering(_count, counts.append, lambda: self._judge(sum(counts)))
 
-
-def _count(table: pa.Table, places: Numbers) -> int:
-    return int(table.num_rows)
-
-
-class _Counting(Running):
-    def __init__(self, check: RowCount) -> None:
-        self.check, self.rows = check, 0
-        self.summarize = _count
-
-    @override
-    def add(self, summary: int) -> None:
-        self.rows += summary
-
-    @override
-    def finish(self) -> None:
-        check, rows = self.check, self.rows
-        if check.exactly is not None and rows != check.exactly:
-            wanted = f"exactly {check.exactly:,}"
-        elif check.min is not None and rows < check.min:
-            wanted = f"at least {check.min:,}"
-        elif check.max is not None and rows > check.max:
-            wanted = f"at most {check.max:,}"
+    def _judge(self, rows: int) -> None:
+        if self.exactly is not None and rows != self.exactly:
+            wanted = f"exactly {self.exactly:,}"
+        elif self.min is not None and rows < self.min:
+            wanted = f"at least {self.min:,}"
+        elif self.max is not None and rows > self.max:
+            wanted = f"at most {self.max:,}"
         else:
             return
         raise CheckError(
             f"row_count: the load has {plural(rows, 'row')}, but must have {wanted}. "
             "Check the input, or change the bound."
         )
+
+
+def _count(table: pa.Table, places: Numbers) -> int:
+    return int(table.num_rows)

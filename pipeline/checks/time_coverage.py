@@ -18,9 +18,9 @@ from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
 from rowmill.schema.external_sort import same_as_previous, sort_rows, with_previous_row
-from rowmill.schema.keys import RANK, rank_of
+from rowmill.schema.keys import rank_of
 
-EDGE_ORDER = (RANK, "id", "position")
+EDGE_ORDER = ("rank", "id", "position")
 ONCE = 2
 NAMED = 3
 

@@ -11,7 +11,6 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Running, Surroundings
-from rowmill.pipeline.checks.stored_rows import StoredRows, replacing_keys
 from rowmill.pipeline.checks.time_coverage import EDGE_ORDER, Cover, Flaws, Positions, Strays, cover_of, find_flaws
 from rowmill.pipeline.checks.time_grid import Resolution, TickClock, TimeGrid, best_grid, grids_from, likely_resolutions
 from rowmill.pipeline.checks.time_runs import EARLIEST_KEPT, earliest_ticks, runs_of
@@ -19,8 +18,9 @@ from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers, to_numpy
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import CheckError, plural, quote
-from rowmill.schema.external_sort import SortedSpill, Spill, Ticket
+from rowmill.schema.external_sort import ExternalSort
 from rowmill.schema.row_errors import RowErrors, refuse
+from rowmill.schema.spool import Spool
 
 
 class _Unplaced(NamedTuple):
@@ -28,9 +28,6 @@ class _Unplaced(NamedTuple):
 
     runs: pa.Table
     earliest: Numbers
-
-
-_Summary = tuple[Cover | _Unplaced | None, pa.Table | None]
 
 
 @attrs.frozen
@@ -44,7 +41,6 @@ class Series:
     """The instant of `start`."""
     length: int | None
     resolution: Resolution | None
-    merge_key: tuple[str, ...] = ()
 
     @cached_property
     def grid(self) -> TimeGrid | None:
@@ -60,12 +56,12 @@ class Series:
         instants = np.array([] if self.origin is None else [self.origin], np.int64)
         return instants if self.clock.holds_instants else self.clock.shown_at(instants)
 
-    def summarize(self, table: pa.Table, places: Numbers) -> _Summary:
+    def summarize(self, table: pa.Table, places: Numbers) -> Cover | _Unplaced | None:
         for name in (self.time, *self.ids):
             if table[name].null_count:
                 values, reason = arrays.whole(table[name]), "has no place in a time series"
                 refuse(RowErrors.where(~arrays.validity(values), name, values, reason, "Fill it in, or filter it out."))
-        return self.reduce(table), replacing_keys(table, self.merge_key)
+        return self.reduce(table)
 
     def reduce(self, table: pa.Table) -> Cover | _Unplaced | None:
         if not table.num_rows:
@@ -81,29 +77,21 @@ class Series:
 
 class Watching(Running):
     def __init__(self, series: Series, entity: Entity, surroundings: Surroundings) -> None:
-        memory = surroundings.memory // (3 if surroundings.merge_key else 2)
-        self._edges, self._waiting = SortedSpill(EDGE_ORDER, memory), Spill(memory // 2)
-        self._tickets: list[tuple[Ticket, bool]] = []
+        self._series, self.summarize, memory = series, series.summarize, surroundings.memory // 2
+        self._edges, self._waiting = ExternalSort(EDGE_ORDER, memory), Spool[pa.Table](memory // 2)
+        self._are_stored: list[bool] = []
+        """For each of the runs that are waiting."""
         self._earliest = series.first_ticks
         self._end, self._counts_stored = 0, False
         self._strays: Strays | None = None
-        columns = [series.time, *series.ids]
-        self._stored = StoredRows(entity, columns, surroundings._replace(memory=memory), self._add_stored)
-        self._series = attrs.evolve(series, merge_key=self._stored.merge_key)
-        self.summarize = self._series.summarize
-        self._stored.read(self)
+        for table in surroundings.complete_rows(entity, [series.time, *series.ids]):
+            self.add(series.reduce(table), stored=True)
 
     @override
-    def add(self, summary: _Summary) -> None:
-        self._take(summary[0], stored=False)
-        self._stored.replace(summary[1])
-
-    def _add_stored(self, table: pa.Table) -> None:
-        self._take(self._series.reduce(table), stored=True)
-
-    def _take(self, part: Cover | _Unplaced | None, *, stored: bool) -> None:
+    def add(self, part: Cover | _Unplaced | None, stored: bool = False) -> None:
         if isinstance(part, _Unplaced):
-            self._tickets.append((self._waiting.put(part.runs), stored))
+            self._waiting.append(part.runs)
+            self._are_stored.append(stored)
             # With a length and no start, each load is a stretch of its own, such as one day.
             if not stored or self._series.length is None or self._series.origin is not None:
                 self._earliest = np.union1d(self._earliest, part.earliest)[:EARLIEST_KEPT]
@@ -117,12 +105,11 @@ class Watching(Running):
 
     @override
     def finish(self) -> None:
-        self._stored.finish()
         series = self._series
         grid = series.grid or self._infer_grid()
         if grid is not None:
-            for ticket, stored in self._tickets:
-                self._take(cover_of(self._waiting.get(ticket), grid, series.length), stored=stored)
+            for runs, stored in zip(self._waiting, self._are_stored, strict=True):
+                self.add(cover_of(runs, grid, series.length), stored)
         if grid is None or not (self._end or self._strays):
             if not series.ids and (series.length or series.origin is not None):
                 raise CheckError("time_series: there are no rows, so every timestamp is missing. Check the input.")
@@ -134,7 +121,7 @@ class Watching(Running):
 
     def _infer_grid(self) -> TimeGrid | None:
         series, clock, origin = self._series, self._series.clock, self._series.origin
-        if not self._tickets or not len(self._earliest):
+        if not self._waiting or not len(self._earliest):
             return None
         if origin is None:
             earlier, later, _ = clock.instants(self._earliest[:1])
@@ -195,8 +182,3 @@ class Watching(Running):
             not clock.zone and not clock.holds_dates
         )
         return f"time_series: {' '.join(sentences)} Mend the input, or change the check.{local}"
-
-    @override
-    def close(self) -> None:
-        for spill in (self._edges, self._waiting, self._stored):
-            spill.close()

@@ -1,25 +1,28 @@
 """The check that no two rows agree in some columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 
 import attrs
 import numpy as np
-import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.pipeline.checks.check import Check, Running, Surroundings
-from rowmill.pipeline.checks.repeats import RepeatFault
-from rowmill.pipeline.checks.stored_rows import StoredRows, replacing_keys
-from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
+from rowmill.pipeline.checks.check import (
+    STORED,
+    Check,
+    Gathering,
+    RowsAtFault,
+    Running,
+    Surroundings,
+    placed_keys,
+    stored_keys,
+)
+from rowmill.schema.arrays import Numbers, to_numpy
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, listing
-from rowmill.schema.external_sort import SortedSpill, same_as_previous, sort_rows, with_previous_row
-from rowmill.schema.keys import complete_rows, key_names, key_table
+from rowmill.schema.key_index import KeySet
 from rowmill.schema.options.declaring import about, as_names
-
-_PLACE = "place"
-_STORED = -1
 
 
 def _distinct_names(value: str | Sequence[str]) -> tuple[str, ...]:
@@ -38,64 +41,54 @@ class Unique(Check):
 
     @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
-        if surroundings.merge_key and set(surroundings.merge_key) <= set(self.columns):
-            # Any stored row that a new one agrees with is replaced by it.
-            surroundings = Surroundings(surroundings.memory)
-        elif surroundings.agreeing:
-            surroundings = surroundings._replace(stored=partial(surroundings.agreeing, self.columns))
-        return _Comparing(self.columns, entity, surroundings)
+        keys = KeySet([entity[name] for name in self.columns], surroundings.memory)
+        # In a merge on some of these columns, a stored row that a new one agrees with is replaced by it.
+        if not (surroundings.merge_key and set(surroundings.merge_key) <= set(self.columns)):
+            rivals = surroundings._replace(stored=surroundings.agreeing or surroundings.stored)
+            for table in rivals.complete_rows(entity, self.columns):
+                keys.add(stored_keys(table))
+        return Gathering(partial(placed_keys, self.columns), keys.add, partial(self._refuse_repeats, keys))
 
-
-def _sorted_keys(columns: Sequence[str], table: pa.Table, places: Numbers) -> pa.Table:
-    table, complete = table.select(columns), complete_rows(table, columns)
-    if not complete.all():
-        table, places = take(table, complete), places[complete]
-    keys = key_table(table, columns).append_column(_PLACE, from_numpy(places))
-    return sort_rows(keys, keys.column_names)
-
-
-def _summarize(
-    columns: Sequence[str], merge_key: Sequence[str], table: pa.Table, places: Numbers
-) -> tuple[pa.Table, pa.Table | None]:
-    return _sorted_keys(columns, table, places), replacing_keys(table, merge_key)
-
-
-class _Comparing(Running):
-    def __init__(self, columns: tuple[str, ...], entity: Entity, surroundings: Surroundings) -> None:
-        self.columns, self.keys = columns, key_names(len(columns))
-        memory = surroundings.memory // (2 if surroundings.merge_key else 1)
-        self.rows = SortedSpill([*self.keys, _PLACE], memory)
-        self.stored = StoredRows(entity, columns, surroundings._replace(memory=memory), self._add_stored)
-        self.summarize = partial(_summarize, columns, self.stored.merge_key)
-        self.stored.read(self)
-
-    def _add_stored(self, table: pa.Table) -> None:
-        self.rows.add(_sorted_keys(self.columns, table, np.full(table.num_rows, _STORED, np.int64)))
-
-    @override
-    def add(self, summary: tuple[pa.Table, pa.Table | None]) -> None:
-        self.rows.add(summary[0])
-        self.stored.replace(summary[1])
-
-    @override
-    def finish(self) -> None:
-        self.stored.finish()
-        repeats, rivals, repeated = [], [], set()
-        for block in with_previous_row(self.rows.blocks()):
-            places = to_numpy(block[_PLACE])
-            repeating = same_as_previous(block, self.keys) & (places[1:] != _STORED)
-            if repeating.any():
-                repeats.append(places[1:][repeating])
-                rivals.append(places[:-1][repeating])
-                was_stored = rivals[-1] == _STORED
-                repeated |= {"a stored" if stored else "an earlier" for stored in (was_stored.any(), was_stored.all())}
-        if repeats:
+    def _refuse_repeats(self, keys: KeySet) -> None:
+        pairs = [np.zeros((2, 0), np.int64)]
+        for bucket in (each for each in keys.buckets() if not each.index.is_unique):
+            order, leads = bucket.in_groups()
+            places = to_numpy(bucket.carried[0])[order]
+            repeating = np.flatnonzero(~leads & (places != STORED))
+            pairs.append(np.stack([places[repeating], places[repeating - 1]]))
+        repeats, rivals = np.hstack(pairs)
+        if len(repeats):
+            kinds = {"a stored": (rivals == STORED).any(), "an earlier": (rivals != STORED).any()}
             advice = f"Each row needs its own {listing(self.columns)}. Remove the repeats"
-            advice += ", or use mode merge with that key to replace stored rows." if "a stored" in repeated else "."
-            reason = f"repeats {' or '.join(sorted(repeated))} row"
-            raise RepeatFault(np.concatenate(repeats), np.concatenate(rivals), self.columns, reason, advice)
+            advice += ", or use mode merge with that key to replace stored rows." if kinds["a stored"] else "."
+            reason = f"repeats {' or '.join(kind for kind in kinds if kinds[kind])} row"
+            raise RepeatFault(repeats, rivals, self.columns, reason, advice)
 
-    @override
-    def close(self) -> None:
-        self.rows.close()
-        self.stored.close()
+
+class RepeatFault(RowsAtFault):
+    """Rows that agree with an earlier one."""
+
+    def __init__(self, places: Numbers, rivals: Numbers, columns: Sequence[str], reason: str, advice: str) -> None:
+        """Each row's rival is the last one before it that agrees. The place of a stored row is negative."""
+        super().__init__(np.unique(places), columns, reason, advice)
+        self.pairs = places, rivals
+
+    def of_bad_files(self, input_of: Callable[[Numbers], Numbers]) -> RowsAtFault:
+        """Without those that repeat only rows of a file that is itself left out."""
+        order = np.argsort(self.pairs[0], kind="stable")
+        places, rivals = (each[order] for each in self.pairs)
+        inputs, rival_inputs = input_of(places), np.where(rivals < 0, -1, input_of(np.maximum(rivals, 0)))
+        # Rows that agree make a chain, which is known by its first repeat.
+        links = np.searchsorted(places, rivals).clip(max=len(places) - 1)
+        chains = np.where(places[links] == rivals, links, np.arange(len(places)))
+        while (chains != chains[chains]).any():
+            chains = chains[chains]
+        is_repeat = inputs == rival_inputs
+        is_taken = np.zeros(len(places), np.bool_)
+        stays = np.ones(max(inputs.max(), rival_inputs.max()) + 2, np.bool_)  # The last is for the stored rows.
+        for start, stop in pairwise([0, *np.flatnonzero(np.diff(inputs)) + 1, len(places)]):
+            own = slice(start, stop)
+            is_taken[chains[own][stays[rival_inputs[own]] & ~is_repeat[own]]] = True
+            is_repeat[own] |= is_taken[chains[own]]
+            stays[inputs[start]] = not is_repeat[own].any()
+        return RowsAtFault(np.unique(places[is_repeat]), self.columns, self.reason, self.advice)

@@ -21,6 +21,10 @@ class SpooledRows(NamedTuple):
     lacking: frozenset[str]
     """The columns that their input does not have."""
 
+    @property
+    def nbytes(self) -> int:
+        return int(self.table.nbytes + self.places.nbytes)
+
     def some(self, wanted: Mask) -> "SpooledRows":
         return self if wanted.all() else SpooledRows(take(self.table, wanted), self.places[wanted], self.lacking)
 

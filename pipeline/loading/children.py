@@ -10,7 +10,7 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.pipeline.execution.transform import ROW_BITS
-from rowmill.pipeline.loading.lists import POSITION, Lists, ListSpool, SurvivingRows, label_of
+from rowmill.pipeline.loading.lists import POSITION, Lists, ListSpool, label_of
 from rowmill.pipeline.loading.neighbours import is_taken
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.loading.selected import Selected, Share, Taken, input_without_rows
@@ -23,7 +23,7 @@ from rowmill.pipeline.tables.splitting import hints_within, is_database
 from rowmill.readers.partitions import Input, Partition, RawBatch
 from rowmill.readers.reader import Reader
 from rowmill.schema import arrays
-from rowmill.schema.arrays import Numbers, from_numpy, take, to_numpy
+from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError
 from rowmill.schema.key_index import numbered
@@ -75,7 +75,7 @@ class Child:
         column = match_names([self.column], parent.plan.output.names)[0] if self.column else None
         given = partial(columns_given, parent.plan, parent.attempt.lineage)
         sources = [each for each in parent.selected.inputs if column in given(each)]
-        numbers = {each.number for each in sources}
+        numbers = [each.number for each in sources]
         rows = self.spool.surviving(numbers)
         if self.has_items and sources:
             taken = [name for _, file in parent.survey.files for name in file.columns]
@@ -85,10 +85,10 @@ class Child:
             inputs = [input_without_rows(first.name, self.lists.children.get(self.name) or Entity(()), first.number)]
 
         def displaced() -> Iterator[pa.Table]:
-            yield from self.spool.removed()
+            yield from self.spool.removed
             # In a folder, a load that was killed may have left the children of a parent that is still to come.
             if self.lists.output.rule.merges or not is_database(output.writer):
-                yield from (keys.select(range(len(self.spool.key))) for _, keys, _ in rows.of(numbers))
+                yield from (keys.select(range(len(self.spool.key))) for _, keys, _ in self.spool.rows(numbers, rows))
 
         undoes = table.root.spec.undo is not None
         takes = {each.number: Taken(None if undoes else partial(table.load.entry, each)) for each in inputs}
@@ -104,7 +104,7 @@ def children_of(parent: Staged) -> list[Child]:
     if len(columns) < len(spool.columns):
         raise OptionError(f"two lists of {lists.name!r} would get one table name. Rename one with a step.")
     children = (Child(parent, lists, spool, name, columns.get(name)) for name in {**columns, **lists.children})
-    may_lose = spool.has_removed or not lists.output.rule.keeps_rows
+    may_lose = bool(spool.removed) or not lists.output.rule.keeps_rows
     return [each for each in children if each.has_items or (each.name in lists.children and (each.column or may_lose))]
 
 
@@ -115,7 +115,7 @@ def _renames(table: Table) -> bool:
     return is_snake and Rename(SNAKE_CASE) in (*root.spec.steps, *(step for own in root.own_steps for step in own))
 
 
-def _items_of(source: Input, child: Child, table: Table, rows: SurvivingRows, taken: Sequence[str]) -> Input:
+def _items_of(source: Input, child: Child, table: Table, rows: Mask | None, taken: Sequence[str]) -> Input:
     assert child.column
     field, renames, stored = child.spool.columns[child.column], _renames(table), table.outputs[0].stored
     hints = {name: getattr(source.reader, name) for name in ("nulls", "timezone", "decimal", "date_order")}
@@ -127,8 +127,8 @@ def _items_of(source: Input, child: Child, table: Table, rows: SurvivingRows, ta
 
     def partitions(plan: Any = None) -> Iterator[Partition]:
         is_empty = True
-        for each, keys, mask in rows.of({source.number}):
-            lists, is_empty = child.spool.get(each.lists[field.name])[0], False
+        for each, keys, mask in child.spool.rows([source.number], rows):
+            lists, is_empty = child.spool.tables[each.lists[field.name]][0], False
             yield items(plan, keys, lists if mask is None else take(lists, mask), each.partition)
         if is_empty:
             keys = numbered([*(pa.nulls(0, each.arrow) for each in child.spool.key), pa.nulls(0, pa.int64())])

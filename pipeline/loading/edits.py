@@ -1,9 +1,8 @@
 """Choose whether an output's rows stream into its stage, or wait in an Edit until all are known."""
 
-from rowmill.pipeline.changes.edit import Edit
+from rowmill.pipeline.changes.edit import Displacing, Edit
 from rowmill.pipeline.changes.merge import Merge
-from rowmill.pipeline.changes.replace_children import ReplaceChildren
-from rowmill.pipeline.changes.replacement import Replacement
+from rowmill.pipeline.changes.replacement import Replaced, Replacement
 from rowmill.pipeline.loading.selected import Share
 from rowmill.pipeline.loading.table import TableAttempt
 from rowmill.schema.entity import Entity
@@ -14,20 +13,20 @@ def edit_for(attempt: TableAttempt, share: Share, entity: Entity) -> Edit | None
     output, memory = share.output, attempt.table.settings.holding_memory // 2
     if not (store := output.store):
         return None
-    rule, displaced = output.rule, attempt.selected.displaced
+    rule, displaced, parents = output.rule, attempt.selected.displaced, None
     if displaced and output.stored is not None and rule.keeps_rows:
-        return ReplaceChildren(store, entity, memory, attempt.child_key[:-1], displaced)
+        by = list(attempt.child_key[:-1])
+        parents = Displacing(by, lambda: ((None, keys.rename_columns(by)) for keys in displaced()))
     if rule.merges:
         return Merge(store, entity, memory, rule)
     replaced = {entry.number: input for input, taken in share.takes.items() for entry in taken.selection.replaces}
     # Which columns a file lacks is known only at its end.
     may_default = len(share.takes) > 1 and not store.defaulted.isdisjoint(entity.names)
-    if not (replaced or rule.slices or may_default or (entity.key and output.ledger.entries)):
+    if not (replaced or parents or rule.slices or may_default or (entity.key and output.ledger.entries)):
         return None
     again = {input for input, taken in share.takes.items() if taken.selection.held}
-    return Replacement(
-        store, entity, memory, rule, replaced, _skipped_slices(share) if rule.deletes_slices else {}, again
-    )
+    skipped = _skipped_slices(share) if rule.deletes_slices else {}
+    return Replacement(store, entity, memory, rule, Replaced(replaced, skipped, again, parents))
 
 
 def _skipped_slices(share: Share) -> dict[int, list[str]]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -21,11 +20,10 @@ from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy
 from rowmill.schema.entity import Entity, Field, referred
 from rowmill.schema.errors import OptionError
-from rowmill.schema.external_sort import Spill, Ticket
-from rowmill.schema.key_index import KeySet, comparable, numbered
-from rowmill.schema.keys import row_keys
+from rowmill.schema.key_index import KeySet, numbered
 from rowmill.schema.names import match_names
 from rowmill.schema.schema import references_in
+from rowmill.schema.spool import Spool
 from rowmill.stores.ledger import is_child
 from rowmill.stores.store import Neighbour
 
@@ -115,14 +113,13 @@ def _is_child(name: str, table: Neighbour, parent: str) -> bool:
 
 
 class SpooledPartition(NamedTuple):
-    input: int
     partition: Partition | None
     """To find the rows' lines in, if it can be read again."""
     span: slice
     """Its rows among all. Their places will not do, since a step may make several rows of one."""
-    keys: Ticket
-    """With the rows' places last."""
-    lists: Mapping[str, Ticket]
+    keys: int
+    """Where they are in the spool. The rows' places come last."""
+    lists: Mapping[str, int]
 
 
 Summary = tuple[pa.Table, pa.Table, dict[str, tuple[bool, bool]]]
@@ -146,7 +143,7 @@ class ListSpool:
     """The keys and lists of the rows that one attempt gives a parent."""
 
     def __init__(self, lists: Lists, plan: TypePlan, in_json: Collection[str], memory: int) -> None:
-        self._merges, self._memory, self._spill = lists.output.rule.merges, memory, Spill(memory)
+        self._merges, self._memory, self.tables = lists.output.rule.merges, memory, Spool[pa.Table](memory)
         entity, stored = plan.entity, plan.by_output[0]
         self.columns = {field.name: field for field in entity if lists.is_list(field, in_json)}
         self.key = [stored[name] for name in stored.key]
@@ -157,11 +154,12 @@ class ListSpool:
             if (own.untyped if (own := lists.stored_field(field.name)) else field.json)
         ]
         self.summarize = partial(_summarize, match_names(stored.key, entity.names), list(self.columns), texts)
-        self._partitions: list[SpooledPartition] = []
+        self._partitions: dict[int, list[SpooledPartition]] = {}
         self._seen = dict.fromkeys(texts, (True, False))
         self._size = 0
         self._applied: Mask | None = None
-        self._removed: list[Ticket] = []
+        self.removed = Spool[pa.Table](memory // 4)
+        """The keys of the stored parents that go."""
 
     def add(self, task: Task, summary: Summary) -> None:
         keys, lists, seen = summary
@@ -170,11 +168,10 @@ class ListSpool:
         span = slice(self._size, self._size + keys.num_rows)
         self._size = span.stop
         if keys.num_rows and self.columns:
-            tickets = {name: self._spill.put(lists.select([name])) for name in self.columns}
+            spooled = {name: self.tables.append(lists.select([name])) for name in self.columns}
             partition = None if isinstance(task.partition, Loaded) else task.partition
-            self._partitions.append(
-                SpooledPartition(task.input.number, partition, span, self._spill.put(keys), tickets)
-            )
+            own = self._partitions.setdefault(task.input.number, [])
+            own.append(SpooledPartition(partition, span, self.tables.append(keys), spooled))
 
     def has_items(self, column: str) -> bool:
         """False for a column that has only nulls and empty lists."""
@@ -187,59 +184,27 @@ class ListSpool:
 
     def follow(self, edit: Edit) -> None:
         """Learn which of the rows take effect, and which stored ones go."""
-        self._applied, key = edit.applied(), [field.name for field in self.key]
-        for removal in edit.removals() if key else ():
-            by = removal.column_names
-            for stored in [removal] if by == key else edit.store.lookup(list(dict.fromkeys([*key, *by])), [removal]):
-                goes = to_numpy(pc.is_in(row_keys(stored.select(by)), row_keys(removal)))
-                self._removed.append(self._spill.put(take(stored.select(key), goes)))
+        self._applied = edit.applied()
+        for keys in edit.removed([field.name for field in self.key]) if self.key else ():
+            self.removed.append(keys)
 
-    @property
-    def has_removed(self) -> bool:
-        return bool(self._removed)
-
-    def removed(self) -> Iterator[pa.Table]:
-        """The keys of the stored parents that go."""
-        return map(self._spill.get, self._removed)
-
-    def get(self, ticket: Ticket) -> pa.Table:
-        return self._spill.get(ticket)
-
-    def surviving(self, inputs: Collection[int]) -> "SurvivingRows":
+    def surviving(self, inputs: Sequence[int]) -> Mask | None:
         """The rows of these inputs whose lists count: those that took effect and, of one key, only the last."""
-        rows = SurvivingRows(self, [each for each in self._partitions if each.input in inputs], self._applied)
         if not self._merges or len(inputs) < 2:
-            return rows
-        with closing(KeySet(len(self.key), self._memory)) as keys:
-            for each, table, mask in rows.of(inputs):
-                numbers = np.arange(each.span.start, each.span.stop)
-                numbers = numbers if mask is None else numbers[mask]
-                keys.add(comparable(table.columns[:-1], self.key)[0], from_numpy(numbers))
-            is_last = np.zeros(self._size, np.bool_)
-            for numbers in _last_of_each(keys):
-                is_last[numbers] = True
-            return attrs.evolve(rows, wanted=is_last)
+            return self._applied
+        keys, is_last = KeySet(self.key, self._memory), np.zeros(self._size, np.bool_)
+        for each, table, mask in self.rows(inputs, self._applied):
+            numbers = np.arange(each.span.start, each.span.stop)
+            keys.add([*table.columns[:-1], from_numpy(numbers if mask is None else numbers[mask])])
+        for bucket in (each for each in keys.buckets() if each.keys.num_rows):
+            order, leads = bucket.in_groups()
+            is_last[to_numpy(bucket.carried[0])[order[np.append(leads[1:], True)]]] = True
+        return is_last
 
-    def close(self) -> None:
-        self._spill.close()
-
-
-def _last_of_each(keys: KeySet) -> Iterator[Numbers]:
-    for table, index in keys.shares():
-        last = np.full(table.num_rows, -1)
-        np.maximum.at(last, index.find(keys.keys_of(table)), to_numpy(table.columns[-1]))
-        yield last[last >= 0]
-
-
-@attrs.frozen(eq=False)
-class SurvivingRows:
-    spool: ListSpool
-    partitions: Sequence[SpooledPartition]
-    wanted: Mask | None
-    """None for all."""
-
-    def of(self, inputs: Collection[int]) -> Iterator[tuple[SpooledPartition, pa.Table, Mask | None]]:
-        """Each partition with the keys and places of its rows, and their mask unless they are all of them."""
-        for each in (each for each in self.partitions if each.input in inputs):
-            keys, mask = self.spool.get(each.keys), None if self.wanted is None else self.wanted[each.span]
+    def rows(
+        self, inputs: Sequence[int], wanted: Mask | None
+    ) -> Iterator[tuple[SpooledPartition, pa.Table, Mask | None]]:
+        """Each partition with the keys and places of its wanted rows, and their mask unless they are all of them."""
+        for each in (each for input in inputs for each in self._partitions.get(input, ())):
+            keys, mask = self.tables[each.keys], None if wanted is None else wanted[each.span]
             yield (each, keys, None) if mask is None or mask.all() else (each, take(keys, mask), mask)

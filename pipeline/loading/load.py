@@ -69,7 +69,7 @@ def _attempt(
     Once one table has failed, the others still go as far as they can, so that n tables do not take n attempts.
     """
     known, staged, failed = dict(before), list[Staged](), set[Table]()
-    references = References(run.relations, run.settings.holding_memory, stack)
+    references = References(run.relations, run.settings.holding_memory)
     for root in run.relations.ordered:
         waiting: list[Child | None] = [None]  # None is the root. Its children follow once it is staged.
         while waiting and root not in failed:

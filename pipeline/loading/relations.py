@@ -1,7 +1,6 @@
 """How the tables of a run refer to each other and to stored ones, and the checks that this takes."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 import attrs
@@ -135,13 +134,10 @@ class Relations:
 class References:
     """For one attempt: each parent gathers its keys, and its children look for theirs among them."""
 
-    def __init__(self, relations: Relations, memory: int, stack: ExitStack) -> None:
+    def __init__(self, relations: Relations, memory: int) -> None:
         self._relations = relations
         links = {(link.parent, link.parent_columns): link for link in (*relations.links, *dict(relations.referring))}
-        self._keys = {
-            key: stack.enter_context(closing(self._parent_keys(link, memory // len(links))))
-            for key, link in links.items()
-        }
+        self._keys = {key: self._parent_keys(link, memory // len(links)) for key, link in links.items()}
 
     def _parent_keys(self, link: Link, memory: int) -> ParentKeys:
         if not (table := self._relations.tables.get(link.parent)):

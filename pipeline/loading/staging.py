@@ -14,10 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
-from rowmill.pipeline.checks.parents import Refers
-from rowmill.pipeline.checks.references import HasParent
-from rowmill.pipeline.checks.repeats import RepeatFault
-from rowmill.pipeline.checks.unique import Unique
+from rowmill.pipeline.checks.parents import HasParent, Refers
+from rowmill.pipeline.checks.unique import RepeatFault, Unique
 from rowmill.pipeline.execution.encoder import OutputEncoder
 from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.execution.task import Task
@@ -98,7 +96,7 @@ class Staging:
         from rowmill.pipeline.rejects.file import RejectsFile, RejectsSpool
 
         RejectsFile(path).refuse_obstacle()
-        return None if self.attempt.is_dry else self.attempt.stack.enter_context(closing(RejectsSpool(path)))
+        return None if self.attempt.is_dry else RejectsSpool()
 
     def _begin_edits(self) -> dict[Share, Edit]:
         edits = {}
@@ -106,7 +104,7 @@ class Staging:
             from rowmill.pipeline.loading.edits import edit_for
 
             if edit := edit_for(self.attempt, share, self.entities[share]):
-                edits[share] = self.attempt.stack.enter_context(closing(edit))
+                edits[share] = edit
         return edits
 
     def _begin_lists(self) -> ListSpool | None:
@@ -114,8 +112,7 @@ class Staging:
             return None
         from rowmill.pipeline.loading.lists import ListSpool
 
-        spool = ListSpool(lists, self.plan, self.attempt.known.lists.json, self._settings.holding_memory // 2)
-        return self.attempt.stack.enter_context(closing(spool))
+        return ListSpool(lists, self.plan, self.attempt.known.lists.json, self._settings.holding_memory // 2)
 
     def _begin_output(self, share: Share, entity: Entity) -> OutputEncoder:
         destination, rule = share.output.destination, share.output.rule
@@ -135,7 +132,7 @@ class Staging:
         checking, started = list[tuple[int | None, Running]](), list[object]()
         for index, (share, entity) in enumerate(self.entities.items()):
             store = share.output.store
-            stored = store.scan if store and store.stored is not None else None
+            stored = store.rows if store and store.stored is not None else None
             sight = entity, store.unique if store else ()
             if share in self.edits:
                 # An orphan is one whether or not a later row takes its key.
@@ -195,7 +192,7 @@ class Staging:
 
     def _count(self, number: int, result: TaskResult) -> None:
         if self.rejects and result.rejects:
-            self.rejects.add(number, result.rejects)
+            self.rejects.batches.append((number, result.rejects))
             self.by_input[number]["last rejected line"] = result.rejects.lines[-1]
         if result.counts.get("read"):
             self.by_input[number]["open line"] = result.open_line
@@ -285,7 +282,7 @@ class Staging:
 
     def _check_edit(self, edit: Edit) -> None:
         """Checks see the table as it will be: without the rows that lose, new or stored."""
-        wanted = self._checks(edit.entity, edit.store, edit.surroundings(0).merge_key)
+        wanted = self._checks(edit.entity, edit.store, edit.merge_key)
         checks = list(self.started(wanted, edit.entity, edit.surroundings))
         refused: list[tuple[RowErrors, Numbers]] = []
         for rows in edit.rows() if checks else ():

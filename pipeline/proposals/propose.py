@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import attrs
-import numpy as np
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.pipeline.checks.check import Check, Running, Surroundings
+from rowmill.pipeline.checks.check import Check, Gathering, Running, Surroundings
 from rowmill.pipeline.loading.spec import Progress
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.planning.union import name_after
@@ -21,11 +20,11 @@ from rowmill.pipeline.receipt import Receipt
 from rowmill.schema.arrays import Numbers, take
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, plural, quote
-from rowmill.schema.external_sort import Spill, Ticket
 from rowmill.schema.formatting import joined_texts
-from rowmill.schema.key_index import KeySet, comparable, numbered
+from rowmill.schema.key_index import KeySet
 from rowmill.schema.keys import complete_rows
 from rowmill.schema.schema import Link, Schema, links_of, parents_first, reference_to, references_in
+from rowmill.schema.spool import Spool
 from rowmill.schema.types import is_bytes, is_calendar
 
 _MOST_PAIRS = 6
@@ -47,10 +46,8 @@ def propose(pipeline: Pipeline, thorough: bool = False, progress: Progress | Non
         whole = whole.table(name, table)
     receipt = whole.infer(thorough=thorough, progress=progress)
     receipt = attrs.evolve(receipt, notices=(*notices, *receipt.notices))
-    with ExitStack() as stack:
-        search = _Search(tables, {name: receipt.tables[name] for name in tables}, pipeline.settings.holding_memory)
-        search.read(stack)
-        return Proposal(search.schema(), search.evidence, receipt)
+    search = _Search(tables, {name: receipt.tables[name] for name in tables}, pipeline.settings.holding_memory)
+    return Proposal(search.schema(), search.evidence, receipt)
 
 
 def _family(field: Field) -> str | None:
@@ -77,30 +74,21 @@ def _selected(names: Sequence[str], table: pa.Table, places: Numbers) -> pa.Tabl
     return table.select(names)
 
 
-class _KeptColumns(Check, Running):
+class _KeptColumns(Check):
     def __init__(self, names: Sequence[str], memory: int) -> None:
-        self.summarize, self._memory = partial(_selected, names), memory
-        self.spill, self._tickets = Spill(0), list[Ticket]()
+        self._names, self._memory, self._rows = names, memory, Spool[pa.Table](0)
 
     @override
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
-        self.spill.close()
-        self.spill, self._tickets = Spill(self._memory), []
-        return self
+        self._rows = Spool(self._memory)
+        return Gathering(partial(_selected, self._names), self._rows.append)
 
-    @override
-    def add(self, summary: pa.Table) -> None:
-        self._tickets += [self.spill.put(summary)] if summary.num_rows else []
+    def complete(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        """The rows with no null in these columns."""
+        return (take(table.select(names), complete_rows(table, names)) for table in self._rows)
 
-    @override
-    def finish(self) -> None:
-        pass
-
-    def release(self) -> None:
-        self.spill.close()
-
-    def tables(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        return (self.spill.get(ticket).select(names) for ticket in self._tickets)
+    def count(self) -> int:
+        return sum(map(len, self._rows))
 
 
 class _Search:
@@ -114,6 +102,7 @@ class _Search:
         self._links = [link for name in tables for link in self._link_candidates(name)]
         self._kept: dict[str, _KeptColumns] = {}
         self.evidence: dict[str, list[str]] = {name: [] for name in tables}
+        self._read()
 
     def _key_candidates(self, table: str) -> list[Key]:
         """The likeliest first."""
@@ -155,14 +144,13 @@ class _Search:
             return False
         return naming.points_to(table, column, parent, key)
 
-    def read(self, stack: ExitStack) -> None:
+    def _read(self) -> None:
         wanted = {name: {column for key in keys for column in key} for name, keys in self._keys.items()}
         for link in self._links:
             wanted[link.table].update(link.columns)
             wanted[link.parent].update(link.parent_columns)
         for name, table in self._tables.items():
             self._kept[name] = kept = _KeptColumns(sorted(wanted[name]), self._memory // (2 * len(self._tables)))
-            stack.callback(kept.release)
             if wanted[name]:
                 bare = attrs.evolve(table, checks=(kept,), entity=None).select(sorted(wanted[name]))
                 is_lenient = table.settings.rejects or table.settings.tolerance
@@ -170,21 +158,18 @@ class _Search:
                     dry_run=True, rejects=os.devnull if is_lenient else None, union=True
                 )
 
-    def _values(self, table: str, columns: Key) -> tuple[KeySet, int]:
-        """The rows with no null in these columns, and how many have one."""
-        keys, fields, nulls = KeySet(len(columns), self._memory // 2), [self._entities[table][n] for n in columns], 0
-        for rows in self._kept[table].tables(columns):
-            values, has_key = comparable(rows.columns, fields)
-            keys.add(values)
-            nulls += int(np.count_nonzero(~has_key))
-        return keys, nulls
+    def _values(self, table: str, columns: Key) -> KeySet:
+        keys = KeySet([self._entities[table][name] for name in columns], self._memory // 2)
+        for rows in self._kept[table].complete(columns):
+            keys.add(rows.columns)
+        return keys
 
     def _key(self, table: str) -> Key:
         doubts = []
         for key in self._keys[table]:
-            keys, nulls = self._values(table, key)
-            with closing(keys):
-                repeats = 0 if nulls else keys.size - sum(index.distinct for _, index in keys.shares())
+            keys = self._values(table, key)
+            nulls = self._kept[table].count() - keys.size
+            repeats = 0 if nulls else keys.size - sum(map(len, keys.distinct()))
             shown, is_named = ", ".join(key), len(key) == 1 and naming.ownership(table, key[0]) > 1
             if nulls or repeats:
                 fault = f"a null in {plural(nulls, 'row')}" if nulls else f"a repeat in {plural(repeats, 'row')}"
@@ -196,23 +181,11 @@ class _Search:
         return ()
 
     def _holds(self, link: Link) -> bool:
-        (keys, _), fields = self._values(link.parent, link.parent_columns), self._entities[link.parent]
-        total, found, example = 0, 0, None
-
-        def sought() -> Iterator[pa.Table]:
-            nonlocal total
-            for rows in self._kept[link.table].tables(link.columns):
-                total += int(np.count_nonzero(complete_rows(rows, link.columns)))
-                values, has_key = comparable(rows.columns, [fields[name] for name in link.parent_columns])
-                yield numbered([*values, *take(rows, has_key).columns])
-
-        with closing(keys):
-            for rows, is_found in keys.matched(sought()):
-                found += int(np.count_nonzero(is_found))
-                if example is None and not is_found.all():
-                    example = joined_texts(rows.slice(int(is_found.argmin()), 1).columns[len(link.columns) :])[
-                        0
-                    ].as_py()
+        keys, total, found, example = self._values(link.parent, link.parent_columns), 0, 0, None
+        for rows, is_found in keys.matched(self._kept[link.table].complete(link.columns), link.columns):
+            total, found = total + rows.num_rows, found + int(is_found.sum())
+            if example is None and not is_found.all():
+                example = joined_texts(rows.slice(int(is_found.argmin()), 1).columns)[0].as_py()
         shown, is_declared = ", ".join(link.columns), bool(self._is_declared(link))
         if found == total and (total or is_declared):
             amount = "its one value is" if total == 1 else f"all {total:,} values are"

@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from rowmill.pipeline.rejects.fates import RejectKey, key_of, mark_of
 from rowmill.pipeline.rejects.rows import RejectedRows, Values
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema.errors import OptionError, ReadError, RowmillError, WriteError
+from rowmill.schema.spool import Spool
 from rowmill.writers.atomic import signals
 from rowmill.writers.atomic.folder_lock import FolderLock
 from rowmill.writers.atomic.staging import staged_file, writing
@@ -79,32 +80,14 @@ def without_tables(reject: Reject, done: Iterable[str | None]) -> Reject | None:
 class RejectsSpool:
     """How to read a row again is known only when its whole file has been read, so rows wait in a temporary file."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._batches = name, 0
-        self._file: IO[bytes] | None = None
-
-    def add(self, number: int, rejected: RejectedRows) -> None:
-        import pickle
-        import tempfile
-
-        with writing(self._name):
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - open until `close`
-            pickle.dump((number, rejected), self._file)
-        self._batches += 1
-
-    def __iter__(self) -> Iterator[tuple[int, RejectedRows]]:
-        """Each batch, with the number of its input."""
-        import pickle
-
-        if self._file:
-            self._file.seek(0)
-            for _ in range(self._batches):
-                yield pickle.load(self._file)
+    def __init__(self) -> None:
+        self.batches = Spool[tuple[int, RejectedRows]](0)
+        """Each with the number of its input."""
 
     def _marked(self) -> Iterator[tuple[int, RejectedRows, list[int]]]:
         """With the `nth` of each reject."""
         last, nth = (-1, 0), 0
-        for number, rejected in self:
+        for number, rejected in self.batches:
             nths = []
             for line in rejected.lines:
                 last, nth = (number, line), nth + 1 if last == (number, line) else 0
@@ -123,11 +106,11 @@ class RejectsSpool:
     def among(self, replayed: Mapping[int, Sequence[Reject]]) -> dict[RejectKey, dict[str, Any]]:
         """Of a replay's lines, by input, those that are here again, with the column and reason that they have now."""
         waiting: dict[tuple[int, int], list[Reject]] = {}
-        for number, rejects in replayed.items() if self._batches else ():
+        for number, rejects in replayed.items() if self.batches else ():
             for reject in rejects:
                 waiting.setdefault((number, reject["line"]), []).append(reject)
         failed = {}
-        for number, rejected in self if waiting else ():
+        for number, rejected in self.batches if waiting else ():
             for line, start in zip(rejected.lines, rejected.starts, strict=True):
                 now, candidates = json.loads(start + b"}"), waiting[number, line]
                 same = (at for at, each in enumerate(candidates) if each["text"].strip() == now["text"].strip())
@@ -149,11 +132,6 @@ class RejectsSpool:
                         continue
                     own = _encoded(replay | {"tables": tables})
                 yield start + (b', "nth": %d' % nth if nth else b"") + b', "replay": %s}\n' % own
-
-    def close(self) -> None:
-        if self._file:
-            with suppress(OSError):
-                self._file.close()
 
 
 class RejectsChange(NamedTuple):

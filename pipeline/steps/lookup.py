@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
-import numpy as np
 import pyarrow as pa
 from typing_extensions import override
 
@@ -16,8 +15,8 @@ from rowmill.schema import arrays
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, ReadError, listing, quote
 from rowmill.schema.formatting import joined_texts, to_text
-from rowmill.schema.key_index import KeyIndex, comparable
-from rowmill.schema.keys import text_hashes
+from rowmill.schema.key_index import KeyIndex
+from rowmill.schema.keys import complete_rows, text_hashes
 from rowmill.schema.names import pick_columns
 from rowmill.schema.options.declaring import about, as_names
 from rowmill.schema.options.structuring import at, with_keys
@@ -72,16 +71,16 @@ class _Joining(Step):
     def __init__(self, lookup: Lookup, name: str, key: pa.Table, added: pa.Table) -> None:
         self._key, self._required, self._name = lookup.key, lookup.required, name
         self._fields, self._entity = Entity.of(key.schema).fields, Entity.of(added.schema)
-        keys, has_key = comparable(key.columns, self._fields)
-        self._index, self._added = KeyIndex(keys), arrays.take(added, has_key)
-        if self._index.distinct < len(keys[0]):
-            row = np.flatnonzero(has_key)[(self._index.find(keys) != np.arange(len(keys[0]))).argmax()]
+        self._digest, has_key = _digest([*key.columns, *added.columns]), complete_rows(key, key.column_names)
+        key, self._added = arrays.take(key, has_key), arrays.take(added, has_key)
+        self._index = KeyIndex(key.columns, self._fields)
+        if not self._index.is_unique:
+            row = int(self._index.is_first.argmin())
             raise ReadError(
                 f"{name} has more than one row in which {listing(key.column_names)} is "
                 f"{quote(joined_texts(key.slice(row, 1).columns)[0])}, so a lookup cannot choose. "
                 "Remove the repeats, or add a column to the `key`."
             )
-        self._digest = _digest([*key.columns, *added.columns])
 
     @override
     def bind(self, entity: Entity) -> Bound:
@@ -98,9 +97,7 @@ class _Joining(Step):
             for mine, theirs in zip(own, self._fields, strict=True):
                 written = rows.as_written(mine.name) if theirs.type == "STRING" != mine.type else None
                 columns.append(rows.table[mine.name] if written is None else written)
-            keys, has_key = comparable(columns, self._fields)
-            found = np.full(len(has_key), -1)
-            found[has_key] = self._index.find(keys)
+            found = self._index.find(columns)
             if self._required and (found < 0).any():
                 reason, advice = f"is not in {self._name}", "Add it there, or correct the value."
                 refuse(RowErrors.where(found < 0, ", ".join(self._key), joined_texts(columns), reason, advice))

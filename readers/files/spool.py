@@ -3,7 +3,6 @@
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -11,6 +10,7 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.schema.errors import ReadError
+from rowmill.schema.spool import close_quietly
 
 _IN_MEMORY = 2**20
 
@@ -22,7 +22,7 @@ class Spool:
         import tempfile
 
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - closed with its last reference
-        weakref.finalize(self, _close, self._file)
+        weakref.finalize(self, close_quietly, self._file)
         self._lock = threading.Lock()
         self.size = 0
 
@@ -74,12 +74,6 @@ class LazySpool:
     @override
     def __reduce__(self) -> tuple[Any, ...]:
         return LazySpool, (self._fill,)
-
-
-def _close(file: Any) -> None:
-    # After a full disk, closing tries once more to write what is buffered.
-    with suppress(OSError):
-        file.close()
 
 
 class _SpoolCursor:

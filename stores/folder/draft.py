@@ -2,8 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
-from rowmill.schema.external_sort import Spill, Ticket
 from rowmill.schema.row_errors import ConversionError
+from rowmill.schema.spool import Spool
 from rowmill.stores.folder.row_edits import NewRows, RowEdits, StoredRows
 from rowmill.stores.folder.table_change import TableChange
 from rowmill.stores.ledger import Entry
@@ -86,22 +85,18 @@ class DraftStage(StoreStage):
         """False inside a transaction block."""
         self.held = ExitStack()
         """Closed once the stage is finished or aborted."""
-        self._spill = self.held.enter_context(closing(Spill(job.memory // 8)))
-        self._removals: dict[tuple[str, ...], list[Ticket]] = {}
+        self.removals: dict[tuple[str, ...], Spool[pa.Table]] = {}
+        """The keys to remove, by their columns."""
 
     @override
     def remove(self, keys: pa.Table) -> None:
         if keys.num_rows:
-            self._removals.setdefault(tuple(keys.column_names), []).append(self._spill.put(keys))
-
-    def removals(self) -> list[Callable[[], Iterable[pa.Table]]]:
-        """For each set of columns, what gives the keys to remove."""
-        return [partial(map, self._spill.get, tickets) for tickets in self._removals.values()]
+            self.removals.setdefault(tuple(keys.column_names), Spool(self.job.memory // 8)).append(keys)
 
     def edits(self, stored: StoredRows, new: Sequence[NewRows]) -> RowEdits:
-        edits = self.held.enter_context(closing(RowEdits(self.change, stored, self.job.memory)))
-        for keys in self.removals():
-            edits.remove(keys)
+        edits = RowEdits(self.change, stored, self.job.memory)
+        for names, keys in self.removals.items():
+            edits.remove(names, keys)
         if self.change.merge_key and new:
             edits.merge(new)
         return edits

@@ -155,7 +155,7 @@ class _PartStage(DraftStage):
         with writing(draft.name):
             self._added = [part for part, _ in self._new]
             changes_all = bool(change.retyped or (change.added and draft.parts_need_every_column))
-            if change.keeps_rows and (changes_all or self.removals() or (change.merge_key and self._new)):
+            if change.keeps_rows and (changes_all or self.removals or (change.merge_key and self._new)):
                 self._edit(changes_all)
             if draft.parts_need_every_column and not self._added and not self._has_stored_parts():
                 empty = arrays.empty_table(self._form.real.schema)
@@ -169,7 +169,7 @@ class _PartStage(DraftStage):
         """Write again the stored parts that change, and the new ones that have rows which went into those."""
         change, draft = self.change, self.draft
         new = [NewRows(partial(_tables, [part], change.real), part.num_rows or 0, given) for part, given in self._new]
-        keys = [keys() for keys in self.removals()]
+        keys: list[Iterable[pa.Table]] = list(self.removals.values())
         if change.merge_key and new:
             keys.append(restore(table, change.entity) for table in _tables(self._added, change.real, change.merge_key))
         parts = draft.parts if changes_all else draft.holding(keys)

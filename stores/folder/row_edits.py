@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Mask, Numbers, from_numpy, to_numpy
-from rowmill.schema.external_sort import SortedSpill, sort_rows
-from rowmill.stores.folder.key_matches import matches
+from rowmill.schema.entity import Entity
+from rowmill.schema.external_sort import ExternalSort, sort_rows
+from rowmill.schema.key_index import KeySet, numbered
+from rowmill.schema.spool import Spool
 from rowmill.stores.folder.table_change import TableChange
 from rowmill.stores.storage import restore
 
@@ -87,49 +89,44 @@ class RowEdits:
         """For each stored row, whether it is removed or updated. Empty if none is."""
         self.matched: Mask = np.zeros(0, np.bool_)
         """For each new row, whether it went into a stored one. Empty if none did."""
-        self._stored_rows = 0
         self._given: list[frozenset[str]] = []
-        self._pairs, self._updates = (SortedSpill([name], self._memory) for name in ("wanted", "row"))
+        self._pairs, self._updates = (ExternalSort([name], self._memory) for name in ("wanted", "row"))
         self._cursor = _Cursor(())
 
-    def close(self) -> None:
-        self._pairs.close()
-        self._updates.close()
-
-    def _counted(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        self._stored_rows = 0
-        for table in self._stored(columns):
-            self._stored_rows += table.num_rows
-            yield table
-
-    def _mark(self, rows: Numbers, mark: int) -> None:
-        if not len(self.marks):
-            self.marks = _zeros(self._stored_rows)
-        self.marks[rows] = mark
-
-    def remove(self, keys: Callable[[], Iterable[pa.Table]]) -> None:
-        before, names = self._change.before, next(iter(keys())).column_names
+    def remove(self, names: Sequence[str], keys: Iterable[pa.Table]) -> None:
+        before = self._change.before
         assert before
-        for pairs in matches(keys(), lambda: (restore(each, before) for each in self._counted(names)), self._memory):
-            self._mark(to_numpy(pairs["stored"]), _REMOVED)
+        for pairs in self._matches(before, names, keys, self._stored(names)):
+            self.marks[to_numpy(pairs["stored"])] = _REMOVED
 
     def merge(self, new: Sequence[NewRows]) -> None:
         change, key = self._change, self._change.merge_key
         if not set(key).isdisjoint(change.added):
             return
         wanted = (restore(table, change.entity) for rows in new for table in rows.tables(key))
-        for pairs in matches(
-            wanted, lambda: (restore(change.carried(each), change.entity) for each in self._counted(key)), self._memory
-        ):
-            if len(self.marks):
-                pairs = arrays.take(pairs, np.asarray(self.marks[to_numpy(pairs["stored"])] != _REMOVED))
-            if pairs.num_rows:
-                self._mark(to_numpy(pairs["stored"]), _UPDATED)
-                self._pairs.add(sort_rows(pairs.select(["wanted", "stored"]), ["wanted", "stored"]))
-                if not len(self.matched):
-                    self.matched = _zeros(sum(rows.num_rows for rows in new)).view(np.bool_)
-                self.matched[to_numpy(pairs["wanted"])] = True
+        for pairs in self._matches(change.entity, key, wanted, map(change.carried, self._stored(key))):
+            pairs = arrays.take(pairs, np.asarray(self.marks[to_numpy(pairs["stored"])] != _REMOVED))
+            self.matched = self.matched if len(self.matched) else _zeros(sum(r.num_rows for r in new)).view(np.bool_)
+            self.marks[to_numpy(pairs["stored"])], self.matched[to_numpy(pairs["wanted"])] = _UPDATED, True
+            self._pairs.add(sort_rows(pairs, pairs.column_names))
         self._sort_updates(new)
+
+    def _matches(
+        self, entity: Entity, names: Sequence[str], wanted: Iterable[pa.Table], stored: Iterable[pa.Table]
+    ) -> Spool[pa.Table]:
+        """The numbers of the stored rows that equal a wanted one, each with that one's. If any do, `marks` is set."""
+        keys, pairs = KeySet([entity[name] for name in names], self._memory), Spool[pa.Table](self._memory // 4)
+        for table in _with_numbers(wanted):
+            keys.add(table.columns)
+        count, by = 0, list(map(str, range(len(names))))
+        for bucket, matches in keys.beside(_with_numbers(restore(each, entity) for each in stored), by):
+            for table, found in matches:
+                count += table.num_rows
+                if (found >= 0).any():
+                    both = [arrays.take(bucket.carried[0], found[found >= 0]), arrays.take(table[-1], found >= 0)]
+                    pairs.append(pa.Table.from_arrays(both, ["wanted", "stored"]))
+        self.marks = _zeros(count) if pairs and not len(self.marks) else self.marks
+        return pairs
 
     def _sort_updates(self, new: Sequence[NewRows]) -> None:
         """Bring the new values into the order of the stored rows that take them."""
@@ -168,6 +165,12 @@ class RowEdits:
         for table in tables:
             matched = np.asarray(self.matched[start : (start := start + table.num_rows)])
             yield arrays.take(table, ~matched) if matched.any() else table
+
+
+def _with_numbers(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    start = 0
+    for table in tables:
+        yield numbered([*table.columns, from_numpy(np.arange(start, start := start + table.num_rows))])
 
 
 def _zeros(size: int) -> Numbers:

@@ -161,7 +161,5 @@ class _FolderStore(Store):
         return self._logical(columns, keys)
 
     def _logical(self, columns: Sequence[str], keys: Iterable[pa.Table] | None) -> Iterator[pa.Table]:
-        entity = self._draft.entity
-        # Rows that lack every one of the columns must still be counted.
-        known = [name for name in columns if name in entity] or entity.names[:1]
-        return (restore(table, entity) for table in (self._draft.tables(known, keys) if self._writer.adds else ()))
+        tables = self._draft.tables(columns, keys) if self._writer.adds else ()
+        return (restore(table, self._draft.entity) for table in tables)

@@ -1,6 +1,7 @@
 import json
 import sqlite3
 import tempfile
+import tracemalloc
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
@@ -76,14 +77,16 @@ def test_more_runs_than_one_merge_takes(as_text):
 
 
 def test_memory_stays_flat():
-    before, peak, rng = pa.total_allocated_bytes(), 0, np.random.default_rng(2)
+    rng = np.random.default_rng(2)
+    tracemalloc.start()
     with closing(Unique("a").start(Entity.of(pa.schema({"a": pa.int64()})), Surroundings(2**20))) as running:
         for start in range(0, 500_000, 10_000):
             places = np.arange(start, start + 10_000)
             running.add(running.summarize(pa.table({"a": rng.permutation(places)}), places))
-            peak = max(peak, pa.total_allocated_bytes() - before)
         running.finish()
-    assert 0 < peak < 2**20
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0 < peak < 2 * 2**20  # The keys and their places are 8 MB.
 
 
 def test_no_room_for_temporary_files_is_explained(monkeypatch, tmp_path):

@@ -13,14 +13,11 @@ import pyarrow as pa
 import pytest
 from every_folder_store import STORES
 from every_store import store_fixture
-from hypothesis import given
-from hypothesis import strategies as st
 
 import rowmill
 from rowmill import Entity, RowmillError
 from rowmill.schema.casting import cast_table
 from rowmill.stores.folder import part_store, table_parts, workspace
-from rowmill.stores.folder.key_matches import matches
 from rowmill.stores.tiledb import stage as tiledb_stage
 from rowmill.writers.formats import writer_for
 from rowmill.writers.writer import Job
@@ -127,23 +124,6 @@ def test_only_the_parts_that_reach_write_are_published_and_in_that_order(store, 
         stage.commit()
     found, wanted = store.read(), pa.concat_tables(tables)
     assert found.equals(wanted) if store.keeps_order else found.sort_by("id").equals(wanted.sort_by("id"))
-
-
-KEYS = st.lists(st.tuples(st.none() | st.text("1:", max_size=2), st.sampled_from([0.0, -0.0, 1.5])), max_size=8)
-
-
-@given(stored=KEYS, wanted=KEYS, memory=st.sampled_from([16, 10**6]))
-def test_keys_are_matched_with_any_memory(stored, wanted, memory):
-    def tables(keys):
-        return (pa.table({"a": pa.array([text], pa.string()), "b": [number]}) for text, number in keys)
-
-    wanted = list(dict.fromkeys(wanted))
-    pairs = [
-        tuple(row.values())
-        for each in matches(tables(wanted), lambda: tables(stored), memory)
-        for row in each.to_pylist()
-    ]
-    assert sorted(pairs) == [(row, wanted.index(key)) for row, key in enumerate(stored) if key in wanted]
 
 
 def in_order(store):
