@@ -7,8 +7,8 @@ import attrs
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.pipeline.failure import Failure
 from rowmill.pipeline.pipeline import Pipeline
+from rowmill.pipeline.receipt import Failure
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import plural, quote
 from rowmill.schema.markup import html_table

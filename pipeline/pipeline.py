@@ -24,13 +24,13 @@ from rowmill.schema.errors import OptionError, RowmillError
 from rowmill.schema.options.declaring import Validator, as_path, chosen_options
 from rowmill.schema.options.structuring import build
 from rowmill.schema.parsing.scan import Depth
+from rowmill.schema.schema import Schema, load_entity_or_schema
 from rowmill.stores.store import StoreWriter
 from rowmill.writers.formats import writer_for
 from rowmill.writers.table import TableWriter
 from rowmill.writers.writer import Writer
 
 if TYPE_CHECKING:
-    from rowmill.schema.schema import Schema
     from rowmill.writers.custom import BatchWriter
 
 
@@ -140,7 +140,7 @@ class Pipeline:
 
     def apply(self, function: Callable[[pa.Table], pa.Table], entity: Entity | None = None) -> "Pipeline":
         """Call a function on each batch. It may be called more than once for the same rows."""
-        from rowmill.pipeline.steps.catalog import Apply
+        from rowmill.pipeline.steps.apply import Apply
 
         return self.step(Apply(function, entity))
 
@@ -148,8 +148,6 @@ class Pipeline:
         """Convert to this entity or schema, or to the one in this file, and hold every row to its rules."""
         if isinstance(entity, Entity):
             return attrs.evolve(self, entity=entity)
-        from rowmill.schema.schema import Schema, load_entity_or_schema
-
         return attrs.evolve(
             self, entity=entity if isinstance(entity, Schema) else load_entity_or_schema(as_path(entity))
         )

@@ -1,26 +1,38 @@
 """What a run did."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import attrs
 from typing_extensions import override
 
-from rowmill.pipeline.failure import Failure
-from rowmill.pipeline.planning.plan import Finding
+from rowmill.pipeline.planning.plan import ColumnChoice
 from rowmill.pipeline.rejects.rows import ErrorSummary
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import plural
+from rowmill.schema.inference.notices import Notice
 from rowmill.schema.markup import html_table
 from rowmill.schema.parsing.evidence import Evidence
 from rowmill.schema.passwords import without_passwords
+from rowmill.schema.schema import Schema
 from rowmill.stores.ledger import Entry
 
-if TYPE_CHECKING:
-    from rowmill.schema.schema import Schema
-
 _TYPES_SHOWN = 24
+
+
+class Failure(NamedTuple):
+    """What went wrong and, as far as that is known, where."""
+
+    message: str
+    source: str | None = None
+    line: int | None = None
+    column: str | None = None
+    value: str | None = None
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        source, line, column, value = (getattr(error, fact, None) for fact in cls._fields[1:])
+        return cls(without_passwords(str(error)), source or None, line, column, value and without_passwords(value))
 
 
 def warning_notice(column: str, first: ErrorSummary) -> str:
@@ -68,7 +80,7 @@ class Receipt:
     dry_run: bool = False
     source_entity: Entity = attrs.Factory(lambda: Entity(()))
     """The columns as the sources type them: all STRING for delimited text."""
-    findings: Mapping[str, Finding] = attrs.field(factory=dict, eq=False)
+    findings: Mapping[str, ColumnChoice] = attrs.field(factory=dict, eq=False)
     """For each column that comes straight from the sources, how it got its type."""
     parts: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict, eq=False)
     """For each text file or sheet, which lines were taken for what."""
@@ -85,7 +97,7 @@ class Receipt:
         totals: dict[str, Any] = {name: sum(getattr(table, name) for table in tables.values()) for name in counts}
         totals |= {name: joined(name) for name in ("inputs", "skipped", "outputs")}
         notices = (
-            notice if re.match(r"[^:']*: ", notice) or notice.startswith(table.outputs) else f"{name}: {notice}"
+            f"{name}: {notice}" if isinstance(notice, Notice) else notice
             for name, table in tables.items()
             for notice in table.notices[len(table.bad_files) :]
         )
@@ -99,10 +111,8 @@ class Receipt:
         ).with_bad_files([failure for table in tables.values() for failure in table.bad_files])
 
     @property
-    def schema(self) -> "Schema":
+    def schema(self) -> Schema:
         """The entity of each table."""
-        from rowmill.schema.schema import Schema
-
         return Schema({name: table.entity for name, table in (self.tables or {self.table_name: self}).items()})
 
     def with_notices(self, notices: Sequence[str]) -> "Receipt":

@@ -23,17 +23,18 @@ from rowmill.schema.options.declaring import chosen_options, option_names
 from rowmill.schema.options.structuring import build, with_keys
 from rowmill.schema.passwords import without_passwords
 from rowmill.stores.ledger import Entry
+from rowmill.stores.place import Place
 from rowmill.stores.store import PLACE_OPTIONS, StoreWriter
 from rowmill.writers.atomic import signals
 from rowmill.writers.console.terminal import printable
 from rowmill.writers.formats import writer_for
 from rowmill.writers.table import TableWriter
+from rowmill.writers.writer import Writer
 
 if TYPE_CHECKING:
     from rowmill.keywords import LoadKeywords, ReadKeywords, RunKeywords
     from rowmill.readers.csv.reader import Sniffed
     from rowmill.schema.schema import Schema
-    from rowmill.stores.sql.transaction import OpenTransaction
 
 Path = str | os.PathLike[str]
 
@@ -181,14 +182,14 @@ class Transaction:
 
     _destination: Path = attrs.field(repr=False)
     _options: dict[str, Any] = attrs.field(repr=False)
-    _open: "OpenTransaction" = attrs.field(repr=False)
+    _bind: Callable[[Any], Writer] = attrs.field(repr=False)
     _block: ExitStack = attrs.field(repr=False)
 
     def load(self, source: Any, **options: "Unpack[LoadKeywords]") -> Receipt:
         """Like `rowmill.load`. The source may be a Pipeline, for steps and checks."""
         pipeline, writing = pipeline_for(source, self._destination, options)
-        writer = self._open.bind(store_at(self._destination, **self._options | writing))
-        if (pipeline.has_tables or getattr(writer, "children", False)) and "table" not in option_names(type(writer)):
+        writer = self._bind(store_at(self._destination, **self._options | writing))
+        if (pipeline.has_tables or getattr(writer, "children", False)) and not Place.of(writer).is_database:
             raise OptionError("a block on a folder holds one table, so it takes neither `each` nor `children`.")
         pipeline = pipeline.without_outputs().write(writer)
         return pipeline.load_tables(self._block)
@@ -197,8 +198,6 @@ class Transaction:
 @contextmanager
 def transaction(destination: Path, **options: Any) -> Iterator[Transaction]:
     """Every load in the block lands, or none does. The options are the writer's, and apply to each load."""
-    from rowmill.stores.sql.transaction import open_transaction
-
-    with signals.delivering(), ExitStack() as block, open_transaction(store_at(destination, **options)) as opened:
-        yield Transaction(destination, options, opened, block)
+    with signals.delivering(), ExitStack() as block, store_at(destination, **options).transaction() as bind:
+        yield Transaction(destination, options, bind, block)
         signals.hold()

@@ -12,6 +12,15 @@ class RowmillError(Exception):
     """The input that it is about, if that is known."""
     column: str | None = None
 
+    def name_source(self, source: str) -> None:
+        """Record which input it is about, and say so unless the message does."""
+        if source not in str(self):
+            self.args = (f"{source}: {self}",)
+        self.source = self.source or source
+
+    def add_advice(self, sentence: str) -> None:
+        self.args = (f"{self} {sentence}",)
+
 
 class OptionError(RowmillError):
     """An option, definition or entity file asks for something that cannot be done."""

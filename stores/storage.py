@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.casting import cast_column, cast_table, plain_layout
@@ -117,14 +116,6 @@ class Change(NamedTuple):
     old: Field | None
     """None for a new column. If it is `untyped`, the column holds only nulls."""
     new: Field
-
-    @override
-    def __str__(self) -> str:
-        if self.old is None:
-            return f"adds column {quote(self.new.name)} as {self.new.type}"
-        if self.old.untyped:
-            return f"types column {quote(self.new.name)} as {self.new.type}"
-        return f"widens column {quote(self.new.name)} from {self.old.type} to {self.new.type}"
 
 
 def changes(stored: Entity, loaded: Entity) -> list[Change]:

@@ -5,8 +5,8 @@ in one commit. Which rows those are, and how many, is worked out above the store
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Protocol, Self
 
 import attrs
 import pyarrow as pa
@@ -16,14 +16,14 @@ from rowmill.schema.arrays import Numbers, with_null_columns
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, RowError, WriteError, listing
 from rowmill.schema.options.declaring import about, as_names, one_of
+from rowmill.schema.schema import Link
 from rowmill.stores.ledger import Entry, Ledger
 from rowmill.writers.writer import Destination, Job, Stage, Writer
 
-if TYPE_CHECKING:
-    from rowmill.schema.schema import Link
-
 LOAD_ID = "_load_id"
 """The column of a tracked table that holds the number of each row's ledger entry. To a store it is a plain LONG."""
+POSITION = "_position"
+"""How the column ends that numbers a child table's rows within their list."""
 
 _MODE_NEEDED = {
     "recreate": "replace",
@@ -129,7 +129,7 @@ class Store(Destination):
     schema_name: str | None = None
 
     @property
-    def foreign_keys(self) -> "Sequence[Link]":
+    def foreign_keys(self) -> Sequence[Link]:
         """Those that the table declares to others of its schema, if it stays."""
         return ()
 
@@ -261,9 +261,9 @@ class StoreWriter(Writer):
             yield
         except (RowError, WriteError) as error:
             if store.kept_for:
-                error.args = (
-                    f"{error} The replace keeps {store.name} and its types, as it has {listing(store.kept_for, 20)}. "
-                    "`recreate=True` would drop that, and build the table afresh.",
+                error.add_advice(
+                    f"The replace keeps {store.name} and its types, as it has {listing(store.kept_for, 20)}. "
+                    "`recreate=True` would drop that, and build the table afresh."
                 )
             raise
 
@@ -275,6 +275,11 @@ class StoreWriter(Writer):
                 f"{store.name} is empty, but its ledger still lists files. To load them anew, "
                 "use `again=True` or mode replace."
             )
+
+    def transaction(self) -> AbstractContextManager[Callable[[Any], Writer]]:
+        """Gives what binds a writer to the block, so that its load lands when that ends, and not if it raises."""
+        kind = type(self).__name__
+        raise OptionError(f"{kind} cannot commit several loads together. Give all the files to one load.")
 
     def records(self) -> list[Entry]:
         """As `Store.ledger`. Changes nothing, and raises a RowmillError if there is no such table."""

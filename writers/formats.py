@@ -1,6 +1,5 @@
 """Choose and build the writer for a destination."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,11 +42,3 @@ def writer_for(destination: Any, options: Mapping[str, Any]) -> Writer:
         cls = writer_class(path, options.get("format"))
     fixed = {"path": path} if "path" in option_names(cls) else {}
     return build(cls, with_keys(options, options.keys() - {"format"}), **fixed)
-
-
-def place_of(writer: Writer) -> tuple[str, str, str]:
-    """A writer's path as its folder, the table's name, and what follows that."""
-    path = str(getattr(writer, "path", ""))
-    folder, slash, last = path.rstrip("/").rpartition("/")
-    name, suffix = os.path.splitext(last) if format_at(last, "writer") else (last, "")  # noqa: PTH122
-    return folder + slash, name, suffix + "/" * path.endswith("/")

@@ -8,14 +8,14 @@ from typing import Any
 import attrs
 from typing_extensions import override
 
-from rowmill.pipeline.audit.auditor import Auditor, LateFaults, entity_names
-from rowmill.pipeline.audit.result import EXTRA_COLUMN, MISSING_COLUMN, REFERENCES, CheckResult, Fault
+from rowmill.pipeline.audit.auditor import Auditor, entity_names
+from rowmill.pipeline.audit.result import EXTRA_COLUMN, MISSING_COLUMN, CheckResult, Fault
 from rowmill.pipeline.audit.tally import EXAMPLE_ROWS, FaultTally
 from rowmill.pipeline.audit.wording import unexpected
-from rowmill.pipeline.checks.catalog import Unique
-from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
+from rowmill.pipeline.checks.check import RowsAtFault, Running, Surroundings
 from rowmill.pipeline.checks.parents import Refers
 from rowmill.pipeline.checks.row_rules import refuse_unusable_rules, rules_within
+from rowmill.pipeline.checks.unique import implied_by
 from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.loading.known import Finding
@@ -141,40 +141,32 @@ class AuditStaging(Staging):
     """The rows that repeat a key or lack a parent are known only after a whole pass. The next finds their lines."""
 
     def __init__(self, attempt: TableAttempt, plan: TypePlan, tally: FaultTally, most: int) -> None:
-        self.tally, self._kinds = tally, dict[Running, tuple[str, bool]]()
+        self.tally = tally
         super().__init__(attempt, plan)
         given = {name: getattr(self.transform, name) for name in option_names(type(self.transform))}
         self.transform = Auditor(**given, most=max(most, EXAMPLE_ROWS))
 
     @override
     def start_checks(self) -> list[tuple[int | None, Running]]:
-        entity = self.plan.entity
-        wanted: dict[tuple[str, ...], tuple[str, bool]] = {(f.name,): ("unique", f.warns) for f in entity if f.unique}
-        wanted |= {entity.key: ("key", False)} if entity.key else {}
-        checks: dict[Check, tuple[str, bool]] = (
-            {} if self.attempt.known.bad_rows else {Unique(k): v for k, v in wanted.items()}
-        )
+        entity, references = self.plan.entity, self.attempt.references
+        checks = [] if self.attempt.known.bad_rows else implied_by([entity])
         # An orphan's own children have a parent, since no row is set aside.
-        references = (
-            attrs.evolve(c, sets_aside=False) if isinstance(c, Refers) else c for c in self.attempt.references
-        )
-        checks |= dict.fromkeys(references, (REFERENCES, False))
-        self._kinds = dict(zip(self.started(list(checks), entity, Surroundings), checks.values(), strict=True))
-        return [(None, running) for running in self._kinds]
+        checks += [attrs.evolve(each, sets_aside=False) if isinstance(each, Refers) else each for each in references]
+        return [(None, running) for running in self.started(checks, entity, Surroundings)]
 
     @override
     def add(self, task: Task, result: TaskResult) -> None:
         assert result.encoded is not None
-        for running, summary in zip(self._kinds, result.summaries, strict=True):
+        for (_, running), summary in zip(self.checks, result.summaries, strict=True):
             running.add(summary)
         self.tally.add(*result.encoded)
 
     @override
     def resolve(self) -> list[Finding]:
         found: list[Finding] = []
-        for running, (rule, warns) in self._kinds.items():
+        for _, running in self.checks:
             try:
                 running.finish()
             except RowsAtFault as fault:
-                found.append(LateFaults(fault, rule, warns))
+                found.append(fault)
         return [] if self.attempt.known.bad_rows else found

@@ -8,8 +8,6 @@ import numpy as np
 import pyarrow as pa
 from typing_extensions import override
 
-from rowmill.pipeline.audit.result import REFERENCES
-from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.checks.row_rules import rule_errors
 from rowmill.pipeline.execution.converter import ConvertedBatch, Converter
 from rowmill.pipeline.execution.result import TaskResult
@@ -21,22 +19,6 @@ from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.casting import cast_column, plain_layout
 from rowmill.schema.formatting import to_text
 from rowmill.schema.row_errors import ConversionError, RowErrors
-
-
-class LateFaults(RowsAtFault):
-    """The rows that a whole pass found to break a key, a `unique` field or a reference."""
-
-    def __init__(self, rows: RowsAtFault, rule: str, warns: bool) -> None:
-        super().__init__(np.sort(rows.places), rows.columns, rows.reason, rows.advice)
-        self.rule, self.warns = rule, warns
-
-    @override
-    def __reduce__(self) -> tuple[Any, ...]:
-        return LateFaults, (RowsAtFault(self.places, self.columns, self.reason, self.advice), self.rule, self.warns)
-
-    @override
-    def in_order(self) -> RowsAtFault:
-        return self
 
 
 class BatchFaults(NamedTuple):
@@ -65,10 +47,8 @@ def _summary(
         return summarize(table, places)
     except ConversionError as refusal:
         rest = np.ones(table.num_rows, np.bool_)
-        for error in refusal.row_errors:
-            several = () if error.column in table.column_names else tuple(error.column.split(", "))
-            errors.append(attrs.evolve(error, rule=REFERENCES, several=several))
-            rest[error.rows] = False
+        errors += refusal.row_errors
+        rest[np.concatenate([error.rows for error in refusal.row_errors])] = False
         return summarize(arrays.take(table, rest), places[rest])
 
 
@@ -90,10 +70,7 @@ class Auditor(Transform):
             unread.setdefault(error.column, np.zeros(batch.rows, np.bool_))[error.rows] = True
         errors += rule_errors(table, self.plan.entity, unread)
         places = np.arange(batch.rows, dtype=np.int64) + (ordinal << ROW_BITS)
-        for fault in (each for each in self.faults if isinstance(each, LateFaults)):
-            errors += [
-                attrs.evolve(error, rule=fault.rule, warns=fault.warns) for error in blamed(fault, table, places)
-            ]
+        errors += [error for fault in self.faults for error in blamed(fault, table, places)]
         result.summaries = [_summary(summarize, table, places, errors) for _, summarize in self.summarizers]
 
         sample = np.unique(np.concatenate([np.zeros(0, np.intp), *(error.rows[: self.most] for error in errors)]))

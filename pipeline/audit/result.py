@@ -9,7 +9,7 @@ from typing_extensions import override
 from rowmill.schema.errors import plural
 from rowmill.schema.markup import html_table
 
-MALFORMED, MISSING_COLUMN, EXTRA_COLUMN, REFERENCES = "malformed", "missing_column", "extra_column", "references"
+MALFORMED, MISSING_COLUMN, EXTRA_COLUMN = "malformed", "missing_column", "extra_column"
 FaultKind = tuple[str | None, str, str, str | None]
 """The column, rule, severity and table."""
 

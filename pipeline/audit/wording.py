@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from rowmill.pipeline.audit.result import EXTRA_COLUMN, MALFORMED, MISSING_COLUMN, REFERENCES
+from rowmill.pipeline.audit.result import EXTRA_COLUMN, MALFORMED, MISSING_COLUMN
+from rowmill.pipeline.checks.parents import REFERENCES
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import listing, plural, quote
 from rowmill.schema.table_schema import PATTERNS

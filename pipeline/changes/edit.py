@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from rowmill.pipeline.checks.check import Surroundings
 from rowmill.pipeline.execution.encoder import SpooledRows
-from rowmill.schema.arrays import Mask, Numbers, take, with_null_columns
+from rowmill.pipeline.rejects.rows import Values
+from rowmill.schema.arrays import Mask, Numbers, strings, take, with_null_columns
 from rowmill.schema.entity import Entity
 from rowmill.schema.key_index import KeyIndex, KeySet, distinct, in_types
 from rowmill.schema.keys import complete_rows
@@ -74,7 +75,7 @@ class Edit:
         for batch, rows in zip(self.batches, self._spool, strict=True):
             yield batch, rows._replace(lacking=self.lacking[batch.input])
 
-    def spare(self, rejected: pa.Table) -> bool:
+    def spare(self, rejected: Sequence[Values]) -> bool:
         """Do not take the stored rows for missing whose keys these rows have. False if a key cannot be read."""
         raise NotImplementedError
 
@@ -148,6 +149,11 @@ class Edit:
         """Values in this load's types, and the rows that those can hold."""
         columns, fits = in_types(table.columns, [self.entity[name] for name in table.column_names])
         return pa.Table.from_arrays(columns, table.column_names), fits
+
+    def typed(self, rows: Sequence[Values], names: Sequence[str]) -> tuple[pa.Table, Mask]:
+        """The same for what was noted of rejects. A value that was not is null."""
+        names = _joined(names, ())
+        return self.as_loaded(pa.Table.from_arrays([strings([row.get(n) for row in rows]) for n in names], names))
 
 
 def _joined(names: Sequence[str], others: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Decide, for each key of a merge, which row wins. New and stored keys meet a bucket at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,9 @@ from typing_extensions import override
 from rowmill.pipeline.changes.edit import Displacing, Edit
 from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.execution.encoder import SpooledRows
+from rowmill.pipeline.rejects.rows import Values
 from rowmill.schema import compute as pc
-from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy, whole, with_null_columns
+from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy, whole
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError, listing, suggest
 from rowmill.schema.key_index import Bucket, KeySet
@@ -52,9 +53,8 @@ class Merge(Edit):
         self._keys.add([*(table[name] for name in (*self.merge_key, *self._latest)), from_numpy(numbers)])
 
     @override
-    def spare(self, rejected: pa.Table) -> bool:
-        rejected = rejected.rename_columns(match_names(rejected.column_names, self.entity.names))
-        keys, _ = self.as_loaded(with_null_columns(rejected, self._columns))
+    def spare(self, rejected: Sequence[Values]) -> bool:
+        keys, _ = self.typed(rejected, self._columns)
         self._add_keys(keys, np.full(keys.num_rows, _SPARED))
         return bool(complete_rows(keys, self.merge_key).all())
 
@@ -142,7 +142,7 @@ class Merge(Edit):
                 f"Each row of a file needs its own {listing(self.merge_key)}. "
                 "Remove the repeats, or choose among them with `latest_by=COLUMN`."
             )
-            raise RowsAtFault(np.unique(places), self.merge_key, "repeats an earlier row", advice)
+            raise RowsAtFault(places, self.merge_key, "repeats an earlier row", advice)
 
     def _refuse_unfilled(self) -> None:
         """Only an update can do without a required column, and only if its whole file does."""
@@ -151,7 +151,7 @@ class Merge(Edit):
             places = np.concatenate([r.places[self._inserts[b.span] | (name not in r.lacking)] for b, r in batches])
             if len(places):
                 reason = f"has no value for the required column {name!r}"
-                raise RowsAtFault(np.unique(places), self.merge_key, reason, "Fill it in, or use a fill_null step.")
+                raise RowsAtFault(places, self.merge_key, reason, "Fill it in, or use a fill_null step.")
 
     def _displacing_rows(self) -> Iterator[tuple[int, pa.Table]]:
         return ((batch.input, rows.table.select(self._columns)) for batch, rows in self.spooled())

@@ -119,7 +119,7 @@ def _displaced(
     """The rejects that later rows win over, each with the input of such a row."""
     by, latest = displacing.by, displacing.latest
     waiting = [each for each in waiting if all(name in each.values for name in (*by, *latest))]
-    table, is_readable = typed([each.values for each in waiting], [*by, *latest], edit)
+    table, is_readable = edit.typed([each.values for each in waiting], [*by, *latest])
     index = KeyIndex(table.select(by).columns, [edit.entity[name] for name in by])
     rivals = defaultdict[int, list[tuple[int, int, Any, frozenset[str]]]](list)
     for input, rows in displacing.rows() if waiting else ():
@@ -142,12 +142,6 @@ def _orders(rows: pa.Table, latest: Sequence[str]) -> list[tuple[Any, ...]]:
     column = rows[latest[0]]
     values = column.cast(pa.int64()) if getattr(column.type, "unit", "") == "ns" else column
     return [() if value is None or value != value else (value,) for value in values.to_pylist()]
-
-
-def typed(rows: Sequence[Values], names: Sequence[str], edit: Edit) -> tuple[pa.Table, arrays.Mask]:
-    """Recorded values in a load's types, and which rows those types can hold."""
-    names = list(dict.fromkeys(names))
-    return edit.as_loaded(pa.Table.from_arrays([arrays.strings([row[name] for row in rows]) for name in names], names))
 
 
 class _ReadAgain:
@@ -178,5 +172,5 @@ class _ReadAgain:
         by, _, _, replaced = self._slices
         assert replaced
         known = [row for row in rows if all(name in row for name in by)]
-        is_in = iter(replaced.find(typed(known, by, self._edit)[0].columns) >= 0)
+        is_in = iter(replaced.find(self._edit.typed(known, by)[0].columns) >= 0)
         return [next(is_in) if all(name in row for name in by) else True for row in rows]

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.changes.edit import Edit
-from rowmill.pipeline.changes.outdating import typed
 from rowmill.pipeline.changes.slices import in_slices
 from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.rejects.fates import Fates
@@ -14,17 +13,20 @@ from rowmill.schema import arrays
 from rowmill.schema.arrays import Mask
 from rowmill.schema.key_index import KeyIndex, distinct
 from rowmill.stores.ledger import Entry
-from rowmill.stores.store import LOAD_ID
+from rowmill.stores.store import LOAD_ID, POSITION
 
-OUT_OF_DATE = "is out of date: a later load has taken the place of its row"
-_UNSURE = "may be older than what a later load stored. If it is right, replay with `again=True`"
+STALE, _UNSURE = "stale", "unsure"
+_REASONS = {
+    STALE: "is out of date: a later load has taken the place of its row",
+    _UNSURE: "may be older than what a later load stored. If it is right, replay with `again=True`",
+}
 Judged = tuple[Mask, Mask]
 """The rows that are out of date, and those that may be."""
 
 
 def refuse_stale(edit: Edit, fates: Fates, sources: Mapping[int, Entry]) -> None:
     """Raises RowsAtFault. `sources` has, by input, the entry that rejected its rows."""
-    found: dict[str, list[arrays.Numbers]] = {OUT_OF_DATE: [], _UNSURE: []}
+    found: dict[str, list[arrays.Numbers]] = {STALE: [], _UNSURE: []}
     for batch, rows in edit.spooled():
         source = sources[batch.input]
         later = [each for each in fates.ledger.entries.values() if fates.age(each) > source.number]
@@ -35,11 +37,12 @@ def refuse_stale(edit: Edit, fates: Fates, sources: Mapping[int, Entry]) -> None
         ):
             # Of the rows that a step has made of one, some may still be wanted.
             is_partly = is_stale & np.isin(rows.places, rows.places[~is_stale])
-            found[OUT_OF_DATE].append(rows.places[is_stale & ~is_partly])
+            found[STALE].append(rows.places[is_stale & ~is_partly])
             found[_UNSURE].append(rows.places[is_unsure | is_partly])
-    for reason, places in found.items():
+    for rule, places in found.items():
         if any(map(len, places)):
-            raise RowsAtFault(np.unique(np.concatenate(places)), edit.entity.key or edit.entity.names[:1], reason, "")
+            columns = edit.entity.key or edit.entity.names[:1]
+            raise RowsAtFault(np.concatenate(places), columns, _REASONS[rule], "", rule)
 
 
 def _by_slice(rows: pa.Table, source: Entry, later: list[Entry], fates: Fates) -> Iterator[Judged]:
@@ -65,7 +68,7 @@ def _by_key(rows: pa.Table, source: Entry, later: list[Entry], fates: Fates, edi
     keys, fields = rows.select(names).columns, [edit.entity[name] for name in names]
     # Each later merge has looked out for the keys that could be read, unless it had only some of their columns.
     partial = {each.number for each in merges if not each.covers(source)}
-    is_unseen = KeyIndex(typed([] if partial else known, names, edit)[0].columns, fields).find(keys) < 0
+    is_unseen = KeyIndex(edit.typed([] if partial else known, names)[0].columns, fields).find(keys) < 0
     # The entry that wrote each row's stored one: 0 if there is no such row, and -1 if that is not recorded.
     index, writers = KeyIndex(keys, fields), np.zeros(rows.num_rows, np.int64)
     sought = distinct(arrays.take(rows.select(rule.by), is_unseen))
@@ -78,6 +81,6 @@ def _by_key(rows: pa.Table, source: Entry, later: list[Entry], fates: Fates, edi
 
 def _by_parent(rows: pa.Table, source: Entry, later: list[Entry]) -> Iterator[Judged]:
     """A child's reject that the ledger does not list may be of any parent whose children have been replaced."""
-    is_child = source.nested and any(name.endswith("_position") for name in rows.column_names)
+    is_child = source.nested and any(name.endswith(POSITION) for name in rows.column_names)
     if is_child and not source.reject_values and any(each.deleted for each in later):
         yield np.zeros(rows.num_rows, np.bool_), np.ones(rows.num_rows, np.bool_)

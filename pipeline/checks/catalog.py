@@ -6,9 +6,7 @@ from rowmill.pipeline.checks.check import Check
 from rowmill.pipeline.checks.row_count import RowCount
 from rowmill.pipeline.checks.time_series import TimeSeries
 from rowmill.pipeline.checks.unique import Unique
-from rowmill.pipeline.keyed import build_keyed
-
-__all__ = ["CHECKS", "RowCount", "TimeSeries", "Unique", "check_from"]
+from rowmill.schema.options.structuring import build_keyed
 
 CHECKS: dict[str, type[Check]] = {"row_count": RowCount, "unique": Unique, "time_series": TimeSeries}
 

@@ -40,17 +40,17 @@ class Surroundings(NamedTuple):
 class RowsAtFault(CheckError):
     """A failed check that dropping these rows would mend. The pipeline names the first one's line, or rejects them."""
 
-    def __init__(self, places: Numbers, columns: Sequence[str], reason: str, advice: str) -> None:
+    def __init__(
+        self, places: Numbers, columns: Sequence[str], reason: str, advice: str, rule: str = "key", warns: bool = False
+    ) -> None:
         """`reason` reads on from the row's values in `columns`: "repeats an earlier row"."""
         super().__init__(f"a row {reason}. {advice}")
-        self.places, self.columns, self.reason, self.advice = places, columns, reason, advice
+        self.places, self.columns, self.reason, self.advice = np.unique(places), columns, reason, advice
+        self.rule, self.warns = rule, warns
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
-        return RowsAtFault, (self.places, self.columns, self.reason, self.advice)
-
-    def in_order(self) -> "RowsAtFault":
-        return RowsAtFault(np.sort(self.places), self.columns, self.reason, self.advice)
+        return RowsAtFault, (self.places, self.columns, self.reason, self.advice, self.rule, self.warns)
 
 
 class Running:

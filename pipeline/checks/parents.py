@@ -30,6 +30,7 @@ from rowmill.schema.schema import Link
 from rowmill.schema.spool import Spool
 from rowmill.stores.store import Neighbour, Reference
 
+REFERENCES = "references"
 _ADVICE = "Add the row that it refers to, or correct the value."
 
 
@@ -123,7 +124,7 @@ class Refers(Check):
         if sought and (found := [to_numpy(table.columns[-1]) for table in keys.without(sought, by)]):
             orphans = np.concatenate(found)
             orphans = _with_descendants(orphans, keys, sought, by) if self.is_own and self.sets_aside else orphans
-            raise RowsAtFault(np.unique(orphans), columns, self._reason, _ADVICE)
+            raise RowsAtFault(orphans, columns, self._reason, _ADVICE, REFERENCES)
         if staying:
             self.parent.refuse_stranded(self.link, staying)
 
@@ -133,9 +134,8 @@ def _positions(columns: Sequence[str]) -> list[str]:
 
 
 def _refuse_orphans(names: Sequence[str], parents: KeyIndex, reason: str, table: pa.Table, places: Numbers) -> None:
-    columns = table.select(names).columns
-    if (is_orphan := complete_rows(table, names) & (parents.find(columns) < 0)).any():
-        refuse(RowErrors.where(is_orphan, ", ".join(names), joined_texts(columns), reason, _ADVICE))
+    if (is_orphan := complete_rows(table, names) & (parents.find(table.select(names).columns) < 0)).any():
+        refuse([RowErrors.across(table, names, np.flatnonzero(is_orphan), reason, _ADVICE, rule=REFERENCES)])
 
 
 def _with_descendants(orphans: Numbers, keys: KeySet, sought: Iterable[pa.Table], by: Sequence[str]) -> Numbers:

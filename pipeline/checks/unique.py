@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import attrs
 import numpy as np
@@ -35,6 +36,8 @@ class Unique(Check):
 
     columns: tuple[str, ...] = attrs.field(converter=_distinct_names, metadata=about("The columns, taken together."))
 
+    rule, warns = "unique", False
+
     def __attrs_post_init__(self) -> None:
         if not self.columns:
             raise OptionError("unique needs at least one column.")
@@ -43,7 +46,7 @@ class Unique(Check):
     def start(self, entity: Entity, surroundings: Surroundings) -> Running:
         keys = KeySet([entity[name] for name in self.columns], surroundings.memory)
         # In a merge on some of these columns, a stored row that a new one agrees with is replaced by it.
-        if not (surroundings.merge_key and set(surroundings.merge_key) <= set(self.columns)):
+        if not (self.warns or (surroundings.merge_key and set(surroundings.merge_key) <= set(self.columns))):
             rivals = surroundings._replace(stored=surroundings.agreeing or surroundings.stored)
             for table in rivals.complete_rows(entity, self.columns):
                 keys.add(stored_keys(table))
@@ -62,15 +65,32 @@ class Unique(Check):
             advice = f"Each row needs its own {listing(self.columns)}. Remove the repeats"
             advice += ", or use mode merge with that key to replace stored rows." if kinds["a stored"] else "."
             reason = f"repeats {' or '.join(kind for kind in kinds if kinds[kind])} row"
-            raise RepeatFault(repeats, rivals, self.columns, reason, advice)
+            raise RepeatFault(repeats, rivals, self.columns, reason, advice, self.rule, self.warns)
+
+
+@attrs.frozen
+class _Implied(Unique):
+    """One that only warns is compared among the rows of this load."""
+
+    rule: str
+    warns: bool
+
+
+def implied_by(entities: Sequence[Entity], required: tuple[str, ...] = (), but: tuple[str, ...] = ()) -> list[Check]:
+    """The checks that keys and `unique` fields imply, on the columns of the first entity. A store may require one."""
+    fields = sorted((f for entity in entities for f in entity if f.unique), key=lambda field: not field.warns)
+    kinds: dict[tuple[str, ...], tuple[str, bool]] = {(field.name,): ("unique", field.warns) for field in fields}
+    kinds |= dict.fromkeys([required, *(entity.key for entity in entities)], ("key", False))
+    wanted = (names for names in sorted(kinds) if names not in ((), but) and all(n in entities[0] for n in names))
+    return [_Implied(names, *kinds[names]) for names in wanted]
 
 
 class RepeatFault(RowsAtFault):
     """Rows that agree with an earlier one."""
 
-    def __init__(self, places: Numbers, rivals: Numbers, columns: Sequence[str], reason: str, advice: str) -> None:
+    def __init__(self, places: Numbers, rivals: Numbers, *fault: Any) -> None:
         """Each row's rival is the last one before it that agrees. The place of a stored row is negative."""
-        super().__init__(np.unique(places), columns, reason, advice)
+        super().__init__(places, *fault)
         self.pairs = places, rivals
 
     def of_bad_files(self, input_of: Callable[[Numbers], Numbers]) -> RowsAtFault:
@@ -91,4 +111,4 @@ class RepeatFault(RowsAtFault):
             is_taken[chains[own][stays[rival_inputs[own]] & ~is_repeat[own]]] = True
             is_repeat[own] |= is_taken[chains[own]]
             stays[inputs[start]] = not is_repeat[own].any()
-        return RowsAtFault(np.unique(places[is_repeat]), self.columns, self.reason, self.advice)
+        return RowsAtFault(places[is_repeat], self.columns, self.reason, self.advice)

@@ -1,6 +1,7 @@
 """Read one partition, gather its evidence, and convert its columns to their types."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ from rowmill.pipeline.steps.step import Written
 from rowmill.readers.partitions import Input, Partition, RawBatch
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
-from rowmill.schema.arrays import Numbers
+from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
+from rowmill.schema.errors import RowmillError
 from rowmill.schema.inference.conventions import FileEvidence
 from rowmill.schema.names import unique_names
 from rowmill.schema.parsing.column import Column, Kind
@@ -29,6 +31,7 @@ from rowmill.schema.row_errors import RowErrors
 
 SOURCE_COLUMNS = ("source_file", "source_line")
 _MOST_GUESSES = 50_000
+_SAMPLE_ROWS = 1000
 
 
 class ConvertedColumn(NamedTuple):
@@ -43,6 +46,21 @@ class ConvertedBatch(NamedTuple):
     rows: int
     locator: RowLocator | None
     """Of its failed rows, if it has any."""
+
+
+class SetAside(NamedTuple):
+    """Rows of a partition that are known to fail, and the columns in whose types they have no say."""
+
+    errors: Sequence[RowErrors] = ()
+    columns: frozenset[str] = frozenset()
+
+    @property
+    def rows(self) -> Numbers:
+        return _rows_of(self.errors)
+
+
+def _rows_of(errors: Iterable[RowErrors]) -> Numbers:
+    return np.concatenate([np.zeros(0, np.intp), *(error.rows for error in errors)])
 
 
 class _Declared(NamedTuple):
@@ -82,8 +100,8 @@ def _reuse(kept: ConvertedColumn, final: Conversion) -> ConvertedColumn | None:
 class Converter:
     """The partition is read only if something needs it."""
 
-    def __init__(self, input: Input, partition: Partition, lineage: Lineage) -> None:
-        self.input, self._partition, self._lineage = input, partition, lineage
+    def __init__(self, input: Input, partition: Partition, lineage: Lineage, set_aside: SetAside) -> None:
+        self.input, self._partition, self._lineage, self.set_aside = input, partition, lineage, set_aside
         self._columns: dict[str, Column] = {}
         self._misspelled: dict[str, list[RowErrors]] = {}
 
@@ -127,11 +145,42 @@ class Converter:
         return self._columns[name]
 
     def examine(self, depth: Depth) -> FileEvidence:
-        input, batch = self.input, self.batch
-        evidence = {
-            name: self._column(name).examine(self._line_of, family, spelling, depth)
-            for name, (family, spelling, _) in self._declared.items()
+        columns, failed = self.set_aside.columns, self.set_aside.rows
+        sound = np.setdiff1d(np.arange(self.batch.table.num_rows), failed) if columns else None
+        return self._evidence({name: sound if name in columns else None for name in self._declared}, depth)
+
+    def swayed_columns(self, batch: ConvertedBatch, sound: Mask) -> frozenset[str]:
+        """Those that the failed rows alone would widen in a stored table, or turn into text in a new one.
+
+        Any other type that holds them is no worse for the rest, and lets them in once they are mended.
+        """
+        failed, (grows, evolves) = np.flatnonzero(~sound), self._lineage.widening
+        types = {name: column.conversion.field.type for name, column in batch.columns.items()}
+        suspects = {
+            name: np.setdiff1d(failed, _rows_of(batch.columns[name].errors))
+            for name, type in types.items()
+            if (evolves or (grows and type == "LONG") if self._declared[name].field else type == "STRING")
         }
+        # A sample of the sound rows clears most suspects. All of them then judge the rest.
+        for rows in np.flatnonzero(sound)[:_SAMPLE_ROWS], np.flatnonzero(sound):
+            with suppress(RowmillError):
+                without = self._types(dict.fromkeys(suspects, rows))
+                within = self._types({name: np.union1d(rows, own) for name, own in suspects.items()})
+                differing = (name for name in suspects if without[name] != within[name])
+                suspects = {n: suspects[n] for n in differing if self._declared[n].field or within[n] == "STRING"}
+        return frozenset(suspects)
+
+    def _types(self, rows: Mapping[str, Numbers]) -> dict[str, str | None]:
+        guesses = self.guess(self._evidence(rows, Depth.COUNTS if self._lineage.tolerance else Depth.QUICK), {}, {})
+        return {name: None if field.untyped else field.type for name, (field, _) in guesses.items()}
+
+    def _evidence(self, rows: Mapping[str, Numbers | None], depth: Depth) -> FileEvidence:
+        """Of these rows of each of these columns. None stands for all."""
+        input, batch, evidence = self.input, self.batch, {}
+        for name, own in rows.items():
+            column = self._column(name) if own is None else self._column(name).of_rows(own)
+            family, spelling, _ = self._declared[name]
+            evidence[name] = column.examine(partial(self._line_of, own), family, spelling, depth)
         return FileEvidence(
             input.name, input.reader, evidence, batch.semicolons, batch.json, batch.fields, batch.is_all_text
         )
@@ -151,8 +200,8 @@ class Converter:
             lineage.guesses["declared"] = key, found
         return dict(zip(names, found, strict=True))
 
-    def _line_of(self, row: int) -> int:
-        return int(self.lines[row])
+    def _line_of(self, rows: Numbers | None, row: int) -> int:
+        return int(self.lines[row if rows is None else rows[row]])
 
     def guess(
         self, evidence: FileEvidence, proposed: Mapping[int, Entity], memo: dict[Any, Any]
@@ -192,11 +241,11 @@ class Converter:
             columns[name] = converted
         if kept:
             return kept._replace(columns=columns)
-        failed = [error.rows for column in columns.values() for error in column.errors]
+        failed = [error for column in columns.values() for error in column.errors]
         locator = None
         if failed or self.batch.malformed:
             # A load that is about to fail needs one row's line, and not the text of a million.
-            rows = np.concatenate([np.zeros(0, np.intp), *(failed if self._lineage.sets_aside else ())])
+            rows = _rows_of(failed if self._lineage.sets_aside else ())
             locator = RowLocator.of(self.batch, self.lines, rows)
         return ConvertedBatch(columns, self.batch.table.num_rows, locator)
 

@@ -1,29 +1,57 @@
 """What a task gives back."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
-import pyarrow as pa
 
-from rowmill.pipeline.execution.converter import ConvertedBatch
+from rowmill.pipeline.execution.converter import ConvertedBatch, SetAside
 from rowmill.pipeline.planning.plan import Conversion
 from rowmill.pipeline.rejects.rows import ErrorSummary, RejectedRows, Values
-from rowmill.readers.partitions import Malformed
+from rowmill.readers.partitions import Malformed, RawBatch
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.inference.conventions import FileEvidence
+
+
+@attrs.frozen(eq=False)
+class Examined:
+    """What an input, or some of its partitions, have shown. The fields are as on a RawBatch."""
+
+    evidence: FileEvidence
+    notices: tuple[str, ...]
+    tallies: Counter[str]
+    skipped_lines: int
+    parts: tuple[str, ...]
+    sheet: str
+    outline: Any
+
+    @classmethod
+    def of(cls, evidence: FileEvidence, batch: RawBatch) -> "Examined":
+        said = tuple(batch.notices), Counter(batch.tallies), batch.skipped_lines, tuple(batch.parts)
+        return cls(evidence, *said, batch.sheet, batch.outline)
+
+    def __add__(self, later: "Examined") -> "Examined":
+        outlines = [each.outline for each in (self, later) if each.outline is not None]
+        return Examined(
+            self.evidence + later.evidence,
+            tuple(dict.fromkeys([*self.notices, *later.notices])),
+            self.tallies + later.tallies,
+            self.skipped_lines + later.skipped_lines,
+            later.parts or self.parts,
+            later.sheet,
+            sum(outlines[1:], outlines[0]) if outlines else None,
+        )
+
+    @property
+    def rows(self) -> int:
+        return max((column.rows for column in self.evidence.columns.values()), default=0)
 
 
 @attrs.define(eq=False)
 class TaskResult:
     # From examining.
-    evidence: FileEvidence | None = None
-    notices: tuple[str, ...] = ()
-    tallies: Mapping[str, int] = attrs.Factory(dict)
-    skipped_lines: int = 0
-    parts: tuple[str, ...] = ()
-    sheet: str = ""
-    outline: Any = None
+    examined: Examined | None = None
     first_malformed: Malformed | None = None
 
     # From converting.
@@ -43,8 +71,8 @@ class TaskResult:
     errors: Mapping[str | None, ErrorSummary] = attrs.Factory(dict)
     warnings: Mapping[tuple[str, str], ErrorSummary] = attrs.Factory(dict)
     """By column and rule."""
-    failed_values: pa.Table | None = None
-    """If they were asked for, what the rejected rows have in the columns that no step changes."""
+    swaying: SetAside | None = None
+    """The rejected rows, if some column has its type only for their sake."""
     open_line: int = 0
     """Where a quote is opened that may be closed once the file has grown."""
     written_values: Sequence[tuple[int, Values]] = ()

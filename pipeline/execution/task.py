@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 
 import attrs
-from typing_extensions import override
 
-from rowmill.pipeline.execution.converter import ConvertedBatch, Converter
-from rowmill.pipeline.execution.result import TaskResult
+from rowmill.pipeline.execution.converter import ConvertedBatch, Converter, SetAside
+from rowmill.pipeline.execution.result import Examined, TaskResult
 from rowmill.pipeline.execution.transform import Transform
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import Conversion
@@ -17,27 +16,27 @@ from rowmill.schema.parsing.scan import Depth
 
 @attrs.frozen(kw_only=True, eq=False)
 class Task:
+    """Without `conversions`, it gathers evidence, and converts the cells as that suggests while they are at hand."""
+
     input: Input
     """Detached from its file and reader, so that it pickles."""
     partition: Partition
     ordinal: int
+    nth: int
+    """Its place among the partitions of its own input."""
     lineage: Lineage
     is_light: bool
     """Its input is a small file on this machine."""
-
-    def perform(self) -> TaskResult | None:
-        """None if the partition ends inside a record."""
-        result = TaskResult()
-        try:
-            self._fill(Converter(self.input, self.partition, self.lineage), result)
-        except CutInsideRecord:
-            return None
-        except RowmillError as error:
-            result.error = error
-        return result
-
-    def _fill(self, converter: Converter, result: TaskResult) -> None:
-        raise NotImplementedError
+    depth: Depth
+    set_aside: SetAside
+    keep: bool = False
+    """Give the converted columns back."""
+    transform: Transform | None = None
+    """Takes the rows on to the outputs."""
+    conversions: Mapping[str, Conversion] | None = None
+    converted: ConvertedBatch | None = None
+    """The partition is read only if these columns do not serve."""
+    rows: range | None = None
 
     def converting(
         self,
@@ -45,60 +44,31 @@ class Task:
         conversions: Mapping[str, Conversion],
         converted: ConvertedBatch | None = None,
         rows: range | None = None,
-    ) -> "ConvertTask":
+    ) -> "Task":
         """The task that takes this partition the rest of the way."""
-        return ConvertTask(
-            input=self.input,
-            partition=self.partition,
-            ordinal=self.ordinal,
-            lineage=self.lineage,
-            is_light=self.is_light,
-            transform=transform,
-            conversions=conversions,
-            converted=converted,
-            rows=rows,
-        )
+        return attrs.evolve(self, transform=transform, conversions=conversions, converted=converted, rows=rows)
 
-
-@attrs.frozen(kw_only=True, eq=False)
-class ExamineTask(Task):
-    """Gather evidence and, while the cells are at hand, convert them as that evidence suggests."""
-
-    depth: Depth
-    keep: bool = False
-    """Give the converted columns back."""
-    proposal: Transform | None = None
-    """Take them on to the outputs, under types that are not yet confirmed."""
-
-    @override
-    def _fill(self, converter: Converter, result: TaskResult) -> None:
+    def perform(self) -> TaskResult | None:
+        """None if the partition ends inside a record."""
+        result, converter = TaskResult(), Converter(self.input, self.partition, self.lineage, self.set_aside)
         try:
-            result.evidence = evidence = converter.examine(self.depth)
+            result.used = self._examine(converter, result) if self.conversions is None else self.conversions
+            if self.transform:
+                converted = converter.convert(result.used, self.converted)
+                self.transform.apply(converter, converted, self.ordinal, self.rows, result)
+            elif self.keep:
+                result.converted = converter.convert(result.used)
+        except CutInsideRecord:
+            return None
         except RowmillError as error:
-            result.unreadable = error
-            return
-        batch = converter.batch
-        result.notices, result.tallies, result.skipped_lines = tuple(batch.notices), batch.tallies, batch.skipped_lines
-        result.parts, result.sheet = tuple(batch.parts), batch.sheet
-        result.outline, result.first_malformed = batch.outline, next(iter(batch.malformed), None)
-        if self.keep:
-            result.converted = converter.convert(converter.guess(evidence, {}, self.lineage.guesses))
-        elif proposal := self.proposal:
-            result.used = converter.guess(evidence, proposal.plan.groups, proposal.guesses)
-            proposal.apply(converter, converter.convert(result.used), self.ordinal, None, result)
+            is_read = result.examined or self.conversions is not None
+            result.error, result.unreadable = (error, None) if is_read else (None, error)
+        return result
 
-
-@attrs.frozen(kw_only=True, eq=False)
-class ConvertTask(Task):
-    """Convert under given types, and transform. The partition is read only if `converted` does not serve."""
-
-    transform: Transform
-    conversions: Mapping[str, Conversion]
-    converted: ConvertedBatch | None = None
-    rows: range | None = None
-
-    @override
-    def _fill(self, converter: Converter, result: TaskResult) -> None:
-        result.used = self.conversions
-        converted = converter.convert(self.conversions, self.converted)
-        self.transform.apply(converter, converted, self.ordinal, self.rows, result)
+    def _examine(self, converter: Converter, result: TaskResult) -> Mapping[str, Conversion]:
+        evidence = converter.examine(self.depth)
+        result.examined = Examined.of(evidence, converter.batch)
+        result.first_malformed = next(iter(converter.batch.malformed), None)
+        if self.transform:
+            return converter.guess(evidence, self.transform.plan.groups, self.transform.guesses)
+        return converter.guess(evidence, {}, self.lineage.guesses) if self.keep else {}

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.checks.row_rules import rule_errors
-from rowmill.pipeline.execution.converter import ConvertedBatch, Converter
+from rowmill.pipeline.execution.converter import ConvertedBatch, Converter, SetAside
 from rowmill.pipeline.execution.encoder import OutputEncoder
 from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.planning.lineage import Lineage
@@ -55,7 +55,6 @@ class Transform:
     faults: Sequence[RowsAtFault]
     """What checks found in earlier passes."""
     keeps_rejects: bool
-    gives_failed_values: bool
     limit: int | None
     noted: Sequence[Entity] = ()
     """For each store, the columns whose values it keeps of each reject."""
@@ -78,6 +77,8 @@ class Transform:
         failed = FailedRows(converter.input.name, batch.rows, malformed, partial(converter.locate, batch))
         steps = (*self.lineage.own_steps[group], *self.lineage.steps)
         defers, written = any(step.drops_rows for step in steps), converter.written(batch) if steps else {}
+        failed.add(_within(converter.set_aside.errors, span))
+        errors = [part for each in errors for part in each.only(failed.sound[each.rows])]
         if not defers:
             failed.add(errors)
         every_row = np.arange(span.start, span.stop, dtype=np.int32)
@@ -96,27 +97,33 @@ class Transform:
                 result.converted, result.pieces = batch, [span[i : i + size] for i in range(0, len(span), size)]
                 return
             final = stepped and self._to_outputs(stepped, converter.input.number, ordinal, failed, warnings, result)
-        if final is origin or (len(final) and final[0] < 0):
-            survivors = min(len(final), len(origin))
-        else:
+        is_traced = not len(final) or final[0] >= 0
+        survivors = min(len(final), len(origin))
+        if is_traced and final is not origin:
             survivors = int(np.count_nonzero(np.diff(final))) + bool(len(final))
-        if failed.count and self.keeps_rejects:
-            result.rejects = failed.rejected(partial(self._noted_values, batch, group) if self.noted else None)
-            result.open_line = failed.open_line()
-        if self.notes_written and stepped and (not len(final) or final[0] >= 0):
+        self._describe_failed(converter, batch, failed, result)
+        if self.notes_written and stepped and is_traced:
             columns = dict(zip(stepped.table.column_names, stepped.table.columns, strict=True))
             values = self._texts(columns, np.arange(len(final)), {})
             result.written_values = list(zip(converter.lines[final].tolist(), values, strict=True))
-        result.errors = failed.by_column
         result.warnings = {(error.column, error.rule): failed.summary_of(error, final) for error in warnings}
-        if self.gives_failed_values and failed.count and not malformed:
-            result.failed_values = self._unchanged_columns(arrays.take(table, ~sound), group)
         result.counts = {
             "read": len(span) + len(malformed),
             "written": len(final),
             "rejected": failed.count,
             "filtered": len(origin) - survivors,
         }
+
+    def _describe_failed(
+        self, converter: Converter, batch: ConvertedBatch, failed: FailedRows, result: TaskResult
+    ) -> None:
+        result.errors = failed.by_column
+        if failed.count and self.keeps_rejects:
+            values_of = partial(self._noted_values, batch, converter.input.group) if self.noted else None
+            result.rejects, result.open_line = failed.rejected(values_of), failed.open_line()
+        new = [error for error in failed.errors if not np.isin(error.rows[0], converter.set_aside.rows)]
+        if new and (swayed := converter.swayed_columns(batch, failed.sound)):
+            result.swaying = SetAside(new, swayed)
 
     def _noted_values(self, batch: ConvertedBatch, group: int, rows: Numbers) -> list[Values]:
         """Only a value that converted, and that no step changes, is known."""
@@ -134,12 +141,6 @@ class Transform:
                     for position in np.flatnonzero(~np.isin(rows, np.concatenate([rows[:0], *unread.get(own, ())]))):
                         found[position][name] = texts[position]
         return found
-
-    def _unchanged_columns(self, table: pa.Table, group: int) -> pa.Table:
-        """Those that come out of the steps as they went in, under their last names."""
-        finals = (each.final for each in self.lineage.follow(group, table.column_names))
-        columns = {name: column for name, column in zip(finals, table.columns, strict=True) if name is not None}
-        return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def _through_steps(
         self, rows: Rows, entity: Entity, written: Written, group: int, deferred: Deferred, failed: FailedRows
@@ -230,8 +231,11 @@ def _spanned(
     if batch.locator and malformed:
         following = np.searchsorted(batch.locator.lines, [row.line for row in malformed]).clip(max=batch.rows - 1)
         malformed = [row for row, after in zip(malformed, following.tolist(), strict=True) if after in span]
-    errors = [part for e in errors for part in e.only((e.rows >= span.start) & (e.rows < span.stop))]
-    return table.slice(span.start, len(span)), entity, errors, malformed
+    return table.slice(span.start, len(span)), entity, _within(errors, span), malformed
+
+
+def _within(errors: Sequence[RowErrors], span: range) -> list[RowErrors]:
+    return [part for each in errors for part in each.only((each.rows >= span.start) & (each.rows < span.stop))]
 
 
 def _fail_due(deferred: Deferred, before: Step | None, rows: Rows, entity: Entity, failed: FailedRows) -> bool:
@@ -272,5 +276,5 @@ def blamed(fault: RowsAtFault, table: pa.Table, places: Numbers) -> list[RowErro
     nearby = fault.places[
         np.searchsorted(fault.places, places.min()) : np.searchsorted(fault.places, places.max(), "right")
     ]
-    rows = np.flatnonzero(np.isin(places, nearby))
-    return [RowErrors.across(table, fault.columns, rows, fault.reason, fault.advice)] if len(rows) else []
+    rows, kind = np.flatnonzero(np.isin(places, nearby)), {"rule": fault.rule, "warns": fault.warns}
+    return [RowErrors.across(table, fault.columns, rows, fault.reason, fault.advice, **kind)] if len(rows) else []

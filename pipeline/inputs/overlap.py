@@ -6,8 +6,7 @@ from pathlib import PurePath
 
 from rowmill.readers.partitions import Input
 from rowmill.schema.errors import OptionError
-from rowmill.schema.options.declaring import option_names
-from rowmill.stores.store import StoreWriter
+from rowmill.stores.place import Place
 from rowmill.writers.writer import Writer
 
 
@@ -24,9 +23,8 @@ def _paths(writers: Sequence[Writer]) -> list[str]:
 
 def refuse_shared_paths(writers: Sequence[Writer], rejects: str | None) -> None:
     """Only the tables of a database can share a path."""
-    databases = [w for w in writers if isinstance(w, StoreWriter) and "table" in option_names(type(w))]
-    others = [writer for writer in writers if not any(writer is database for database in databases)]
-    seen = set(map(_location, _paths(databases)))
+    others = [writer for writer in writers if not Place.of(writer).is_database]
+    seen = set(map(_location, _paths([writer for writer in writers if Place.of(writer).is_database])))
     for path in [*_paths(others), *([rejects] if rejects else [])]:
         if _location(path) in seen:
             raise OptionError(f"{path} would be written twice. Give each output, and the rejects, a path of its own.")

@@ -10,8 +10,7 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.pipeline.execution.transform import ROW_BITS
-from rowmill.pipeline.loading.lists import POSITION, Lists, ListSpool, label_of
-from rowmill.pipeline.loading.neighbours import is_taken
+from rowmill.pipeline.loading.lists import Lists, ListSpool, label_of
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.loading.selected import Selected, Share, Taken, input_without_rows
 from rowmill.pipeline.loading.staged import Staged
@@ -19,7 +18,7 @@ from rowmill.pipeline.loading.table import Table
 from rowmill.pipeline.planning.plan import refuse_unused_hints
 from rowmill.pipeline.planning.union import columns_given
 from rowmill.pipeline.steps.columns import SNAKE_CASE, Rename, snake_case
-from rowmill.pipeline.tables.splitting import hints_within, is_database
+from rowmill.pipeline.tables.splitting import hints_within
 from rowmill.readers.partitions import Input, Partition, RawBatch
 from rowmill.readers.reader import Reader
 from rowmill.schema import arrays
@@ -31,7 +30,7 @@ from rowmill.schema.names import match_names, unique_names
 from rowmill.schema.nesting import items_of, leaves
 from rowmill.schema.parsing.column import Kind
 from rowmill.schema.schema import reference_to
-from rowmill.stores.store import LOAD_ID
+from rowmill.stores.store import LOAD_ID, POSITION
 
 
 @attrs.frozen(eq=False)
@@ -62,7 +61,7 @@ class Child:
         return Entity(fields, self.key)
 
     def refuse_taken_name(self) -> None:
-        if self.name not in self.lists.children and is_taken(self.lists.output, self.name):
+        if self.name not in self.lists.children and self.lists.output.place.has(self.name):
             raise WriteError(
                 f"the lists in column {self.column!r} would go to the table {self.name!r}, which is there and was not "
                 f"made as a child of {self.lists.name!r}. Rename that table, or rename or drop the column with a step."
@@ -87,7 +86,7 @@ class Child:
         def displaced() -> Iterator[pa.Table]:
             yield from self.spool.removed
             # In a folder, a load that was killed may have left the children of a parent that is still to come.
-            if self.lists.output.rule.merges or not is_database(output.writer):
+            if self.lists.output.rule.merges or not output.place.is_database:
                 yield from (keys.select(range(len(self.spool.key))) for _, keys, _ in self.spool.rows(numbers, rows))
 
         undoes = table.root.spec.undo is not None

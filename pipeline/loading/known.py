@@ -1,19 +1,21 @@
 """What an attempt can find out, and all of it that outlives the attempt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from rowmill.pipeline.checks.check import RowsAtFault
-from rowmill.pipeline.execution.converter import ConvertedBatch
+from rowmill.pipeline.execution.converter import ConvertedBatch, SetAside
+from rowmill.pipeline.execution.result import Examined
 from rowmill.pipeline.execution.task import Task
-from rowmill.pipeline.loading.survey import Examined
 from rowmill.readers.files.file import File
 from rowmill.readers.partitions import Input
 from rowmill.readers.reader import Reader
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError
+from rowmill.schema.parsing.scan import ParseOptions
+from rowmill.schema.row_errors import RowErrors
 
 Cached = tuple[tuple[Task, ConvertedBatch | None], ...]
 
@@ -63,6 +65,21 @@ class ReadAgain(NamedTuple):
     numbers: frozenset[int]
 
 
+class SwayingRows(NamedTuple):
+    """Rejected rows of one input, without which some column would have a better type."""
+
+    number: int
+    errors: Mapping[int, Sequence[RowErrors]] = {}
+    """By partition."""
+    columns: frozenset[str] = frozenset()
+    settled: Mapping[str, ParseOptions] = {}
+    """How the file writes its numbers and dates, which those rows may be alone in showing."""
+
+    def with_more(self, partition: int, rows: SetAside) -> "SwayingRows":
+        errors = {**self.errors, partition: [*self.errors.get(partition, ()), *rows.errors]}
+        return self._replace(errors=errors, columns=self.columns | rows.columns)
+
+
 class OtherEntity(NamedTuple):
     """For `check`, an entity that settles how a column is read."""
 
@@ -81,6 +98,7 @@ Finding = (
     | ListColumns
     | EarlierColumns
     | ReadAgain
+    | SwayingRows
     | OtherEntity
     | UnconfirmedGuess
 )
@@ -98,6 +116,7 @@ class Known:
     left_out: Mapping[str, BadFile | EmptyFile] = {}
     """By the file's identity."""
     bad_rows: tuple[RowsAtFault, ...] = ()
+    swaying: Mapping[int, SwayingRows] = {}
     layouts: Mapping[int, Input] = {}
     lists: ListColumns = attrs.Factory(ListColumns)
     earlier_columns: Mapping[str, str] = {}
@@ -107,6 +126,12 @@ class Known:
 
     def is_left_out(self, input: Input) -> bool:
         return bool(self.left_out) and input.file is not None and input.file.identity in self.left_out
+
+    def without_bad_rows(self) -> "Known":
+        """For when the rows are others, so that what was wrong with some may no longer be."""
+        examined = {number: each for number, each in self.examined.items() if number not in self.swaying}
+        cached = None if self.swaying else self.cached
+        return attrs.evolve(self, bad_rows=(), swaying={}, examined=examined, cached=cached)
 
     @property
     def bad_files(self) -> list[BadFile]:

@@ -11,10 +11,8 @@ import pyarrow as pa
 
 from rowmill.pipeline.changes.edit import Edit
 from rowmill.pipeline.execution.task import Task
-from rowmill.pipeline.loading.neighbours import named_after
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.planning.plan import TypePlan
-from rowmill.pipeline.tables.splitting import is_database
 from rowmill.readers.partitions import Loaded, Partition
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy
@@ -25,9 +23,8 @@ from rowmill.schema.names import match_names
 from rowmill.schema.schema import references_in
 from rowmill.schema.spool import Spool
 from rowmill.stores.ledger import is_child
-from rowmill.stores.store import Neighbour
+from rowmill.stores.store import POSITION, Neighbour
 
-POSITION = "_position"
 _STARTS_OBJECTS, _STARTS_LIST = r"^\s*\[\s*\{", r"^\s*(\{|\[\s*[{\]])"
 
 
@@ -55,9 +52,9 @@ class Lists:
         is_asked = any(output.rule.has_children for output in outputs)
         if is_asked and len(outputs) > 1:
             raise OptionError("`children` takes one output, beside which the child tables go.")
-        if not (is_asked or undoes or (len(outputs) == 1 and is_database(outputs[0].writer))):
+        if not (is_asked or undoes or (len(outputs) == 1 and outputs[0].place.is_database)):
             return None
-        beside = {table: each for table, each in named_after(outputs[0]).items() if table.startswith(f"{name}_")}
+        beside = {table: each for table, each in outputs[0].place.named_after().items() if table.startswith(f"{name}_")}
         children = {
             table: each
             for table, each in beside.items()

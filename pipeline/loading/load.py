@@ -8,11 +8,9 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-import attrs
 import pyarrow as pa
 
 from rowmill.pipeline.loading.commit import commit
-from rowmill.pipeline.loading.finding import refuse_unfit_options
 from rowmill.pipeline.loading.known import BadFile, EmptyFile, Finding, Known, ListColumns, UnconfirmedGuess
 from rowmill.pipeline.loading.lone_items import lone_items, with_xml_lists
 from rowmill.pipeline.loading.opening import Run, open_run
@@ -21,17 +19,18 @@ from rowmill.pipeline.loading.receipts import receipt_of_run
 from rowmill.pipeline.loading.relations import References
 from rowmill.pipeline.loading.review import review
 from rowmill.pipeline.loading.settling import settle_types
+from rowmill.pipeline.loading.sources import refuse_unfit_options
 from rowmill.pipeline.loading.spec import TableSpec
 from rowmill.pipeline.loading.staged import Staged
 from rowmill.pipeline.loading.survey import Survey
 from rowmill.pipeline.loading.table import Table, TableAttempt
-from rowmill.pipeline.loading.vetting import changed_files, files_without_rows, refuse_partial_slices
+from rowmill.pipeline.loading.vetting import changed_files, files_without_rows, refuse_partial_slices, swaying_rows
 from rowmill.pipeline.planning.lineage import Source
 from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.pipeline.receipt import Receipt
 from rowmill.pipeline.settings import Settings
 from rowmill.readers.reader import Reader
-from rowmill.schema.errors import ConstraintError, RowError, RowmillError
+from rowmill.schema.errors import ConstraintError, RowError, RowmillError, WriteError
 from rowmill.writers.atomic import signals
 from rowmill.writers.table import TableWriter
 
@@ -49,9 +48,10 @@ def run(specs: Sequence[TableSpec], settings: Settings, block: ExitStack | None 
     started = time.perf_counter()
     with _advising(settings), open_run(specs, settings, _read) as opened:
         known: Mapping[Table, Known] = opened.first_known
-        # What has been printed cannot be taken back, so the bad files are found on a dry run.
+        # What has been printed cannot be taken back, so the bad files and rows are found on a dry run.
         outputs = (output for table in known for output in table.outputs)
-        rehearses = settings.skip_bad_files and not all(output.destination.retractable for output in outputs)
+        is_lenient = bool(settings.skip_bad_files or settings.rejects)
+        rehearses = is_lenient and not all(output.destination.retractable for output in outputs)
         while True:
             with ExitStack() as stack:  # Leaving it uncommitted rolls back every table.
                 staged, known = _attempt(opened, known, stack, is_dry=settings.dry_run or rehearses)
@@ -129,7 +129,8 @@ def _attempt_table(attempt: TableAttempt, has_parents: bool) -> tuple[Known, Sta
     else:
         return known, [UnconfirmedGuess()]
 
-    findings = findings or changed_files(selected) or staging.resolve() or files_without_rows(staging)
+    findings = findings or changed_files(selected) or swaying_rows(staging, survey, plan) or staging.resolve()
+    findings = findings or files_without_rows(staging)
     return known, findings or Staged(attempt, known, plan, staging)
 
 
@@ -142,14 +143,17 @@ def _children_of(parent: Staged) -> list[Child]:
 
 
 def _reviewed(known: Mapping[Table, Known], table: Table, findings: Sequence[Finding]) -> dict[Table, Known]:
-    """A finding changes a table's rows, and so voids all that is known of the children that come from them."""
+    """A finding changes a table's rows, and so voids all that is known of the children that come from them.
+
+    One about a file goes to the root, and voids what is known of every child, and the bad rows of every root.
+    """
     root = table.root
     of_files = [f for f in findings if isinstance(f, BadFile | EmptyFile) or (isinstance(f, ListColumns) and f.xml)]
     if not of_files:
         kept = {each: own for each, own in known.items() if not each.descends_from(table)}
         return kept | {table: review(known[table], findings, table.tolerance)}
     # A file is its root's, whichever child found out about it. Without it, other tables may have other orphans.
-    roots = {each: attrs.evolve(own, bad_rows=()) for each, own in known.items() if not each.parent}
+    roots = {each: own.without_bad_rows() for each, own in known.items() if not each.parent}
     return roots | {root: review(known[root], findings if table is root else of_files, root.tolerance)}
 
 
@@ -188,9 +192,8 @@ def _naming(attempt: TableAttempt) -> Iterator[None]:
     except RowmillError as error:
         for store in (output.store for output in table.outputs if output.store):
             if isinstance(error, RowError) and error.column in store.old_key:
-                error.args = (f"{error} {store.name} keeps its key through a replace, unless you use `recreate=True`.",)
-        names = (*(each.name for each in attempt.selected.inputs), *(output.name for output in table.outputs))
-        if table.spec.name and not error.source and not any(name in str(error) for name in names):
+                error.add_advice(f"{store.name} keeps its key through a replace, unless you use `recreate=True`.")
+        if table.spec.name and not (error.source or isinstance(error, WriteError)):
             error.args = (f"table {table.name!r}: {error}", *error.args[1:])
         raise
 
@@ -201,9 +204,9 @@ def _advising(settings: Settings) -> Iterator[None]:
         yield
     except ConstraintError as error:
         if settings.skip_bad_files and not error.source:
-            error.args = (
-                f"{error} The database does not say which file broke this, so `skip_bad_files` cannot leave it out. "
-                "To find it, load the new files one at a time.",
+            error.add_advice(
+                "The database does not say which file broke this, so `skip_bad_files` cannot leave it out. "
+                "To find it, load the new files one at a time."
             )
         raise
 

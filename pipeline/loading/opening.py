@@ -13,12 +13,13 @@ import pyarrow as pa
 from rowmill.pipeline.execution.engine import Engine, ThreadEngine
 from rowmill.pipeline.inputs.listing import groups_of
 from rowmill.pipeline.inputs.overlap import refuse_shared_paths, without_own_output
-from rowmill.pipeline.loading.finding import find_inputs, refuse_partial_table
 from rowmill.pipeline.loading.known import Known
+from rowmill.pipeline.loading.lists import Lists
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.loading.relations import Relations
 from rowmill.pipeline.loading.review import Tolerance, review
 from rowmill.pipeline.loading.selected import Selected, select_all
+from rowmill.pipeline.loading.sources import find_inputs, refuse_partial_table
 from rowmill.pipeline.loading.spec import TableSpec
 from rowmill.pipeline.loading.table import Table
 from rowmill.pipeline.planning.lineage import listed
@@ -50,14 +51,13 @@ class Run:
 
     def table_of(self, child: Child) -> Table:
         """A child is opened when its parent first has a list for it, and stays open."""
-        from rowmill.pipeline.loading.neighbours import child_writer
-
         parent = child.parent.table
         if (parent, child.name) not in self._children:
             child.refuse_taken_name()
-            spec = TableSpec(
-                writers=[child_writer(child.lists.output, child.name)], name=child.name, progress=parent.spec.progress
-            )
+            place, rule = child.lists.output.place, child.lists.output.rule
+            mode = "append" if rule.keeps_rows else "replace" if rule.replaces else "create"
+            writer = place.related_writer(child.name, mode, children=True)
+            spec = TableSpec(writers=[writer], name=child.name, progress=parent.spec.progress)
             table = Table(
                 spec=spec,
                 settings=self.settings,
@@ -155,8 +155,6 @@ def _opened(table: Table, job: Job, stack: ExitStack) -> Table:
 def _with_lists(table: Table, others: Sequence[str]) -> Table:
     if not any(output.store or output.rule.has_children for output in table.outputs):
         return table
-    from rowmill.pipeline.loading.lists import Lists
-
     lists = Lists.of(table.outputs, table.name, others, table.parent is not None, table.root.spec.undo is not None)
     if not lists:
         return table

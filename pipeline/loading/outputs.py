@@ -16,6 +16,7 @@ from rowmill.schema.inference.declared import Widening
 from rowmill.schema.names import match_names
 from rowmill.schema.widening import widen
 from rowmill.stores.ledger import Entry, Ledger
+from rowmill.stores.place import Place
 from rowmill.stores.store import LOAD_ID, Store
 from rowmill.stores.write_rule import WriteRule
 from rowmill.writers.writer import Destination, Writer
@@ -44,6 +45,10 @@ class Output:
     @property
     def name(self) -> str:
         return self.destination.name
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self.writer, self.store)
 
     @property
     def entries_with_rejects(self) -> list[Entry]:

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from rowmill.pipeline.execution.converter import ConvertedBatch, stands
+from rowmill.pipeline.execution.converter import ConvertedBatch, SetAside, stands
 from rowmill.pipeline.execution.joining import whole_records
-from rowmill.pipeline.execution.result import TaskResult
-from rowmill.pipeline.execution.task import ExamineTask, Task
+from rowmill.pipeline.execution.result import Examined, TaskResult
+from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.inputs.listing import detached, is_light
-from rowmill.pipeline.loading.known import BadFile, Finding, Known, NewLayout
+from rowmill.pipeline.loading.known import BadFile, Finding, Known, NewLayout, SwayingRows
 from rowmill.pipeline.loading.staging import Staging, begin_staging
-from rowmill.pipeline.loading.survey import Examined, Survey
+from rowmill.pipeline.loading.survey import Survey
 from rowmill.pipeline.loading.table import TableAttempt
 from rowmill.pipeline.planning.plan import Conversion, TypePlan
 from rowmill.pipeline.rejects.rows import malformed_error
@@ -77,13 +77,13 @@ def examine(attempt: TableAttempt, may_stage: bool) -> Examination:
 
 
 def _examine_head(
-    attempt: TableAttempt, reading: "_Pass", tasks: Iterator[ExamineTask], keeps: bool
-) -> tuple[list[tuple[Task, ConvertedBatch | None]], ExamineTask | None]:
+    attempt: TableAttempt, reading: "_Pass", tasks: Iterator[Task], keeps: bool
+) -> tuple[list[tuple[Task, ConvertedBatch | None]], Task | None]:
     """A partition for each worker, or all if the rows end up in memory anyway. Gives those, and the next task."""
     holds_all = keeps and any(output.destination.holds_rows for output in attempt.outputs)
     head: list[tuple[Task, ConvertedBatch | None]] = []
     following, is_blank = next(tasks, None), True
-    # The old part of a file that has grown gives no rows, and so nothing to guess from or to keep.
+    # This repeats only while the first input has given no rows, as the old part of a file that has grown gives none.
     while following and is_blank and (not head or following.input is head[0][0].input):
         del head[1:]
         firsts = (attrs.evolve(task, keep=keeps) for task in chain([following], tasks))
@@ -97,7 +97,10 @@ def _examine_head(
 
 
 def _guess(attempt: TableAttempt, reading: "_Pass") -> Guess | None:
-    """Begin staging under what the first partitions show, if that can be taken back."""
+    """Begin staging under what the first partitions show, if that can be taken back.
+
+    With None, nothing was staged, and this attempt can still convert. A Guess that has failed costs another attempt.
+    """
     survey = Survey.of(attempt.lineage, attempt.inputs, reading.examined)
     is_retractable = all(output.destination.retractable for output in attempt.outputs)
     if attempt.lineage.tolerance or reading.bad_files or not (is_retractable and survey.rows):
@@ -116,7 +119,7 @@ def _guess(attempt: TableAttempt, reading: "_Pass") -> Guess | None:
 
 
 def _examine_rest(
-    reading: "_Pass", guess: Guess | None, head: list[tuple[Task, ConvertedBatch | None]], rest: Iterator[ExamineTask]
+    reading: "_Pass", guess: Guess | None, head: list[tuple[Task, ConvertedBatch | None]], rest: Iterator[Task]
 ) -> None:
     def tasks() -> Iterator[Task]:
         while head and guess and (staging := guess.staging):
@@ -124,11 +127,11 @@ def _examine_rest(
             yield task.converting(staging.transform, staging.plan.conversions[task.input.number], converted)
         head.clear()
         for task in rest:
-            yield attrs.evolve(task, proposal=guess.staging.transform) if guess and guess.staging else task
+            yield attrs.evolve(task, transform=guess.staging.transform) if guess and guess.staging else task
 
     with closing(reading.perform(tasks())) as results:
         for task, result in results:
-            if isinstance(task, ExamineTask):
+            if task.conversions is None:
                 reading.add_evidence(task, result)
             if guess and guess.staging:
                 guess.note(task.input.number, result.used)
@@ -183,15 +186,18 @@ class _Pass:
         self.bad_files: dict[int, BadFile] = {}
         self.has_failed = False
 
-    def tasks(self) -> Iterator[ExamineTask]:
+    def tasks(self) -> Iterator[Task]:
         attempt, ordinals = self._attempt, count()
         depth = max(attempt.table.spec.depth, Depth.COUNTS) if attempt.lineage.tolerance else attempt.table.spec.depth
         for input, alone in zip(self.inputs.values(), detached(self.inputs.values()), strict=True):
-            for partition in _partitions(input):
-                yield ExamineTask(
+            swaying = attempt.known.swaying.get(input.number, SwayingRows(input.number))
+            for nth, partition in enumerate(_partitions(input)):
+                yield Task(
                     input=alone,
                     partition=partition,
                     ordinal=next(ordinals),
+                    nth=nth,
+                    set_aside=SetAside(swaying.errors.get(nth, ()), swaying.columns),
                     lineage=attempt.lineage,
                     is_light=is_light(input),
                     depth=depth,
@@ -219,8 +225,9 @@ class _Pass:
             self.add_fault(task, result.unreadable)
         elif result.first_malformed and not self._attempt.lineage.sets_aside:
             self.add_fault(task, malformed_error(task.input.name, result.first_malformed))
-        elif number not in self.bad_files:
-            self.examined[number] = Examined.of(result, self.examined.get(number))
+        elif result.examined and number not in self.bad_files:
+            before = self.examined.get(number)
+            self.examined[number] = before + result.examined if before else result.examined
 
     def has_rows(self, task: Task) -> bool:
         return task.input.number in self.examined and self.examined[task.input.number].rows > 0

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 
 import attrs
 
-from rowmill.pipeline.failure import Failure
 from rowmill.pipeline.loading.known import EmptyFile
 from rowmill.pipeline.loading.staged import Staged
 from rowmill.pipeline.planning.blame import lacking_columns
 from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.pipeline.planning.source_text import without_conventions
-from rowmill.pipeline.receipt import Receipt, warning_notice
+from rowmill.pipeline.receipt import Failure, Receipt, warning_notice
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import plural
-from rowmill.schema.inference.notices import Concern, worded
+from rowmill.schema.inference.notices import Concern, Notice, worded
 
 
 def receipt_of_run(staged: Sequence[Staged], seconds: float) -> Receipt:
@@ -117,14 +116,15 @@ def _notices(staged: Staged, plan: TypePlan, others: Sequence[str]) -> list[str]
     columns = spool.columns if spool else {}
     # A list goes to its own table, so how the parent would have kept it is beside the point.
     types = (each for each in plan.notices if each.column not in columns or each.concern is not Concern.LEFT_AS_TEXT)
-    notices = [*survey.notices(), *worded(types), *survey.differences(plan), *plan.fitting_notices, *others]
+    fitting = map(Notice, [*survey.differences(plan), *plan.fitting_notices])
+    notices = [*survey.notices(), *worded(types), *fitting, *others]
     if lists and spool and not lists.is_tentative:
         for name in (name for name in columns if not spool.has_items(name)):
             if (child := lists.table_for(name)) not in lists.children:
-                notices.append(f"column {name!r} has only empty lists, so there is no table {child!r} yet.")
+                notices.append(Notice(f"column {name!r} has only empty lists, so there is no table {child!r} yet."))
     if staged.table.spec.replays:
         from rowmill.pipeline.loading.replay import replay_notices
 
         notices += replay_notices(staged)
     warnings = staged.staging.warnings.items() if staged.staging else ()
-    return [*notices, *(warning_notice(column, first) for (column, _), first in warnings)]
+    return [*notices, *(Notice(warning_notice(column, first)) for (column, _), first in warnings)]

@@ -83,7 +83,7 @@ def _entry(
         lacking=sorted(edit.lacking_of(input.number)) or None if edit and output.rule.merges else None,
         nested=staged.table.parent is not None,
         snapshot=output.rule.deletes_missing,
-        unfinished=entry.unfinished or _unfinished(input, taken, counts),
+        unfinished=entry.unfinished or _unfinished(input, taken, staged.staging.last_rejects),
         columns=columns or None,
         conventions=(unlike(output.stored, conventions_of(input, staged.plan)) or None) if grows(input) else None,
         cursor=taken.cursor.position() if taken.cursor else None,
@@ -108,10 +108,10 @@ def _rejects(staged: Staged, input: Input, entry: Entry, number: int, outdated: 
     return facts | {"rejected": count, "reject_values": json.dumps(kept) if kept else ""}
 
 
-def _unfinished(input: Input, taken: Taken, counts: Mapping[str, int]) -> str:
-    line = counts["open line"] or counts["last rejected line"]
+def _unfinished(input: Input, taken: Taken, last_rejects: Mapping[int, tuple[int, bool]]) -> str:
+    line, is_open = last_rejects.get(input.number, (0, False))
     is_end = line and grows(input) and not taken.selection.last_line
-    return before_unfinished(input.file, line, bool(counts["open line"])) if is_end and input.file else ""
+    return before_unfinished(input.file, line, is_open) if is_end and input.file else ""
 
 
 def _refuse_named_before(input: Input, entry: Entry, share: Share) -> None:

@@ -13,6 +13,7 @@ from rowmill.pipeline.loading.table import Table
 from rowmill.pipeline.planning.union import name_after
 from rowmill.schema.entity import Entity, referred
 from rowmill.schema.errors import OptionError
+from rowmill.schema.inference.notices import Notice
 from rowmill.schema.names import match_names
 from rowmill.schema.schema import Link, links_of, parents_first, references_in
 from rowmill.stores.ledger import Entry
@@ -45,6 +46,7 @@ class Relations:
     def __init__(self, tables: Sequence[Table]) -> None:
         self.tables = {table.name: table for table in tables}
         self._declared = {table: self._declared_by_source(table) for table in tables}
+        self._keys = {name: self.key_of(table) for name, table in self.tables.items()}
         self.outside: dict[str, Neighbour] = {}
         """The stored parents that the run does not load."""
         self.links = [link for table in self.tables.values() for link in self._links(table)]
@@ -95,7 +97,7 @@ class Relations:
         """A store sees to its own foreign keys, but can name no line while their parent is being loaded too."""
         if table.spec.undo:
             return []
-        name, keys = table.name, {name: self.key_of(each) for name, each in self.tables.items()}
+        name, keys = table.name, self._keys
         real = list(table.lead.store.foreign_keys) if table.lead and table.lead.store else []
         references = []
         for column, reference in (pair for entity in self._entities(table) for pair in references_in(entity)):
@@ -108,12 +110,10 @@ class Relations:
         return wanted + [link for link in real if link.parent in self.tables and link.parent != name]
 
     def _find_outside(self, table: Table, column: str, parent: str) -> bool:
-        from rowmill.pipeline.loading.neighbours import neighbour
-
         if not (table.lead and table.lead.store):
             notice = f"column {column!r} refers to table {parent!r}, which is not being read, so that is not checked."
-            table.notices.append(notice)
-        elif found := self.outside.get(parent) or neighbour(table.lead, parent):
+            table.notices.append(Notice(notice))
+        elif found := self.outside.get(parent) or table.lead.place.neighbour(parent):
             self.outside[parent] = found
         else:
             raise OptionError(

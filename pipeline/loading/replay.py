@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 
 from rowmill.pipeline.changes.slices import columns_of
-from rowmill.pipeline.changes.stale import OUT_OF_DATE
+from rowmill.pipeline.changes.stale import STALE
 from rowmill.pipeline.checks.check import Check
 from rowmill.pipeline.checks.unique import Unique
 from rowmill.pipeline.loading.outputs import Output
@@ -136,10 +136,6 @@ def _refuse_other_steps(table: Table, replay: Mapping[str, Any]) -> None:
         )
 
 
-def _is_stale(fault: Mapping[str, Any]) -> bool:
-    return bool(fault["reason"].endswith(OUT_OF_DATE))
-
-
 def replay_entry(staged: Staged, input: Input, entry: Entry, source: Entry, ledger: Ledger) -> Entry | None:
     """It lists the rejects that landed, if any did."""
     assert staged.staging
@@ -161,7 +157,7 @@ def replay_entry(staged: Staged, input: Input, entry: Entry, source: Entry, ledg
 
 
 def replay_notices(staged: Staged) -> list[str]:
-    stale = sum(map(_is_stale, staged.rejected_again.values()))
+    stale = sum(fault.rule == STALE for fault in staged.rejected_again.values())
     notice = _PASSED_OVER[Fate.OUTDATED].format(plural(stale, "row"))
     return [f"{staged.table.settings.rejects}: {notice}."] if stale else []
 
@@ -173,8 +169,8 @@ def replay_change(staged: Staged) -> RejectsChange:
     replayed = {key_of(reject) for lines in staged.selected.rejects.values() for reject in lines}
 
     def revised(reject: Reject) -> Reject | None:
-        if (fault := failed.get(key := key_of(reject))) and not _is_stale(fault):
-            return reject | fault
+        if (fault := failed.get(key := key_of(reject))) and fault.rule != STALE:
+            return reject | {"column": fault.column, "reason": fault.reason}
         tables, holding = reject["replay"].get("tables", ()), [t for t, own in fates.items() if own.entry_of(reject)]
         if not holding or not set(tables).isdisjoint(holding):
             return without_tables(reject, holding) if holding else reject

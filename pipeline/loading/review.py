@@ -19,10 +19,10 @@ from rowmill.pipeline.loading.known import (
     NewLayout,
     OtherEntity,
     ReadAgain,
+    SwayingRows,
     UnconfirmedGuess,
 )
 from rowmill.pipeline.settings import Settings
-from rowmill.schema.errors import RowmillError
 from rowmill.stores.write_rule import WriteRule
 
 
@@ -57,7 +57,7 @@ def review(known: Known, findings: Iterable[Finding], tolerance: Tolerance) -> K
                 # The next attempt sets those rows aside, or stops at the first, whose line is then at hand.
                 if any(np.isin(finding.places, earlier.places).all() for earlier in earlier_rows):
                     raise finding
-                known = attrs.evolve(known, bad_rows=(*known.bad_rows, finding.in_order()))
+                known = attrs.evolve(known, bad_rows=(*known.bad_rows, finding.with_traceback(None)))
             case NewLayout(number, input):
                 known = _unread(known, layouts={**known.layouts, number: input})
             case ListColumns(json, xml):
@@ -67,20 +67,24 @@ def review(known: Known, findings: Iterable[Finding], tolerance: Tolerance) -> K
                 known = _unread(known, earlier_columns={**known.earlier_columns, **types})
             case ReadAgain(output, numbers):
                 again = {**known.read_again, output: known.read_again.get(output, frozenset()) | numbers}
-                known = attrs.evolve(known, read_again=again, cached=None, bad_rows=())
+                known = attrs.evolve(known.without_bad_rows(), read_again=again, cached=None)
+            case SwayingRows(number):
+                examined = {other: each for other, each in known.examined.items() if other != number}
+                known = attrs.evolve(known, swaying={**known.swaying, number: finding}, examined=examined, cached=None)
             case OtherEntity(entity):
                 known = _unread(known, entity=entity)
             case UnconfirmedGuess():
                 pass  # The evidence is now whole, and an input that has been examined gets no second guess.
     if len(left_out) > len(known.left_out):
         # A file that is left out has no say: not in which rows repeat a key, and not in which slices are replaced.
-        known = attrs.evolve(known, left_out=left_out, bad_rows=(), read_again={})
+        # Rows go by their partition's ordinal, so the cached partitions, which are numbered with its own, go too.
+        known = attrs.evolve(known.without_bad_rows(), left_out=left_out, read_again={}, cached=None)
     return known
 
 
 def _unread(known: Known, **learned: object) -> Known:
     """The inputs must be examined afresh."""
-    return attrs.evolve(known, examined={}, cached=None, bad_rows=(), **learned)  # type: ignore[arg-type]
+    return attrs.evolve(known.without_bad_rows(), examined={}, cached=None, **learned)  # type: ignore[arg-type]
 
 
 def _excused(finding: BadFile | EmptyFile, tolerance: Tolerance) -> BadFile | EmptyFile:
@@ -90,18 +94,10 @@ def _excused(finding: BadFile | EmptyFile, tolerance: Tolerance) -> BadFile | Em
     if file and tolerance.allows_empty and file.has_no_bytes:
         return EmptyFile(file)
     if file and tolerance.skips_bad:
-        naming(error, file.name)
+        error.name_source(file.name)
         if tolerance.needs_every_file:
-            error.args = (f"{error} No file is left out under {tolerance.needs_every_file}: rows would be lost.",)
+            error.add_advice(f"No file is left out under {tolerance.needs_every_file}: rows would be lost.")
     if not tolerance.excuses(finding):
         error.source = error.source or (file.name if file else "")
         raise error
     return finding
-
-
-def naming(error: RowmillError, source: str) -> RowmillError:
-    """The error, which now says what it is about."""
-    if source not in str(error):
-        error.args = (f"{source}: {error}", *error.args[1:])
-    error.source = error.source or source
-    return error

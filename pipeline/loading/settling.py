@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from rowmill.pipeline.execution.converter import SOURCE_COLUMNS
 from rowmill.pipeline.loading.known import BadFile, EarlierColumns, EmptyFile, Finding, OtherEntity
-from rowmill.pipeline.loading.review import naming
 from rowmill.pipeline.loading.survey import Survey
 from rowmill.pipeline.loading.table import TableAttempt
 from rowmill.pipeline.planning.blame import conflicting_files, lacking_columns, minority_files, unrelated_files
@@ -95,7 +94,7 @@ def _ways_round(attempt: TableAttempt, survey: Survey, error: RowmillError) -> l
         return [BadFile.of(each, own) for each, own in blamed]
     if not error.source and len(files) + len(attempt.selected.skipped) > 1 and len(files) <= _MOST_SUSPECTS:
         for each in [each for each, own in conflicting_files(files, plan) if own.args == error.args][:1]:
-            naming(error, each.name)
+            error.name_source(each.name)
     return []
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -16,6 +16,7 @@ from rowmill.pipeline.planning.plan import TypePlan
 
 if TYPE_CHECKING:
     from rowmill.pipeline.rejects.fates import RejectKey
+    from rowmill.pipeline.rejects.file import Refusal
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -36,7 +37,7 @@ class Staged:
         return self.attempt.selected
 
     @cached_property
-    def rejected_again(self) -> dict[RejectKey, dict[str, Any]]:
+    def rejected_again(self) -> dict[RejectKey, Refusal]:
         return self.staging.rejects.among(self.selected.rejects) if self.staging and self.staging.rejects else {}
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,14 +13,17 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
+from rowmill.pipeline.changes.edit import Edit
 from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
 from rowmill.pipeline.checks.parents import HasParent, Refers
-from rowmill.pipeline.checks.unique import RepeatFault, Unique
+from rowmill.pipeline.checks.unique import RepeatFault, implied_by
 from rowmill.pipeline.execution.encoder import OutputEncoder
 from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.execution.transform import ROW_BITS, Transform
-from rowmill.pipeline.loading.known import Finding, ListColumns, ReadAgain
+from rowmill.pipeline.loading.edits import edit_for
+from rowmill.pipeline.loading.known import Finding, ListColumns, ReadAgain, SwayingRows
+from rowmill.pipeline.loading.lists import ListSpool
 from rowmill.pipeline.loading.selected import Share
 from rowmill.pipeline.loading.table import TableAttempt
 from rowmill.pipeline.planning.plan import TypePlan
@@ -34,8 +37,6 @@ from rowmill.stores.store import Store
 from rowmill.writers.writer import Stage
 
 if TYPE_CHECKING:
-    from rowmill.pipeline.changes.edit import Edit
-    from rowmill.pipeline.loading.lists import ListSpool
     from rowmill.pipeline.rejects.file import RejectsSpool
 
 
@@ -54,22 +55,26 @@ class Staging:
         self.entities = dict(zip(attempt.selected.taking, plan.by_output, strict=False))
         self.counts: Counter[str] = Counter()
         self.by_input: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self.last_rejects: dict[int, tuple[int, bool]] = {}
+        """By input, the line of its last reject, and whether that leaves a quote open to the end."""
         self.errors: dict[str | None, ErrorSummary] = {}
         self.warnings: dict[tuple[str, str], ErrorSummary] = {}
         """By column and rule."""
         self.written_values: defaultdict[int, list[tuple[int, Values]]] = defaultdict(list)
+        self.swaying: dict[int, SwayingRows] = {}
         self.stages: dict[Share, Stage] = {}
         """Those that have not been committed."""
         self._inputs: dict[int, int] = {}
         """By each partition's ordinal."""
         attempt.stack.callback(abort, self.stages)
         self.rejects = self._begin_rejects()
-        self.edits = self._begin_edits()
+        edits = {share: edit_for(attempt, share, entity) for share, entity in self.entities.items()}
+        self.edits = {share: edit for share, edit in edits.items() if edit}
         """These outputs are checked and staged only once all their rows are known."""
         self._checking = attempt.stack.enter_context(ExitStack())
-        self.lists = self._begin_lists()
-        self._watched = self._watch_repeats()
-        self.checks = [*self.start_checks(), *((None, running) for running in self._watched)]
+        lists, memory = attempt.table.lists, self._settings.holding_memory // 2
+        self.lists = ListSpool(lists, plan, attempt.known.lists.json, memory) if lists else None
+        self.checks = self.start_checks()
         summarizers = [(index, running.summarize) for index, running in self.checks]
         self.transform = Transform(
             lineage=attempt.lineage,
@@ -77,8 +82,7 @@ class Staging:
             encoders=[self._begin_output(share, entity) for share, entity in self.entities.items()],
             summarizers=[*summarizers, *([(None, self.lists.summarize)] if self.lists else [])],
             faults=attempt.known.bad_rows,
-            keeps_rejects=self.rejects is not None,
-            gives_failed_values=any(share.output.rule.deletes_missing for share in self.edits),
+            keeps_rejects=bool(self.rejects) or any(output.rule.deletes_missing for output in attempt.outputs),
             limit=attempt.row_limit,
             noted=[
                 Entity(entity[name] for name in names)
@@ -97,22 +101,6 @@ class Staging:
 
         RejectsFile(path).refuse_obstacle()
         return None if self.attempt.is_dry else RejectsSpool()
-
-    def _begin_edits(self) -> dict[Share, Edit]:
-        edits = {}
-        for share in (each for each in self.entities if each.output.store):
-            from rowmill.pipeline.loading.edits import edit_for
-
-            if edit := edit_for(self.attempt, share, self.entities[share]):
-                edits[share] = edit
-        return edits
-
-    def _begin_lists(self) -> ListSpool | None:
-        if not (lists := self.attempt.table.lists):
-            return None
-        from rowmill.pipeline.loading.lists import ListSpool
-
-        return ListSpool(lists, self.plan, self.attempt.known.lists.json, self._settings.holding_memory // 2)
 
     def _begin_output(self, share: Share, entity: Entity) -> OutputEncoder:
         destination, rule = share.output.destination, share.output.rule
@@ -147,18 +135,9 @@ class Staging:
             checking += [(None, each) for each in self.started(self._checks(entity, None), entity, Surroundings)]
         return checking
 
-    def _watch_repeats(self) -> dict[Running, str]:
-        """For each `unique` field that only warns. It is compared among the rows of this load."""
-        entity = self.plan.entity
-        names = [
-            field.name for field in entity if field.unique and field.warns and not self.attempt.table.spec.auditing
-        ]
-        return dict(zip(self.started(list(map(Unique, names)), entity, Surroundings), names, strict=True))
-
     def _checks(self, entity: Entity, store: Store | None, merge_key: tuple[str, ...] = ()) -> list[Check]:
-        unique = _uniqueness(
-            store.unique if store else (), merge_key or self.attempt.child_key, entity, self.plan.entity
-        )
+        required, distinct = store.unique if store else (), merge_key or self.attempt.child_key
+        unique = implied_by([entity, self.plan.entity], required, but=distinct)
         foreign_keys = map(HasParent, store.references if store else ())
         return [*self.attempt.table.spec.checks, *unique, *foreign_keys, *self.attempt.references]
 
@@ -186,6 +165,9 @@ class Staging:
             elif number in share.takes and share in self.stages:
                 self.stages[share].write(encoded)
         self._count(number, result)
+        if result.swaying:
+            before = self.swaying.get(number) or self.attempt.known.swaying.get(number, SwayingRows(number))
+            self.swaying[number] = before.with_more(task.nth, result.swaying)
         if result.counts.get("rejected"):
             self._limit_rejects(None)
             self._spare_rejected(number, result)
@@ -193,9 +175,9 @@ class Staging:
     def _count(self, number: int, result: TaskResult) -> None:
         if self.rejects and result.rejects:
             self.rejects.batches.append((number, result.rejects))
-            self.by_input[number]["last rejected line"] = result.rejects.lines[-1]
-        if result.counts.get("read"):
-            self.by_input[number]["open line"] = result.open_line
+            self.last_rejects[number] = result.open_line or result.rejects.lines[-1], bool(result.open_line)
+        elif result.counts.get("read"):
+            self.last_rejects.pop(number, None)
         self.written_values[number] += result.written_values
         self.by_input[number].update(result.counts)
         self.counts.update(result.counts)
@@ -206,7 +188,7 @@ class Staging:
         """A row that is set aside never causes a delete."""
         for share, edit in self.edits.items():
             is_snapshot = share.output.rule.deletes_missing and number in share.takes
-            if is_snapshot and not (result.failed_values and edit.spare(result.failed_values)):
+            if is_snapshot and not (result.rejects and edit.spare(result.rejects.values)):
                 raise CheckError(
                     f"{next(iter(result.errors.values())).source}: the key of a rejected row cannot be read, so "
                     "`delete_missing=True` might delete its stored row. To see the row, load without `rejects`."
@@ -241,7 +223,7 @@ class Staging:
             return [ListColumns(json=columns)]
         try:
             with self._checking:
-                self._finish_checks()
+                self._finish(running for _, running in self.checks)
                 if findings := [each for share, edit in self.edits.items() for each in self._resolve_edit(share, edit)]:
                     return findings
         except RowsAtFault as fault:
@@ -254,15 +236,15 @@ class Staging:
             self._stage_edit(share, edit)
         return []
 
-    def _finish_checks(self) -> None:
-        for _, running in self.checks:
+    def _finish(self, checks: Iterable[Running]) -> None:
+        for running in checks:
             try:
                 running.finish()
             except RowsAtFault as fault:
-                if running not in self._watched:
+                if not fault.warns:
                     raise
                 summary = ErrorSummary(len(fault.places), "", 0, f"a value {fault.reason}")
-                self.warnings[self._watched[running], "unique"] = summary
+                self.warnings[fault.columns[0], fault.rule] = summary
 
     def _resolve_edit(self, share: Share, edit: Edit) -> list[Finding]:
         output = share.output
@@ -294,8 +276,7 @@ class Staging:
         for first, _ in refused[:1]:
             places = [found for each, found in refused if (each.column, each.reason) == (first.column, first.reason)]
             raise RowsAtFault(np.concatenate(places), [first.column], first.reason, first.advice)
-        for running in checks:
-            running.finish()
+        self._finish(checks)
 
     def _stage_edit(self, share: Share, edit: Edit) -> None:
         self.stages[share] = stage = edit.store.stage(edit.entity)
@@ -324,13 +305,3 @@ def _add_up(totals: dict[Any, ErrorSummary], later: Mapping[Any, ErrorSummary]) 
 
 def _encoded(encode: Callable[[pa.Table], Any] | None, batch: tuple[pa.Table, Any]) -> tuple[Any, Any]:
     return encode(batch[0]) if encode else batch[0], batch[1]
-
-
-def _uniqueness(required: tuple[str, ...], distinct: tuple[str, ...], *entities: Entity) -> list[Check]:
-    """The checks that keys and `unique` fields imply, on the columns of the first entity, but for a `distinct` key."""
-    columns = (
-        {required}
-        | {entity.key for entity in entities}
-        | {(f.name,) for entity in entities for f in entity if f.unique and not f.warns}
-    ) - {distinct}
-    return [Unique(names) for names in sorted(columns) if names and all(name in entities[0] for name in names)]

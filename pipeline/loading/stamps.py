@@ -1,7 +1,8 @@
 """What each reject records, so that a replay reads it and holds it to the rules as its load did, and which lines go."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from rowmill.pipeline.checks.check import Check
@@ -21,44 +22,42 @@ from rowmill.schema.inference.hints import Hints
 from rowmill.schema.options.declaring import chosen_options, option_names
 from rowmill.stores.ledger import LOADED, SEEN, Entry, Ledger
 
+LazyFates = Callable[[], Fates]
+
 
 def rejects_change(staged: Staged, recorded: Mapping[Share, Recorded]) -> RejectsChange | None:
     path, selected, load = staged.table.settings.rejects, staged.selected, staged.table.load.load
     if not (path and staged.plan and staged.staging and staged.staging.rejects):
         return None
     tables = {table: share for share in selected.taking if (table := table_of(share.output, path))}
-    afresh = {
-        table for table, share in tables.items() if share.output.stored is None or not share.output.rule.keeps_rows
-    }
     stamps = dict(_stamps(staged, staged.plan, tables))
-    if not tables:
-        afresh = {table for stamp in stamps.values() for table in stamp["tables"]}
-    dropped: dict[tuple[int, str], list[str]] = {}
-    for table, share in tables.items():
-        for reject in recorded[share].dropped if share in recorded else ():
-            dropped.setdefault(reject, []).append(table)
-    fates = {
-        table: _fates_after(share.output, recorded[share].records)
-        for table, share in tables.items()
-        if share in recorded
-    }
+    afresh = {table for table, s in tables.items() if s.output.stored is None or not s.output.rule.keeps_rows}
+    afresh = afresh if tables else {table for stamp in stamps.values() for table in stamp["tables"]}
+    stores, dropped = {table: share for table, share in tables.items() if share in recorded}, defaultdict(list)
+    for table, share in stores.items():
+        for reject in recorded[share].dropped:
+            dropped[reject].append(table)
+    fates = {table: _fates_after(share.output, recorded[share].records) for table, share in stores.items()}
     sources, contents = {each.name for each in selected.inputs}, {stamp["content"] for stamp in stamps.values()}
-
-    def revised(reject: Reject) -> Reject | None:
-        replay = reject["replay"]
-        is_reloaded = reject["source"] in sources or (replay["content"] != "" and replay["content"] in contents)
-        if replay.get("load") == load:
-            return reject
-        if not replay.get("tables"):
-            # Version 1 does not name its table, so its line gives way only to a new load of its source.
-            is_obsolete = replay["content"] in contents and (replay["content"] or reject["source"] in sources)
-            return None if is_obsolete else reject
-        # A load that was killed at its commit has left lines that no ledger knows.
-        kept = (Fate.WAITING,) if is_reloaded else (Fate.WAITING, Fate.UNKNOWN)
-        done = (table for table, after in fates.items() if table in replay["tables"] and after().of(reject) not in kept)
-        return without_tables(reject, [*afresh, *done])
-
+    revised = partial(_revised, load, sources, contents, afresh, fates)
     return RejectsChange(load, staged.staging.rejects.lines(stamps, dropped), revised)
+
+
+def _revised(
+    load: str, sources: set[str], contents: set[str], afresh: set[str], fates: dict[str, LazyFates], reject: Reject
+) -> Reject | None:
+    """An earlier line, once a load of these sources has landed. The tables in `afresh` have lost all their rows."""
+    replay = reject["replay"]
+    if replay.get("load") == load:
+        return reject
+    if not replay.get("tables"):
+        # Version 1 does not name its table, so its line gives way only to a new load of its source.
+        return None if replay["content"] in contents and (replay["content"] or reject["source"] in sources) else reject
+    # A load that was killed at its commit has left lines that no ledger knows.
+    is_reloaded = reject["source"] in sources or (replay["content"] != "" and replay["content"] in contents)
+    kept = (Fate.WAITING,) if is_reloaded else (Fate.WAITING, Fate.UNKNOWN)
+    done = (table for table, after in fates.items() if table in replay["tables"] and after().of(reject) not in kept)
+    return without_tables(reject, [*afresh, *done])
 
 
 def _stamps(staged: Staged, plan: TypePlan, tables: Mapping[str, Share]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -92,13 +91,13 @@ def tidy_rejects(output: Output, records: Sequence[Entry], named: str | None) ->
         RejectsFile(path).tidy(_without_done(table_of(output, path), fates))
 
 
-def _fates_after(output: Output, records: Sequence[Entry]) -> Callable[[], Fates]:
+def _fates_after(output: Output, records: Sequence[Entry]) -> LazyFates:
     """Once the load has landed."""
     earlier = list(output.store.ledger if output.store else ())
     return cache(lambda: Fates(Ledger([*earlier, *records])))
 
 
-def _without_done(table: str | None, fates: Callable[[], Fates]) -> Callable[[Reject], Reject | None]:
+def _without_done(table: str | None, fates: LazyFates) -> Callable[[Reject], Reject | None]:
     def revised(reject: Reject) -> Reject | None:
         is_done = table in reject["replay"].get("tables", ()) and fates().of(reject) in (Fate.LANDED, Fate.OUTDATED)
         return without_tables(reject, [table]) if is_done else reject

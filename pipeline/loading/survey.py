@@ -1,66 +1,21 @@
 """What examining has shown of each input."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 import attrs
 
-from rowmill.pipeline.execution.result import TaskResult
+from rowmill.pipeline.execution.result import Examined
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import Files, TypePlan, differences, refuse_unused_hints, type_sources
 from rowmill.pipeline.planning.source_text import refuse_respelling, with_conventions
 from rowmill.readers.partitions import Input
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import plural
-from rowmill.schema.inference.conventions import FileEvidence
 
 SAME_NOTICES = 5
 """More files than this share one notice."""
-
-
-@attrs.frozen(eq=False)
-class Examined:
-    """Of one input, or of its first partitions. The fields are as on a RawBatch."""
-
-    evidence: FileEvidence
-    notices: tuple[str, ...]
-    tallies: Counter[str]
-    skipped_lines: int
-    parts: tuple[str, ...]
-    sheet: str
-    outline: Any
-
-    @classmethod
-    def of(cls, result: TaskResult, before: "Examined | None") -> "Examined":
-        assert result.evidence
-        own = cls(
-            result.evidence,
-            result.notices,
-            Counter(result.tallies),
-            result.skipped_lines,
-            result.parts,
-            result.sheet,
-            result.outline,
-        )
-        return before + own if before else own
-
-    def __add__(self, later: "Examined") -> "Examined":
-        outlines = [each.outline for each in (self, later) if each.outline is not None]
-        return Examined(
-            self.evidence + later.evidence,
-            tuple(dict.fromkeys([*self.notices, *later.notices])),
-            self.tallies + later.tallies,
-            self.skipped_lines + later.skipped_lines,
-            later.parts or self.parts,
-            later.sheet,
-            sum(outlines[1:], outlines[0]) if outlines else None,
-        )
-
-    @property
-    def rows(self) -> int:
-        return max((column.rows for column in self.evidence.columns.values()), default=0)
 
 
 @attrs.frozen(eq=False)

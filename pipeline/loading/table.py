@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 import attrs
 
@@ -12,10 +11,12 @@ from rowmill.pipeline.checks.check import Check
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.inputs.earlier_columns import with_earlier_columns
 from rowmill.pipeline.loading.known import Known
+from rowmill.pipeline.loading.lists import Lists
 from rowmill.pipeline.loading.outputs import Output, fit_to_outputs, stored_target
 from rowmill.pipeline.loading.review import Tolerance
 from rowmill.pipeline.loading.selected import LoadId, Selected
 from rowmill.pipeline.loading.spec import TableSpec
+from rowmill.pipeline.planning.aliases import with_aliases
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.pipeline.settings import Settings
@@ -25,13 +26,9 @@ from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Entity
 from rowmill.schema.inference.declared import Widening
 from rowmill.schema.inference.tolerance import share_of
-from rowmill.writers.formats import place_of
-
-if TYPE_CHECKING:
-    from rowmill.pipeline.loading.lists import Lists
 
 
-@attrs.frozen(kw_only=True, eq=False)
+@attrs.frozen(kw_only=True, eq=False, slots=False)
 class Table:
     spec: TableSpec
     """With its sources listed and its steps prepared."""
@@ -57,11 +54,11 @@ class Table:
         """The output beside which related tables are looked for."""
         return next((output for output in self.outputs if output.store), next(iter(self.outputs), None))
 
-    @property
+    @cached_property
     def name(self) -> str:
         if self.spec.name or not (self.lead and self.lead.store):
             return self.spec.name or self.default_name
-        return self.lead.store.table_name or place_of(self.lead.writer)[1]
+        return self.lead.place.name
 
     @property
     def root(self) -> Table:
@@ -108,14 +105,14 @@ class TableAttempt:
     @cached_property
     def inputs(self) -> Sequence[Input]:
         """Those to read."""
-        layouts = self.known.layouts
-        laid_out = (
-            attrs.evolve(each, partitions=new.partitions, revised=new.revised)
-            if (new := layouts.get(each.number))
-            else each
-            for each in self.selected.inputs
-        )
-        return with_earlier_columns(list(laid_out), self.known.earlier_columns)
+        known, inputs = self.known, []
+        for each in self.selected.inputs:
+            if new := known.layouts.get(each.number):
+                each = attrs.evolve(each, partitions=new.partitions, revised=new.revised)
+            if rows := known.swaying.get(each.number):
+                each = attrs.evolve(each, settled={**rows.settled, **each.settled})
+            inputs.append(each)
+        return with_earlier_columns(inputs, known.earlier_columns)
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -124,11 +121,7 @@ class TableAttempt:
         tolerance = share_of(settings.tolerance, "tolerance") if settings.tolerance else 0
         sets_aside = settings.rejects is not None
         lineage = Lineage(table.own_steps, tuple(table.spec.steps), target, widening, tolerance, sets_aside)
-        if not (target and target.has_aliases):
-            return lineage
-        from rowmill.pipeline.planning.aliases import with_aliases
-
-        return with_aliases(lineage)
+        return with_aliases(lineage) if target and target.has_aliases else lineage
 
     @property
     def row_limit(self) -> int | None:

@@ -1,9 +1,14 @@
-"""What only the end of a pass shows: a file that changed meanwhile, or gave too little to delete or type by."""
+"""What only the end of a pass shows: a file that changed meanwhile or gave no rows, or rejects that chose a type."""
+
+from contextlib import suppress
 
 from rowmill.pipeline.loading.known import BadFile, EmptyFile, Finding
 from rowmill.pipeline.loading.selected import Selected
 from rowmill.pipeline.loading.staged import Staged
 from rowmill.pipeline.loading.staging import Staging
+from rowmill.pipeline.loading.survey import Survey
+from rowmill.pipeline.planning.conventions import conventions_of, settled_by
+from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.schema.errors import RowError, RowmillError, WriteError
 
 
@@ -15,6 +20,17 @@ def changed_files(selected: Selected) -> list[Finding]:
         except RowmillError as error:
             found.append(BadFile(file, error))
     return found
+
+
+def swaying_rows(staging: Staging, survey: Survey, plan: TypePlan) -> list[Finding]:
+    """The rejected rows that may have had a say in the types, unless the other inputs come to the same ones."""
+    attempt = staging.attempt
+    others = [(input, file) for input, file in survey.files if input.number not in staging.swaying]
+    with suppress(RowmillError):
+        if not staging.swaying or (others and attempt.fitted(survey.plan(others)).holds_for(plan)):
+            return []
+    inputs = (each for each in attempt.inputs if each.number in staging.swaying)
+    return [staging.swaying[each.number]._replace(settled=settled_by(conventions_of(each, plan))) for each in inputs]
 
 
 def files_without_rows(staging: Staging) -> list[Finding]:

@@ -29,7 +29,7 @@ class Conversion(NamedTuple):
     options: ParseOptions
 
 
-class Finding(NamedTuple):
+class ColumnChoice(NamedTuple):
     """How a column of the output got its type."""
 
     choice: Choice
@@ -53,7 +53,7 @@ class TypePlan:
     """What each group of sources is converted to."""
     conversions: dict[int, dict[str, Conversion]]
     """By an input's number, and its own column names."""
-    findings: dict[str, Finding]
+    findings: dict[str, ColumnChoice]
     notices: list[ColumnNotice]
     merged: Entity = _UNKNOWN
     """After each source's own steps."""
@@ -143,7 +143,7 @@ def type_sources(
             conversions[input.number][file_column.name] = conversion = ways[way]
             names[input.group][name] = conversion.field
         if final is not None:
-            findings[final] = Finding(choice, file_columns, given is not None)
+            findings[final] = ColumnChoice(choice, file_columns, given is not None)
         if final is not None or given or choice.doubt is None:
             notices += choice.notices
     groups = {group: Entity(filter(None, fields.values())) for group, fields in names.items()}

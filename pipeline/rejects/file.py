@@ -77,6 +77,12 @@ def without_tables(reject: Reject, done: Iterable[str | None]) -> Reject | None:
     return reject | {"replay": reject["replay"] | {"tables": left}} if left else None
 
 
+class Refusal(NamedTuple):
+    rule: str
+    column: str | None
+    reason: str
+
+
 class RejectsSpool:
     """How to read a row again is known only when its whole file has been read, so rows wait in a temporary file."""
 
@@ -103,26 +109,26 @@ class RejectsSpool:
                 found[number].update(zip(map(mark_of, rejected.lines, nths), rejected.values, strict=True))
         return {number: rows for number, rows in found.items() if len(rows) <= _MOST_LISTED}
 
-    def among(self, replayed: Mapping[int, Sequence[Reject]]) -> dict[RejectKey, dict[str, Any]]:
-        """Of a replay's lines, by input, those that are here again, with the column and reason that they have now."""
+    def among(self, replayed: Mapping[int, Sequence[Reject]]) -> dict[RejectKey, Refusal]:
+        """Of a replay's lines, by input, those that are here again, with the fault that they have now."""
         waiting: dict[tuple[int, int], list[Reject]] = {}
         for number, rejects in replayed.items() if self.batches else ():
             for reject in rejects:
                 waiting.setdefault((number, reject["line"]), []).append(reject)
         failed = {}
         for number, rejected in self.batches if waiting else ():
-            for line, start in zip(rejected.lines, rejected.starts, strict=True):
+            for line, start, rule in zip(rejected.lines, rejected.starts, rejected.rules, strict=True):
                 now, candidates = json.loads(start + b"}"), waiting[number, line]
                 same = (at for at, each in enumerate(candidates) if each["text"].strip() == now["text"].strip())
                 if candidates:
-                    failed[key_of(candidates.pop(next(same, 0)))] = {"column": now["column"], "reason": now["reason"]}
+                    failed[key_of(candidates.pop(next(same, 0)))] = Refusal(rule, now["column"], now["reason"])
         return failed
 
     def lines(
         self, stamps: Mapping[int, dict[str, Any]], dropped: Mapping[tuple[int, str], Collection[str]]
     ) -> Iterator[bytes]:
         """`stamps` has each input's `replay` key. By input and mark, `dropped` has the tables that want no reject."""
-        for number, (lines, starts, layout, _), nths in self._marked():
+        for number, (lines, starts, layout, *_), nths in self._marked():
             replay = {"version": FORMAT_VERSION, **stamps[number], "options": {**layout, **stamps[number]["options"]}}
             usual = _encoded(replay)
             for line, nth, start in zip(lines, nths, starts, strict=True):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 import pyarrow as pa
 
@@ -48,6 +49,8 @@ class RejectedRows(NamedTuple):
     layout: Mapping[str, Any]
     values: list[Values]
     """Of each, if a store wants them."""
+    rules: list[str]
+    """The one that each broke."""
 
 
 class RowLocator(NamedTuple):
@@ -77,7 +80,8 @@ class FailedRows:
         self, source: str, rows: int, malformed: Sequence[Malformed], find: Callable[[Numbers], RowLocator]
     ) -> None:
         self._source, self._malformed, self._find = source, malformed, find
-        self._errors: list[RowErrors] = []
+        self.errors: list[RowErrors] = []
+        """The first fault of each row."""
         self.sound = np.ones(rows, np.bool_)
         self.count = len(malformed)
         self.by_column: dict[str | None, ErrorSummary] = {}
@@ -104,7 +108,7 @@ class FailedRows:
                 self.sound[rows] = False
                 self.count += int(fresh.sum())
                 values = to_text(plain_layout(arrays.take(found.values, first[fresh])))
-                self._errors.append(RowErrors(found.column, rows[fresh], values, found.reason, found.advice))
+                self.errors.append(attrs.evolve(found, rows=rows[fresh], values=values))
 
     def summary_of(self, warning: RowErrors, origin: Numbers) -> ErrorSummary:
         """Of rows that do not fail. The line is 0 where a function has changed the rows."""
@@ -116,7 +120,7 @@ class FailedRows:
         return int(self._find(_NO_ROWS).lines[row])
 
     def first_error(self) -> RowError:
-        error = min(self._errors, key=lambda error: error.rows[0], default=None)
+        error = min(self.errors, key=lambda error: error.rows[0], default=None)
         line = self._line_of(error.rows[0]) if error else 0
         if error is None or (self._malformed and self._malformed[0].line < line):
             return malformed_error(self._source, self._malformed[0])
@@ -132,9 +136,10 @@ class FailedRows:
         found: list[tuple[int, str | None, str, str]] = [
             (r.line, None, f"the row {r.reason}", r.text) for r in self._malformed
         ]
-        rows = [-1] * len(found)
-        for error in self._errors:
+        rows, rules = [-1] * len(found), ["malformed"] * len(found)
+        for error in self.errors:
             rows += error.rows.tolist()
+            rules += [error.rule] * len(error.rows)
             reasons = (_fault(value, error.reason) for value in error.values.to_pylist())
             texts = map(where.texts.__getitem__, error.rows.tolist())
             lines = where.lines[error.rows].tolist()
@@ -151,9 +156,8 @@ class FailedRows:
             for line, column, reason, text in found
         )
         encoded = [start.encode(errors="backslashreplace") for start in starts]
-        return RejectedRows(
-            [reject[0] for reject in found], encoded, where.layout, values and [values[i] for i in order]
-        )
+        lines, values = [reject[0] for reject in found], values and [values[i] for i in order]
+        return RejectedRows(lines, encoded, where.layout, values, [rules[i] for i in order])
 
     def open_line(self) -> int:
         """The line of a record that leaves a quote open, if only malformed ones follow it in the partition. Else 0."""

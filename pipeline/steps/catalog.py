@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from rowmill.pipeline.keyed import build_keyed
-from rowmill.pipeline.steps.apply import Apply
 from rowmill.pipeline.steps.columns import Drop, Rename, Select
 from rowmill.pipeline.steps.computed import Derive, Filter
 from rowmill.pipeline.steps.explode import Explode
@@ -11,22 +9,7 @@ from rowmill.pipeline.steps.lookup import Lookup
 from rowmill.pipeline.steps.step import Step
 from rowmill.pipeline.steps.unpivot import Unpivot
 from rowmill.pipeline.steps.values import Cast, FillNull
-
-__all__ = [
-    "STEPS",
-    "Apply",
-    "Cast",
-    "Derive",
-    "Drop",
-    "Explode",
-    "FillNull",
-    "Filter",
-    "Lookup",
-    "Rename",
-    "Select",
-    "Unpivot",
-    "step_from",
-]
+from rowmill.schema.options.structuring import build_keyed
 
 STEPS: dict[str, type[Step]] = {
     "select": Select,

@@ -7,6 +7,8 @@ import attrs
 import pyarrow as pa
 from typing_extensions import override
 
+from rowmill.pipeline.expressions.expression import WRITTEN, bind_column, bind_condition, made_text
+from rowmill.pipeline.expressions.syntax import parse, passed_through
 from rowmill.pipeline.steps.step import Bound, Rows, Step, Written
 from rowmill.pipeline.steps.values import by_column
 from rowmill.schema.arrays import take, to_numpy
@@ -21,9 +23,6 @@ def _expressions(value: Mapping[str, str]) -> Mapping[str, str]:
 
 def _with_written(rows: Rows, expression: str) -> pa.Table:
     """The table, with the file's spelling of the numbers that the expression makes text of."""
-    from rowmill.pipeline.expressions.expression import WRITTEN, made_text
-    from rowmill.pipeline.expressions.syntax import parse
-
     table = rows.table
     for name in made_text(parse(expression)):
         if is_number(table[name].type) and (texts := rows.as_written(name)) is not None:
@@ -33,8 +32,6 @@ def _with_written(rows: Rows, expression: str) -> pa.Table:
 
 def _rewritten(written: dict[str, Any], name: str, expression: str) -> None:
     """Only a plain copy of a column keeps its spelling."""
-    from rowmill.pipeline.expressions.syntax import parse
-
     tree = parse(expression)
     if tree.form == "column" and tree.value in written:
         written[name] = written[tree.value]
@@ -51,8 +48,6 @@ class Filter(Step):
 
     @override
     def bind(self, entity: Entity) -> Bound:
-        from rowmill.pipeline.expressions.expression import bind_condition
-
         condition = bind_condition(self.expression, entity)
 
         def apply(rows: Rows) -> Rows:
@@ -63,8 +58,6 @@ class Filter(Step):
 
     @override
     def uses(self, column: str) -> bool:
-        from rowmill.pipeline.expressions.syntax import parse
-
         return column in parse(self.expression).columns
 
     @override
@@ -80,9 +73,6 @@ class Derive(Step):
 
     @override
     def bind(self, entity: Entity) -> Bound:
-        from rowmill.pipeline.expressions.expression import bind_column
-        from rowmill.pipeline.expressions.syntax import parse
-
         computed = {}
         for name, expression in self.columns.items():
             field, computed[name] = bind_column(name, expression, entity)
@@ -119,8 +109,6 @@ class Derive(Step):
 
     @override
     def copies(self, column: str) -> set[str]:
-        from rowmill.pipeline.expressions.syntax import parse, passed_through
-
         holders = {column}
         for name, expression in self.columns.items():
             holders = holders - {name} if holders.isdisjoint(passed_through(parse(expression))) else holders | {name}
@@ -128,8 +116,6 @@ class Derive(Step):
 
     @override
     def uses(self, column: str) -> bool:
-        from rowmill.pipeline.expressions.syntax import parse
-
         return any(column in parse(expression).columns for expression in self.columns.values())
 
     @override

@@ -7,22 +7,19 @@ from typing import Any
 import attrs
 
 from rowmill.pipeline.planning.lineage import Source
+from rowmill.pipeline.tables.resent import with_copies_joined
 from rowmill.readers.files.copy_marks import without_copy_marks
 from rowmill.readers.reader import NamedReader, Reader
-from rowmill.readers.registry import format_at, formats
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, listing, quote, suggest
 from rowmill.schema.names import match_names
 from rowmill.schema.options.declaring import chosen_options, option_names
 from rowmill.schema.options.structuring import build
-from rowmill.schema.passwords import masked
 from rowmill.schema.schema import Schema
 from rowmill.stores.ledger import Entry
+from rowmill.stores.place import Place
 from rowmill.stores.store import StoreWriter
-from rowmill.writers.formats import place_of
 from rowmill.writers.writer import Writer
-
-_LONGEST_FILE_NAME = 200
 
 
 def split_sources(
@@ -30,23 +27,12 @@ def split_sources(
 ) -> dict[str, list[Source]]:
     """The sources of each table, by its name. What the load itself writes inside a source folder is no table."""
     found = [(named, source.steps) for source in sources for named in source.reader.tables(notices)]
-    written = [rejects, *(getattr(writer, "path", None) for writer in writers)]
-    places = {os.path.realpath(path) for path in written if isinstance(path, str) and "://" not in path}
-    if own := {named.origin for named, _ in found if named.file and os.path.realpath(named.origin) in places}:
+    if own := _own_outputs([named for named, _ in found], [rejects, *(getattr(w, "path", None) for w in writers)]):
         notices.append(f"passed over {listing(sorted(own))}, which this load writes.")
         found = [(named, steps) for named, steps in found if named.origin not in own]
     if sources and not found:
         raise OptionError("there is nothing to read but this load's own output.")
-    stores = [writer for writer in writers if isinstance(writer, StoreWriter) and not writer.again]
-    if stores and len(stores) == len(writers) and any(_may_be_known(named) for named, _ in found):
-        from rowmill.pipeline.tables.resent import with_copies_joined
-
-        def records(name: str) -> list[Entry]:
-            writer = writer_of_table(stores[0], name)
-            return writer.records() if isinstance(writer, StoreWriter) and writer.adds else []
-
-        joined = with_copies_joined([named for named, _ in found], records)
-        found = [(named, steps) for named, (_, steps) in zip(joined, found, strict=True)]
+    found = list(zip(_joined([named for named, _ in found], writers), (steps for _, steps in found), strict=True))
     is_lone = len({named.file for named, _ in found}) == 1
     firsts: dict[str, NamedReader] = {}
     tables: dict[str, list[Source]] = {}
@@ -63,6 +49,22 @@ def split_sources(
             reader = attrs.evolve(reader, **hints)
         tables.setdefault(name, []).append(Source(reader, steps, shares_options=True))
     return tables
+
+
+def _own_outputs(found: list[NamedReader], written: Sequence[object]) -> set[str]:
+    places = {os.path.realpath(path) for path in written if isinstance(path, str) and "://" not in path}
+    return {named.origin for named in found if named.file and os.path.realpath(named.origin) in places}
+
+
+def _joined(found: list[NamedReader], writers: Sequence[Writer]) -> list[NamedReader]:
+    """Where every output has a ledger, a copy or a rotated log goes to the table of its file."""
+
+    def records(name: str) -> list[Entry]:
+        writer = Place.inside(writers[0]).writer_for(name)
+        return writer.records() if isinstance(writer, StoreWriter) and writer.adds else []
+
+    has_ledgers = writers and all(isinstance(writer, StoreWriter) and not writer.again for writer in writers)
+    return with_copies_joined(found, records) if has_ledgers and any(map(_may_be_known, found)) else found
 
 
 def _may_be_known(named: NamedReader) -> bool:
@@ -101,52 +103,9 @@ def entities_for(
     return {name: shared.get(known[name]) if entity is None else entity for name, entity in own.items()}
 
 
-def is_database(writer: Writer) -> bool:
-    return "table" in option_names(type(writer))
-
-
-def _checked(name: str) -> str:
-    """A name from an archive or a database must not lead out of the folder, or be hidden in it."""
-    is_plain = name.isprintable() and not any(sign in name for sign in "/\\") and not name.startswith(".")
-    if not (name and is_plain and len(name.encode()) <= _LONGEST_FILE_NAME):
-        raise OptionError(
-            f"the table {quote(name)} cannot be the name of a file. Give it another under `tables` in a definition."
-        )
-    return name
-
-
-def _named(writer: Any, name: str) -> Writer:
-    return attrs.evolve(writer, table='"' + name.replace('"', '""') + '"')  # type: ignore[no-any-return]
-
-
-def writer_of_table(writer: Writer, name: str, options: Mapping[str, Any] = {}) -> Writer:
+def writer_of_table(writer: Writer, name: str, options: Mapping[str, Any]) -> Writer:
     """The writer for one table of a database or folder, with that table's own options."""
-    if (
-        options := {option: value for option, value in options.items() if option in option_names(type(writer))}
-        or options
-    ):
-        shared = {option: value for option, value in chosen_options(writer).items() if option not in options}
-        writer = build(type(writer), options, **shared)
-    if is_database(writer):
-        if getattr(writer, "table", None) is not None:
-            raise OptionError("each of several tables has its own name, so leave out `table`.")
-        return _named(writer, name)
-    path = getattr(writer, "path", None)
-    if not isinstance(path, str):
-        raise OptionError("this reads one table at a time, so leave out `each`. In Python, read_each gives several.")
-    if not path.endswith(("/", os.sep)) and format_at(path, "writer"):
-        raise OptionError(
-            f"{masked(path)} holds one table. Several need a SQL store, "
-            "or a folder, whose name ends in /. For a file of each in it, add `to_format=NAME`."
-        )
-    own = (each for each in formats("writer") if isinstance(writer, each.load("writer")))
-    suffix = next((mark for each in own for mark in each.marks_for("writer")), "")
-    return attrs.evolve(writer, path=f"{path.rstrip('/')}/{_checked(name)}{suffix}")  # type: ignore[call-arg]
-
-
-def writer_beside(writer: Writer, name: str) -> Writer:
-    """The same writer for another table of its database or folder."""
-    if is_database(writer):
-        return _named(writer, name)
-    folder, _, suffix = place_of(writer)
-    return attrs.evolve(writer, path=folder + _checked(name) + suffix)  # type: ignore[call-arg]
+    if own := {option: value for option, value in options.items() if option in option_names(type(writer))} or options:
+        shared = {option: value for option, value in chosen_options(writer).items() if option not in own}
+        writer = build(type(writer), own, **shared)
+    return Place.inside(writer).writer_for(name)

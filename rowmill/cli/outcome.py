@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from rowmill.cli.messages import prints_rows, run_with_progress, say, say_notices
-from rowmill.pipeline.failure import Failure
 from rowmill.pipeline.pipeline import Pipeline
-from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.receipt import Failure, Receipt
 from rowmill.schema.advice import for_shell
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError

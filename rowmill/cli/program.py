@@ -14,7 +14,7 @@ from rowmill.cli.commands import add_commands
 from rowmill.cli.group import rowmill
 from rowmill.cli.messages import say
 from rowmill.cli.outcome import FAILED, INTERRUPTED, asks_for_json, print_failure
-from rowmill.pipeline.failure import Failure
+from rowmill.pipeline.receipt import Failure
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.passwords import without_passwords
 from rowmill.writers.atomic import signals

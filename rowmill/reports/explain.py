@@ -4,7 +4,7 @@ from itertools import islice
 
 import pyarrow as pa
 
-from rowmill.pipeline.planning.plan import Finding
+from rowmill.pipeline.planning.plan import ColumnChoice
 from rowmill.pipeline.receipt import Receipt
 from rowmill.schema.advice import Placeholder, option
 from rowmill.schema.entity import Field
@@ -25,13 +25,13 @@ def explanations(receipt: Receipt) -> list[str]:
     return lines
 
 
-def _example(finding: Finding, trait: str) -> str:
+def _example(finding: ColumnChoice, trait: str) -> str:
     column = next((column for column in finding.columns if trait in column.evidence.traits), finding.columns[0])
     several = len({column.file.source for column in finding.columns}) > 1
     return (f"in {column.file.source}, " if several else "") + column.evidence.example(trait)
 
 
-def _reason(field: Field, finding: Finding) -> str:
+def _reason(field: Field, finding: ColumnChoice) -> str:
     evidence, doubt = finding.evidence, finding.choice.doubt
     change = f"Change it with {option(types={finding.columns[0].name: Placeholder('TYPE')})}."
     if finding.declared:
@@ -58,7 +58,7 @@ def _reason(field: Field, finding: Finding) -> str:
     return f"{share} a {family}{_not_narrower(field, finding)}. {change}"
 
 
-def _not_narrower(field: Field, finding: Finding) -> str:
+def _not_narrower(field: Field, finding: ColumnChoice) -> str:
     has = finding.evidence.traits
     if field.type == "INT":
         return ", whole and within 32 bits"

@@ -67,6 +67,12 @@ class ColumnNotice:
     """How many cells of each were read as null."""
 
 
+class Notice(str):
+    """A sentence about some columns that does not say which table has them."""
+
+    concern = Concern.NOTED
+
+
 def worded(notices: Iterable[ColumnNotice]) -> list[str]:
     by_cause: dict[Any, list[ColumnNotice]] = {}
     for each in sorted(notices, key=lambda each: each.concern):
@@ -87,4 +93,6 @@ def _one_notice(group: list[ColumnNotice]) -> str:
         cells = (f"{plural(times, 'cell')} of {quote(marker) if marker else 'spaces'}" for marker, times in counts)
         reason = f"{', '.join(cells)} {reason}"
     advice = first.advice.joined(each.advice for each in group[1:])
-    return f"{f'{first.source}: ' if first.source else ''}{subject}: {reason}. {advice}".rstrip()
+    notice = Notice(f"{f'{first.source}: ' if first.source else ''}{subject}: {reason}. {advice}".rstrip())
+    notice.concern = first.concern
+    return notice

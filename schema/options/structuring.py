@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import attrs
 
-from rowmill.schema.errors import OptionError
+from rowmill.schema.errors import OptionError, listing, suggest
 from rowmill.schema.options.synonyms import suggest_option
 from rowmill.schema.passwords import without_passwords
 
@@ -165,3 +165,17 @@ def with_keys(mapping: Mapping[str, Any], keys: Collection[str]) -> dict[str, An
         part.places = mapping.places
     part.update((key, value) for key, value in mapping.items() if key in keys)
     return part
+
+
+def build_keyed(classes: Mapping[str, type[T]], kind: str, key: str, value: Any) -> T:
+    """What `- key: value` stands for. A class with a single option takes its value bare, and any other a mapping."""
+    if key not in classes:
+        raise OptionError(f"unknown {kind} {key!r}. {suggest(key, classes)}")
+    fields = [field for field in attrs.fields(classes[key]) if field.init]  # type: ignore[arg-type]
+    if len(fields) > 1:
+        if not isinstance(value, Mapping):
+            raise OptionError(f"{key} takes keys with values. Its keys are {listing(field.alias for field in fields)}.")
+        return build(classes[key], value)
+    if value is None:
+        raise OptionError(f"nothing follows {key}. {fields[0].metadata['help']}")
+    return classes[key](**{fields[0].alias: structure(value, fields[0].type, key)})

@@ -96,6 +96,20 @@ class Column:
                 if not pc.any(pc.match_substring_regex(self._json, '^["tf]')).as_py():
                     self.kind = Kind.NUMERAL
 
+    def of_rows(self, rows: arrays.Numbers) -> "Column":
+        """Some rows, of the kind that a reader would have given them without the others."""
+        values = arrays.take(self.values, rows)
+        if self.kind is Kind.NUMERAL and pa.types.is_floating(values.type):
+            whole, errors = cast_column(values, Field("", "LONG"))
+            return Column(values if errors else whole, self.kind)
+        if self.kind is not Kind.SCALARS:
+            return Column(values, self.kind)
+        texts = arrays.take(self._json, rows)
+        for kind, start in (Kind.NUMERAL, '^[^"tf]'), (Kind.QUOTED, '^"'):
+            if pc.all(pc.match_substring_regex(texts, start), min_count=0).as_py():
+                return Column(values, kind)
+        return Column(texts, self.kind)
+
     @cached_property
     def cells(self) -> Cells:
         return Cells(self.values)

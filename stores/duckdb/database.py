@@ -15,7 +15,7 @@ from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
 from rowmill.stores.duckdb.dialect import DuckDBDialect
 from rowmill.stores.sql.connection.access import IN_MEMORY
-from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble
 from rowmill.stores.sql.connection.interrupting import interruptibly
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import TableName, quoted
@@ -30,7 +30,6 @@ class DuckDBDatabase(Database):
     dialect = DuckDBDialect()
     is_file = True
     driver = ("duckdb", "_duckdb")
-    lock_wording = "set lock"
     _old_limit: str | None = None
     _allowed: int | None = 0
     _has_one_thread = False
@@ -62,9 +61,14 @@ class DuckDBDatabase(Database):
                     raise
                 read_only = False
             except duckdb.IOException as error:
-                if "set lock" not in str(error) or time.monotonic() > deadline:
+                if self.trouble_in(error) is not Trouble.LOCKED or time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
+
+    @override
+    def trouble_in(self, error: Exception) -> Trouble | None:
+        """DuckDB's errors have no codes."""
+        return Trouble.LOCKED if "set lock" in str(error) else super().trouble_in(error)
 
     @override
     def wording(self, error: Exception) -> str:

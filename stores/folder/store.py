@@ -59,14 +59,22 @@ class FolderWriter(StoreWriter):
             with self.advising_recreate(store):
                 yield store
 
+    @override
     @contextmanager
-    def transaction(self) -> Iterator["FolderTransaction"]:
+    def transaction(self) -> Iterator[Callable[[Any], Writer]]:
+        def bind(writer: Writer) -> Writer:
+            if not is_open:
+                raise OptionError(f"the transaction on {draft.name} has ended. Load inside its `with` block.")
+            bound = attrs.evolve(writer)
+            object.__setattr__(bound, "_block", draft)
+            return bound
+
         with self.opened(for_writing=True) as draft:
-            block = FolderTransaction(draft)
+            is_open = True
             try:
-                yield block
+                yield bind
             finally:
-                block.is_open = False
+                is_open = False
             draft.publish()
 
     @contextmanager
@@ -86,19 +94,6 @@ class FolderWriter(StoreWriter):
     def stored_entity(self) -> Entity:
         with self.existing() as draft:
             return draft.entity
-
-
-@attrs.define(eq=False)
-class FolderTransaction:
-    _draft: Draft
-    is_open: bool = True
-
-    def bind(self, writer: Writer) -> Writer:
-        if not self.is_open:
-            raise OptionError(f"the transaction on {self._draft.name} has ended. Load inside its `with` block.")
-        bound = attrs.evolve(writer)
-        object.__setattr__(bound, "_block", self._draft)
-        return bound
 
 
 class _FolderStore(Store):

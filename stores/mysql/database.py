@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -16,7 +16,7 @@ from rowmill.stores.mysql.address import driver_settings
 from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ZONED, MySQLDialect, backticked, kind_of
 from rowmill.stores.mysql.results import declared_type
 from rowmill.stores.mysql.wire import MySQLConnection
-from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list, quoted
 
@@ -44,7 +44,11 @@ class MySQLDatabase(Database):
 
     dialect: ClassVar[MySQLDialect] = MySQLDialect()
     driver = ("pymysql",)
-    lock_wording = "Lock wait timeout"
+    troubles: ClassVar[Mapping[object, Trouble]] = {
+        1205: Trouble.LOCKED,
+        **dict.fromkeys((1044, 1142, 1143), Trouble.DENIED),
+        **dict.fromkeys((3819, 4025), Trouble.CONSTRAINT),  # A CHECK, in MySQL and in MariaDB.
+    }
     connection: MySQLConnection
     is_source: ClassVar[bool] = False
     settling_rows = 1000
@@ -78,6 +82,10 @@ class MySQLDatabase(Database):
     @override
     def close(self) -> None:
         self.connection.quit()
+
+    @override
+    def code_of(self, error: Exception) -> object:
+        return error.args[0] if self.made(error) and error.args else None
 
     @override
     def wording(self, error: Exception) -> str:
@@ -186,7 +194,7 @@ class MySQLDatabase(Database):
         try:
             self.run(f"SELECT * FROM {self.reference(table)} LIMIT 0")
         except self.failure:
-            if "denied" not in self.last_failure:
+            if self.last_trouble is not Trouble.DENIED:
                 raise
             return False
         return True

@@ -1,9 +1,9 @@
 """A connection to PostgreSQL: its catalog, and its results as Arrow columns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
@@ -13,7 +13,7 @@ from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
 from rowmill.stores.postgresql.dialect import PostgresDialect
 from rowmill.stores.postgresql.queries import COLUMNS, FIXTURES, FOREIGN_KEYS
-from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble
 from rowmill.stores.sql.connection.interrupting import interruptibly
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import TableName
@@ -32,7 +32,7 @@ class PostgresDatabase(Database):
 
     dialect = PostgresDialect()
     driver = ("adbc_driver_postgresql", "adbc_driver_manager")
-    lock_wording = "lock timeout"
+    troubles: ClassVar[Mapping[object, Trouble]] = {"55P03": Trouble.LOCKED}
 
     @override
     def connect(self, address: str, read_only: bool) -> None:

@@ -9,6 +9,7 @@ from typing_extensions import override
 from rowmill.schema.errors import WriteError, quote
 from rowmill.stores.postgresql.database import EXACT_FLOATS, PostgresDatabase
 from rowmill.stores.postgresql.queries import LACKS_IDENTITY, SAME_ACCESS, SEQUENCES, VIEWS
+from rowmill.stores.sql.connection.database import Trouble
 from rowmill.stores.sql.connection.interrupting import interruptibly
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.syntax.column import SqlColumn
@@ -176,7 +177,7 @@ class PostgresSession(Session):
                 database.run(definition)
             self.drop(displaced)
         except WriteError as error:
-            if database.is_locked(database.last_failure):
+            if database.last_trouble is Trouble.LOCKED:
                 raise
             reason = database.last_failure.replace(displaced.name, table.name).partition(" HINT:")[0].rstrip(".")
             raise WriteError(

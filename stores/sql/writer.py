@@ -1,8 +1,9 @@
 """The writer that all SQL stores share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import attrs
 from typing_extensions import override
@@ -52,16 +53,24 @@ class SqlWriter(SqlOptions):
     def destination(self, load: SqlLoad, job: Job) -> SqlStore:
         return SqlStore(self, load, job)
 
+    @override
     @contextmanager
-    def transaction(self) -> Iterator["SqlTransaction"]:
+    def transaction(self) -> Iterator[Callable[[Any], Writer]]:
         with self.session.open(self.path, self.connection, self.wait) as session:
             if not (session.owned or session.has_savepoints):
                 raise WriteError(
                     f"{session.dialect.title} has no savepoints, so a block cannot start inside the connection's open "
                     "transaction. Commit that first, or pass the connection to each load."
                 )
-            yield SqlTransaction(self, session)
+            yield partial(self._bound, session)
             session.commit()
+
+    def _bound(self, session: Session, writer: Any) -> Writer:
+        identity = isinstance(writer, type(self)) and session.store.identity(writer.path, writer.connection)
+        if identity != session.identity:
+            raise OptionError(f"a transaction on {session.database.name} cannot take a load to anywhere else.")
+        bound: Writer = attrs.evolve(writer, connection=session)
+        return bound
 
     @contextmanager
     def _stored(self) -> Iterator[StoredTable]:
@@ -84,19 +93,3 @@ class SqlWriter(SqlOptions):
     def stored_entity(self) -> Entity:
         with self._stored() as stored:
             return stored.entity
-
-
-class SqlTransaction:
-    """An open block, which any table of its database can join."""
-
-    def __init__(self, writer: SqlWriter, session: Session) -> None:
-        self._writer, self._session = writer, session
-
-    def bind(self, writer: Writer) -> Writer:
-        own, session = self._writer, self._session
-        if (
-            not isinstance(writer, type(own))
-            or session.store.identity(writer.path, writer.connection) != session.identity
-        ):
-            raise OptionError(f"a transaction on {session.database.name} cannot take a load to anywhere else.")
-        return attrs.evolve(writer, connection=session)

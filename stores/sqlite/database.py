@@ -1,19 +1,20 @@
 """A connection to SQLite: its catalog, and its results as Arrow columns."""
 
 import re
+import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.stores.sql.connection.access import IN_MEMORY
-from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.dialect import SqlDialect
 from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted
@@ -33,12 +34,13 @@ class SQLiteDatabase(Database):
     dialect = SQLiteDialect()
     is_file = True
     driver = ("sqlite3",)
-    lock_wording = "is locked"
+    troubles: ClassVar[Mapping[object, Trouble]] = {
+        sqlite3.SQLITE_BUSY: Trouble.LOCKED,
+        sqlite3.SQLITE_LOCKED: Trouble.LOCKED,
+    }
 
     @override
     def connect(self, address: str, read_only: bool) -> None:
-        import sqlite3
-
         # A connection that is truly read-only cannot roll back the journal that a killed writer left.
         uri = address if address == IN_MEMORY else f"{Path(address).absolute().as_uri()}?mode=rw{'c' * (not read_only)}"
         self.connection = sqlite3.connect(
@@ -46,8 +48,12 @@ class SQLiteDatabase(Database):
         )
 
     @override
+    def code_of(self, error: Exception) -> object:
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF  # The higher bits only add detail.
+
+    @override
     def wording(self, error: Exception) -> str:
-        if "file is not a database" in str(error):
+        if self.code_of(error) == sqlite3.SQLITE_NOTADB:
             return (
                 "this is not a SQLite database. If it is DuckDB's, use `format=FORMAT`, or `to_format=FORMAT` to write"
             )
@@ -68,15 +74,12 @@ class SQLiteDatabase(Database):
 
     def _execute(self, cursor: Any, sql: str) -> Any:
         """No signal is handled while SQLite waits for a lock. So it waits only briefly, and is asked again."""
-        import sqlite3
-
         deadline = time.monotonic() + (0 if self.borrowed else self.wait)
         while True:
             try:
                 return cursor.execute(sql)
             except sqlite3.OperationalError as error:
-                # The low byte is the kind of error. One of the driver's own has no code.
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                if self.code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
                     raise
                 signals.let_through()
                 time.sleep(0.01)

@@ -42,6 +42,7 @@ class ArrayDraft(Draft):
         self.keeps_fragments = self.exists
         self._keeps_metadata = self.exists
         self._retyped: set[str] = set()
+        self._described: list[str] = []
 
     @property
     def _arrays(self) -> list[StoredArray]:
@@ -80,9 +81,9 @@ class ArrayDraft(Draft):
             self.refuse_swap(plan.keeps_schema)
         if writer.print_schema:
             # An earlier check may have described a proposed entity.
-            lead = f"schema of {self.name}: "
-            others = [notice for notice in job.notices if not notice.startswith(lead)]
-            job.notices[:] = [*others, *(lead + line for line in described(plan.schema))]
+            job.notices[:] = [notice for notice in job.notices if notice not in self._described]
+            self._described = [f"schema of {self.name}: {line}" for line in described(plan.schema)]
+            job.notices += self._described
         return partial(plan.cells.physical, merges=bool(change.merge_key))
 
     def refuse_swap(self, keeps_schema: bool) -> None:

@@ -1,9 +1,9 @@
 """A connection to Vertica: its catalog, and its results as Arrow columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
 
 import attrs
@@ -11,7 +11,7 @@ import pyarrow as pa
 from typing_extensions import override
 
 from rowmill.schema.errors import OptionError, require
-from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, next_count
+from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble, next_count
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import TableName
 from rowmill.stores.vertica.dialect import VerticaDialect
@@ -23,7 +23,7 @@ class VerticaDatabase(Database):
     dialect = VerticaDialect()
     driver = ("vertica_python",)
     names_ledgers = False
-    lock_wording = "Locking failure"
+    troubles: ClassVar[Mapping[object, Trouble]] = {"55V03": Trouble.LOCKED}
 
     @override
     def connect(self, address: str, read_only: bool) -> None:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from rowmill import CsvReader, Dataset, MemoryDataset, Pipeline, RowmillError
-from rowmill.pipeline.steps.catalog import Derive, Filter
+from rowmill.pipeline.steps.computed import Derive, Filter
 from rowmill.writers.files.parquet import ParquetWriter
 
 

@@ -50,6 +50,10 @@ class Supplier:
             cells |= {"id": next(self._serials), "shop": self._shops + 1}
         mended = self._fitted(export, cells).cells
         cells = mended | ({self._one_of(DECLARED): GARBAGE} if twist == "garbage" else {})
+        if twist in ("garbage", "orphan") and job.rejects:
+            # A row that is set aside must have no say in the type of `v`.
+            others = [GARBAGE] * (twist == "garbage") + [cells["v"] + 0.5] * self.may_widen
+            cells["v"] = self._one_of([cells["v"], *others])
         return Row(cells, twist == "malformed", mended)
 
     @staticmethod

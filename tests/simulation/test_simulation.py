@@ -277,7 +277,8 @@ class Nightly(RuleBasedStateMachine):
         return sorted(self.describe_line(json.loads(line)) for line in lines)
 
     def compare(self):
-        assert self.found() == self.wanted(self.model)
+        assert (found := self.found()) == self.wanted(self.model)
+        assert {is_fraction(row["v"]) for row in found["sales"]} <= {self.sales.is_wide}
         assert self.found_rejects() == self.wanted_rejects(self.model)
         assert {table: self.site.rows(table) for table in self.bystanders} == self.bystanders
 

@@ -1,6 +1,5 @@
 """rowmill infer."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from rowmill.readers.registry import store_format
 from rowmill.schema.advice import for_shell
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
+from rowmill.schema.inference.notices import Concern
 from rowmill.schema.passwords import without_passwords
 
 
@@ -73,7 +73,7 @@ def infer(
 
 
 def _unexplained(receipt: Receipt) -> list[str]:
-    return [notice for notice in receipt.notices if not re.search(" (is|are) text: ", notice)]
+    return [notice for notice in receipt.notices if getattr(notice, "concern", None) is not Concern.LEFT_AS_TEXT]
 
 
 def _propose(pipeline: Pipeline, sql: str | None, explain: bool) -> int:

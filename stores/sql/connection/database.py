@@ -1,8 +1,9 @@
 """An open connection to a SQL store, and the questions that readers and writers both ask of it."""
 
+import enum
 import os
 import threading
-from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
@@ -24,6 +25,14 @@ WRITING: dict[tuple[int, Hashable], "Database"] = {}
 """The databases that each thread is loading into. A second connection would wait for the first for ever."""
 READING: dict[tuple[int, Hashable], "Database"] = {}
 """The snapshots that each thread holds open."""
+
+
+class Trouble(enum.Enum):
+    """The kinds of a driver's error on which rowmill acts."""
+
+    LOCKED = enum.auto()
+    DENIED = enum.auto()
+    CONSTRAINT = enum.auto()
 
 
 class Listed(NamedTuple):
@@ -66,8 +75,8 @@ class Database:
     """Whether `ledger_key` is a table's name, which a rename does not keep."""
     driver: ClassVar[tuple[str, ...]]
     """The packages whose connections and errors are this store's."""
-    lock_wording: ClassVar[str]
-    """What its message says when a lock cannot be had."""
+    troubles: ClassVar[Mapping[object, Trouble]] = {}
+    """By `code_of` the driver's error."""
     connection: Any
 
     def __init__(self, address: str, wait: int, failure: type[RowmillError] = ReadError) -> None:
@@ -75,6 +84,7 @@ class Database:
         self.name = self.name_of(address)
         self.borrowed = False
         self.last_failure = ""
+        self.last_trouble: Trouble | None = None
         self._streams: WeakSet[Stream] = WeakSet()
 
     @classmethod
@@ -161,20 +171,20 @@ class Database:
             if not (self.made(error) or isinstance(error, OSError | UnicodeError | pa.ArrowException)):
                 raise
             text = " ".join(without_passwords(self.wording(error), self.address).split())
-            advice = " Another program is using it. Try again, or raise `wait=SECONDS`." if self.is_locked(text) else ""
-            self.last_failure = f"{text[:500].rstrip('.')}."
+            self.last_failure, self.last_trouble = f"{text[:500].rstrip('.')}.", (trouble := self.trouble_in(error))
+            advice = " Another program is using it. Try again, or raise `wait=SECONDS`." * (trouble is Trouble.LOCKED)
             # A driver may quote the part of an address that it cannot parse, so its error is not chained then.
             cause = error if masked(self.address) == self.address else None
-            failure = ConstraintError if self.failure is WriteError and self.broke_constraint(error) else self.failure
+            failure = ConstraintError if self.failure is WriteError and trouble is Trouble.CONSTRAINT else self.failure
             raise failure(f"{self.name}: {self.last_failure}{advice}") from cause
 
-    def broke_constraint(self, error: Exception) -> bool:
-        """Every driver has DB-API's class for that."""
-        return any(each.__name__ == "IntegrityError" for each in type(error).__mro__)
+    def trouble_in(self, error: Exception) -> Trouble | None:
+        """Every driver has DB-API's class for a broken constraint."""
+        is_constraint = any(each.__name__ == "IntegrityError" for each in type(error).__mro__)
+        return self.troubles.get(self.code_of(error), Trouble.CONSTRAINT if is_constraint else None)
 
-    @classmethod
-    def is_locked(cls, message: str) -> bool:
-        return cls.lock_wording in message
+    def code_of(self, error: Exception) -> object:
+        return getattr(getattr(error, "error_response", error), "sqlstate", None)
 
     def wording(self, error: Exception) -> str:
         return str(error)

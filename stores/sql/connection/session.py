@@ -13,6 +13,7 @@ from rowmill.schema.errors import WriteError
 from rowmill.stores.sql.connection.access import IN_MEMORY
 from rowmill.stores.sql.connection.database import WRITING, Database
 from rowmill.stores.sql.connection.new_database import NewDatabase
+from rowmill.stores.sql.connection.views import keeping_views
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.dialect import with_clauses
 from rowmill.stores.sql.syntax.names import TableName, quoted
@@ -233,8 +234,6 @@ class Session:
 
     def replace(self, table: TableName, successor: TableName) -> None:
         """The successor takes the name, and gives no one more access than the table did."""
-        from rowmill.stores.sql.connection.views import keeping_views
-
         may_refuse = self.owned or self.has_savepoints  # Otherwise nothing could bring the table back.
         with keeping_views(self.database, table) if may_refuse else nullcontext():
             self.drop(table)

@@ -12,6 +12,7 @@ from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError
 from rowmill.schema.row_errors import ConversionError
+from rowmill.schema.schema import reference_to
 from rowmill.stores.ledger import Entry, dump_entries, load_entries
 from rowmill.stores.sql.connection.database import Database, ForeignKey
 from rowmill.stores.sql.connection.results import restored
@@ -90,8 +91,6 @@ class StoredTable:
 
     def declared(self) -> Entity:
         """Its entity, with what its primary and foreign keys say."""
-        from rowmill.schema.schema import reference_to
-
         targets = {
             column: reference_to(key.parent.name, theirs)
             for key in self.references

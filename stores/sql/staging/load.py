@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from rowmill.schema.errors import WriteError
 from rowmill.stores.sql.connection.session import Session
+from rowmill.stores.sql.staging.constraints import delete_children_first
 from rowmill.stores.sql.syntax.names import TableName
 from rowmill.writers.writer import Stage
 
@@ -53,8 +54,6 @@ class SqlLoad:
     def delete_children_first(self) -> None:
         """Before the first of several tables is changed."""
         if len(self.stages) > 1 and not self._children_deleted:
-            from rowmill.stores.sql.staging.constraints import delete_children_first
-
             self._children_deleted = True
             delete_children_first(self.session, self.stages)
 

@@ -9,6 +9,7 @@ from rowmill.schema.entity import Entity
 from rowmill.stores.ledger import Entry
 from rowmill.stores.sql.existing.catalog import CONSTRAINTS, LOAD, MADE, Catalog
 from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.constraints import publish_constrained, use_jsonb
 from rowmill.stores.sql.staging.load import SqlLoad
 from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted, scratch_table
 from rowmill.stores.sql.syntax.values import RowEncoder
@@ -127,12 +128,8 @@ class NewTableStage(SqlStage):
     @override
     def publish(self) -> None:
         if "JSONB" in self._session.text_types and not self.is_constrained:
-            from rowmill.stores.sql.staging.constraints import use_jsonb
-
             use_jsonb(self._session, self._table, self._filled, self._entity, self._columns)
         if self.is_constrained:
-            from rowmill.stores.sql.staging.constraints import publish_constrained
-
             publish_constrained(self._session, self._table, self._filled, self._entity, self._columns)
         elif self._replaces:
             self._session.replace(self._table, self._filled)

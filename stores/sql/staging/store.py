@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import pyarrow as pa
@@ -12,12 +12,14 @@ from typing_extensions import override
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, RowmillError, WriteError, listing
 from rowmill.schema.options.declaring import about
+from rowmill.schema.schema import Link
 from rowmill.stores.ledger import is_child
 from rowmill.stores.sql.connection.access import DatabaseAccess
 from rowmill.stores.sql.connection.database import ForeignKey
 from rowmill.stores.sql.existing.catalog import Catalog
 from rowmill.stores.sql.existing.renames import Renames
 from rowmill.stores.sql.existing.stored_table import StoredTable
+from rowmill.stores.sql.staging.constraints import is_rebuildable
 from rowmill.stores.sql.staging.evolve import Evolution
 from rowmill.stores.sql.staging.foreign_keys import find_orphans
 from rowmill.stores.sql.staging.load import SqlLoad
@@ -30,9 +32,6 @@ from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName
 from rowmill.stores.sql.syntax.values import RowEncoder
 from rowmill.stores.store import LOAD_ID, Reference, Store, StoreStage, StoreWriter
 from rowmill.writers.writer import Job
-
-if TYPE_CHECKING:
-    from rowmill.schema.schema import Link
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -158,8 +157,6 @@ class SqlStore(Store):
         writer, children = self._writer, [key.child.name for key in stored.referrers if key.child != key.parent]
         if not (user_objects and (writer.recreate or writer.constraints)):
             return user_objects
-        from rowmill.stores.sql.staging.constraints import is_rebuildable
-
         may_go = is_rebuildable(stored, self._is_replaced, writer.recreate)
         if not writer.recreate:
             return [] if may_go else user_objects
@@ -179,9 +176,7 @@ class SqlStore(Store):
 
     @property
     @override
-    def foreign_keys(self) -> "Sequence[Link]":
-        from rowmill.schema.schema import Link
-
+    def foreign_keys(self) -> Sequence[Link]:
         keys = self._target.table.references if self._target else ()
         inside = (key for key in keys if key.parent.schema == key.child.schema)
         return [Link(key.child.name, key.columns, key.parent.name, key.parent_columns) for key in inside]

@@ -1,6 +1,8 @@
 """Loads that go on without an empty source or a bad file."""
 
+import datetime as dt
 import gzip
+import json
 import random
 import sqlite3
 from contextlib import closing
@@ -347,3 +349,76 @@ def test_a_whole_table_waits_for_a_file_that_is_still_arriving(write, whole):
         load(**whole)
     assert stored() == [1, 2]
     assert (load("in/*.csv", **whole).rows_deleted > 0, stored()) == (True, [1])
+
+
+@pytest.mark.parametrize("repeats", [1, 300_000], ids=["one partition", "several"])
+@pytest.mark.parametrize(
+    ("name", "sound", "faulty"),
+    [
+        ("a.csv", "1,5,2024-01-02", "x,y,z"),
+        ("a.jsonl", '{"id": 1, "n": 5, "day": "2024-01-02"}', '{"id": "id", "n": "n", "day": 7}'),
+    ],
+)
+def test_a_rejected_row_makes_no_column_text(write, name, sound, faulty, repeats):
+    path = write(name, *["id,n,day"] * name.endswith("csv"), *[sound] * repeats, faulty, sound)
+    receipt = rowmill.load(path, "o.parquet", types={"id": "INT"}, rejects="r.jsonl")
+    assert [field.type for field in receipt.entity] == ["INT", "INT", "DATE"]
+    assert (receipt.rows_written, list(receipt.faults)) == (repeats + 1, ["id"])
+
+
+def test_a_rejected_row_keeps_its_own_reason_and_still_shows_the_date_order(write):
+    path = write("a.csv", "n,day,id", "5,01/02/2024,1", "oops,25/02/2024,1")
+    table = rowmill.Pipeline(path).check(rowmill.Unique("id")).to_table(rejects="r.jsonl")
+    assert table.to_pylist() == [{"n": 5, "day": dt.date(2024, 2, 1), "id": 1}]
+    assert json.loads(Path("r.jsonl").read_text())["reason"] == "'1' repeats an earlier row"
+
+
+def test_a_rejected_row_widens_no_stored_column_until_it_is_mended(write):
+    options = {"table": "t", "mode": "append", "evolve": True, "rejects": "r.jsonl"}
+    rowmill.load(write("a.csv", "id,n", "1,5"), "o.duckdb", **options)
+    assert rowmill.load(write("b.csv", "id,n", "2,6", "oops,7.5"), "o.duckdb", **options).entity["n"].type == "INT"
+    Path("r.jsonl").write_text(Path("r.jsonl").read_text().replace("oops,", "3,"))
+    rowmill.replay("r.jsonl", "o.duckdb", evolve=True)
+    assert rowmill.read("o.duckdb")["n"].to_pylist() == [5, 6, 7.5]
+
+
+def test_a_new_table_has_room_for_the_numbers_of_its_rejects(write):
+    rowmill.load(write("a.csv", "id,n", "1,5", "oops,7.5"), "o.duckdb", types={"id": "INT"}, rejects="r.jsonl")
+    Path("r.jsonl").write_text(Path("r.jsonl").read_text().replace("oops,", "2,"))
+    assert rowmill.replay("r.jsonl", "o.duckdb").rows_written == 1
+
+
+def test_rows_are_printed_once_though_rejects_call_for_more_attempts(write, capfd):
+    pipeline = rowmill.Pipeline(write("a.csv", "n,id", "5,1", "oops,1", "6,2")).check(rowmill.Unique("id"))
+    pipeline.write("-", format="csv").run(rejects="r.jsonl")
+    assert capfd.readouterr().out == "n,id\n5,1\n6,2\n"
+
+
+def test_a_unique_check_counts_the_stored_rows_that_outlast_a_snapshot(write):
+    options = {"table": "t", "mode": "merge", "key": "id", "latest_by": "at", "delete_missing": True}
+    rowmill.load(write("a.csv", "id,at,mail", "1,9,x"), "o.sqlite", **options)
+    pipeline = rowmill.Pipeline(write("b.csv", "id,at,mail", "1,1,y", "2,1,x")).check(rowmill.Unique("mail"))
+    with pytest.raises(rowmill.RowError, match=r"line 3.*repeats a stored row"):
+        pipeline.write("o.sqlite", **options).run()
+
+
+def test_a_check_may_name_a_column_that_the_load_adds(write):
+    rowmill.load(write("a.csv", "id", "1"), "o.sqlite", table="t")
+    pipeline = rowmill.Pipeline(write("b.csv", "id,mail", "2,x")).check(rowmill.Unique("mail"))
+    assert pipeline.write("o.sqlite", table="t", mode="append", evolve=True).run().rows_inserted == 1
+
+
+def test_a_file_that_is_left_out_shifts_no_fault_to_another_row(write):
+    rowmill.load([{"id": 100, "total": 1}], "o.sqlite", table="t", key="id")
+    write("in/a.csv", "x,y", "1,2")
+    write("in/b.csv", "id,total", "1,1", "1,9.5")
+    write("in/c.csv", "id,total", "2,1", "3,1")
+    options = {"evolve": True, "skip_bad_files": True, "rejects": "r.jsonl", "threads": 4}
+    assert rowmill.load("in", "o.sqlite", table="t", mode="merge", **options).rows_rejected == 1
+    assert sorted(rowmill.read("o.sqlite")["id"].to_pylist()) == [1, 2, 3, 100]
+
+
+def test_a_rejected_row_makes_no_stored_int_a_long(write):
+    options = {"table": "t", "mode": "append", "rejects": "r.jsonl"}
+    rowmill.load(write("a.csv", "id,n", "1,5"), "o.sqlite", **options)
+    assert rowmill.load(write("b.csv", "id,n", "2,6", f"x,{2**40}"), "o.sqlite", **options).entity["n"].type == "INT"
