@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.receipt import Failure
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import plural, quote
 from rowmill.schema.markup import html_table
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.evidence import Evidence
 from rowmill.schema.statistics.figures import ColumnStatistics, as_text
 from rowmill.writers.statistics import StatisticsWriter

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
-from typing_extensions import override
 
 from rowmill.pipeline.planning.plan import ColumnChoice
 from rowmill.pipeline.rejects.rows import ErrorSummary
@@ -12,6 +11,7 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import plural
 from rowmill.schema.inference.notices import Notice
 from rowmill.schema.markup import html_table
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.evidence import Evidence
 from rowmill.schema.passwords import without_passwords
 from rowmill.schema.schema import Schema

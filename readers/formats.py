@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import NothingToRead, find_files
@@ -19,6 +18,7 @@ from rowmill.readers.registry import Format, format_at, format_marked, format_na
 from rowmill.schema.errors import OptionError, RowmillError
 from rowmill.schema.options.declaring import as_path, option_names
 from rowmill.schema.options.structuring import at, build, refuse_unknown, with_keys
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked
 
 

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import find_files
@@ -17,6 +16,7 @@ from rowmill.schema.errors import ReadError, RowmillError
 from rowmill.schema.inference.hints import Hints
 from rowmill.schema.names import pick_columns
 from rowmill.schema.options.declaring import about, as_path, at_least
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 from rowmill.schema.passwords import masked
 

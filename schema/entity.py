@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.entity_file import FORMAT_VERSION, read_entities, save_text, without_version
 from rowmill.schema.errors import OptionError, UnknownColumn, listing, suggest
 from rowmill.schema.options.declaring import about, as_names, at_least, chosen_options, one_of, option_names
 from rowmill.schema.options.structuring import at, build, refuse_unknown, structure
+from rowmill.schema.overriding import override
 from rowmill.schema.types import arrow_type, declared_length, type_name
 
 MAX_COLUMNS = 20_000

@@ -6,13 +6,13 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.advice import about_value
 from rowmill.schema.arrays import Mask, Numbers, scalar, take
 from rowmill.schema.errors import RowmillError, quote
 from rowmill.schema.formatting import concat, to_text
 from rowmill.schema.names import match_names
+from rowmill.schema.overriding import override
 
 
 @attrs.frozen(eq=False)

@@ -6,13 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from typing_extensions import override
-
 from rowmill.schema.entity import Entity, referred
 from rowmill.schema.entity_file import FORMAT_VERSION, read_entities, save_text, without_version
 from rowmill.schema.errors import OptionError, listing, suggest
 from rowmill.schema.names import match_names
 from rowmill.schema.options.structuring import at, refuse_unknown
+from rowmill.schema.overriding import override
 
 
 class Link(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.systems import FileAccess, is_remote
@@ -16,6 +15,7 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.options.declaring import chosen_options, option_names
 from rowmill.schema.options.structuring import with_keys
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked
 from rowmill.stores.ledger import Entry
 from rowmill.stores.store import Neighbour, Store, StoreWriter

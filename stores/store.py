@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.arrays import Numbers, with_null_columns
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, RowError, WriteError, listing
 from rowmill.schema.options.declaring import about, as_names, one_of
+from rowmill.schema.overriding import override
 from rowmill.schema.schema import Link
 from rowmill.stores.ledger import Entry, Ledger
 from rowmill.writers.writer import Destination, Job, Stage, Writer

@@ -7,12 +7,12 @@ from typing import IO, Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity
 from rowmill.schema.options.declaring import about, as_path
+from rowmill.schema.overriding import override
 from rowmill.writers.files.file import FileWriter, Sink
 from rowmill.writers.files.npz import NpzSink, encode_columns, native_values
 from rowmill.writers.writer import Destination, Job, Stage

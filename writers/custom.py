@@ -5,9 +5,9 @@ from typing import Protocol, runtime_checkable
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity
+from rowmill.schema.overriding import override
 from rowmill.writers.writer import Destination, Job, Stage, Writer
 
 

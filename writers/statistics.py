@@ -4,9 +4,9 @@ from contextlib import AbstractContextManager, nullcontext
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity
+from rowmill.schema.overriding import override
 from rowmill.schema.statistics.summary import Summary, capacity_for
 from rowmill.writers.writer import Destination, Job, Stage, Writer
 

@@ -4,12 +4,12 @@ from contextlib import AbstractContextManager, nullcontext
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.arrays import empty_table
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.writers.writer import Destination, Job, Stage, Writer
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import attrs
-from typing_extensions import override
 
 from rowmill.pipeline.audit.auditor import Auditor, entity_names
 from rowmill.pipeline.audit.result import EXTRA_COLUMN, MISSING_COLUMN, CheckResult, Fault
@@ -33,6 +32,7 @@ from rowmill.schema.errors import OptionError, RowError
 from rowmill.schema.inference.declared import UnsettledColumn
 from rowmill.schema.names import match_names
 from rowmill.schema.options.declaring import option_names
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.date_shapes import DAY_FIRST, MONTH_FIRST
 from rowmill.schema.parsing.evidence import Evidence
 from rowmill.schema.parsing.number_shapes import PROVES

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.checks.row_rules import rule_errors
 from rowmill.pipeline.execution.converter import ConvertedBatch, Converter
@@ -18,6 +17,7 @@ from rowmill.schema import arrays
 from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.casting import cast_column, plain_layout
 from rowmill.schema.formatting import to_text
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import ConversionError, RowErrors
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
-from typing_extensions import override
 
 from rowmill.schema.errors import plural
 from rowmill.schema.markup import html_table
+from rowmill.schema.overriding import override
 
 MALFORMED, MISSING_COLUMN, EXTRA_COLUMN = "malformed", "missing_column", "extra_column"
 FaultKind = tuple[str | None, str, str, str | None]

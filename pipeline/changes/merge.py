@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.changes.edit import Displacing, Edit
 from rowmill.pipeline.checks.check import RowsAtFault
@@ -18,6 +17,7 @@ from rowmill.schema.errors import OptionError, WriteError, listing, suggest
 from rowmill.schema.key_index import Bucket, KeySet
 from rowmill.schema.keys import complete_rows
 from rowmill.schema.names import match_names
+from rowmill.schema.overriding import override
 from rowmill.stores.store import Store
 from rowmill.stores.write_rule import WriteRule
 

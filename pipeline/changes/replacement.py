@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.changes.edit import Displacing, Edit
 from rowmill.pipeline.changes.slices import may_share, slices_of
@@ -19,6 +18,7 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, suggest
 from rowmill.schema.key_index import KeyIndex, KeySet, distinct
 from rowmill.schema.names import match_names
+from rowmill.schema.overriding import override
 from rowmill.stores.store import LOAD_ID, Store
 from rowmill.stores.write_rule import WriteRule
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.arrays import Numbers, from_numpy, take
 from rowmill.schema.casting import cast_table
@@ -15,6 +14,7 @@ from rowmill.schema.errors import CheckError
 from rowmill.schema.key_index import Columns, numbered
 from rowmill.schema.keys import complete_rows
 from rowmill.schema.options.structuring import Located
+from rowmill.schema.overriding import override
 
 STORED = -1
 """The place of a stored row."""

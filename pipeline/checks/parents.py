@@ -6,7 +6,6 @@ from functools import partial
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.checks.check import (
     STORED,
@@ -25,6 +24,7 @@ from rowmill.schema.formatting import joined_texts
 from rowmill.schema.key_index import KeyIndex, KeySet, numbered
 from rowmill.schema.keys import complete_rows
 from rowmill.schema.names import match_names
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import RowErrors, refuse
 from rowmill.schema.schema import Link
 from rowmill.schema.spool import Spool

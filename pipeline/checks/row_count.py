@@ -2,13 +2,13 @@
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, Gathering, Running, Surroundings
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import CheckError, OptionError, plural
 from rowmill.schema.options.declaring import about, at_least
+from rowmill.schema.overriding import override
 
 
 @attrs.frozen

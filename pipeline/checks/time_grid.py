@@ -11,12 +11,12 @@ import attrs
 import numpy as np
 import pyarrow as pa
 from dateutil.relativedelta import relativedelta
-from typing_extensions import override
 
 from rowmill.schema import zones
 from rowmill.schema.arrays import Mask, Numbers, from_numpy
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.formatting import to_text
+from rowmill.schema.overriding import override
 from rowmill.schema.types import TICKS_PER_SECOND
 
 _SECOND, _DAY = 10**9, 86_400

@@ -5,7 +5,6 @@ import datetime as dt
 import attrs
 import pyarrow as pa
 from dateutil.relativedelta import relativedelta
-from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, Running, Surroundings
 from rowmill.pipeline.checks.time_grid import Resolution, TickClock
@@ -14,6 +13,7 @@ from rowmill.schema.arrays import to_numpy
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.options.declaring import about, as_names, at_least
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.literals import try_values
 from rowmill.schema.types import is_calendar
 from rowmill.schema.zones import zone_info

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Running, Surroundings
 from rowmill.pipeline.checks.time_coverage import EDGE_ORDER, Cover, Flaws, Positions, Strays, cover_of, find_flaws
@@ -19,6 +18,7 @@ from rowmill.schema.arrays import Numbers, to_numpy
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import CheckError, plural, quote
 from rowmill.schema.external_sort import ExternalSort
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import RowErrors, refuse
 from rowmill.schema.spool import Spool
 

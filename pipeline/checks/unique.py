@@ -7,7 +7,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-from typing_extensions import override
 
 from rowmill.pipeline.checks.check import (
     STORED,
@@ -24,6 +23,7 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, listing
 from rowmill.schema.key_index import KeySet
 from rowmill.schema.options.declaring import about, as_names
+from rowmill.schema.overriding import override
 
 
 def _distinct_names(value: str | Sequence[str]) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.expressions.syntax import Node
 from rowmill.schema import arrays
@@ -14,6 +13,7 @@ from rowmill.schema.arrays import Mask
 from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import OptionError, quote
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.literals import try_values
 from rowmill.schema.types import MAX_DIGITS, is_number, type_name
 from rowmill.schema.widening import widen

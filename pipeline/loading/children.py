@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.execution.transform import ROW_BITS
 from rowmill.pipeline.loading.lists import Lists, ListSpool, label_of
@@ -28,6 +27,7 @@ from rowmill.schema.errors import OptionError, WriteError
 from rowmill.schema.key_index import numbered
 from rowmill.schema.names import match_names, unique_names
 from rowmill.schema.nesting import items_of, leaves
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 from rowmill.schema.schema import reference_to
 from rowmill.stores.store import LOAD_ID, POSITION

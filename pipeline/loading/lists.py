@@ -3,13 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
 import numpy as np
 import pyarrow as pa
 
-from rowmill.pipeline.changes.edit import Edit
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.planning.plan import TypePlan
@@ -24,6 +23,9 @@ from rowmill.schema.schema import references_in
 from rowmill.schema.spool import Spool
 from rowmill.stores.ledger import is_child
 from rowmill.stores.store import POSITION, Neighbour
+
+if TYPE_CHECKING:
+    from rowmill.pipeline.changes.edit import Edit
 
 _STARTS_OBJECTS, _STARTS_LIST = r"^\s*\[\s*\{", r"^\s*(\{|\[\s*[{\]])"
 
@@ -179,7 +181,7 @@ class ListSpool:
         """The columns of text that have turned out to hold lists of objects."""
         return frozenset(name for name, seen in self._seen.items() if all(seen))
 
-    def follow(self, edit: Edit) -> None:
+    def follow(self, edit: "Edit") -> None:
         """Learn which of the rows take effect, and which stored ones go."""
         self._applied = edit.applied()
         for keys in edit.removed([field.name for field in self.key]) if self.key else ():

@@ -13,7 +13,6 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
-from rowmill.pipeline.changes.edit import Edit
 from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
 from rowmill.pipeline.checks.parents import HasParent, Refers
 from rowmill.pipeline.checks.unique import RepeatFault, implied_by
@@ -21,7 +20,6 @@ from rowmill.pipeline.execution.encoder import OutputEncoder
 from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.execution.transform import ROW_BITS, Transform
-from rowmill.pipeline.loading.edits import edit_for
 from rowmill.pipeline.loading.known import Finding, ListColumns, ReadAgain, SwayingRows
 from rowmill.pipeline.loading.lists import ListSpool
 from rowmill.pipeline.loading.selected import Share
@@ -37,6 +35,7 @@ from rowmill.stores.store import Store
 from rowmill.writers.writer import Stage
 
 if TYPE_CHECKING:
+    from rowmill.pipeline.changes.edit import Edit
     from rowmill.pipeline.rejects.file import RejectsSpool
 
 
@@ -68,8 +67,7 @@ class Staging:
         """By each partition's ordinal."""
         attempt.stack.callback(abort, self.stages)
         self.rejects = self._begin_rejects()
-        edits = {share: edit_for(attempt, share, entity) for share, entity in self.entities.items()}
-        self.edits = {share: edit for share, edit in edits.items() if edit}
+        self.edits = self._begin_edits() if any(output.store for output in attempt.outputs) else {}
         """These outputs are checked and staged only once all their rows are known."""
         self._checking = attempt.stack.enter_context(ExitStack())
         lists, memory = attempt.table.lists, self._settings.holding_memory // 2
@@ -101,6 +99,12 @@ class Staging:
 
         RejectsFile(path).refuse_obstacle()
         return None if self.attempt.is_dry else RejectsSpool()
+
+    def _begin_edits(self) -> dict[Share, Edit]:
+        from rowmill.pipeline.loading.edits import edit_for
+
+        edits = {share: edit_for(self.attempt, share, entity) for share, entity in self.entities.items()}
+        return {share: edit for share, edit in edits.items() if edit}
 
     def _begin_output(self, share: Share, entity: Entity) -> OutputEncoder:
         destination, rule = share.output.destination, share.output.rule

@@ -16,7 +16,6 @@ from rowmill.pipeline.loading.outputs import Output, fit_to_outputs, stored_targ
 from rowmill.pipeline.loading.review import Tolerance
 from rowmill.pipeline.loading.selected import LoadId, Selected
 from rowmill.pipeline.loading.spec import TableSpec
-from rowmill.pipeline.planning.aliases import with_aliases
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.pipeline.settings import Settings
@@ -121,7 +120,11 @@ class TableAttempt:
         tolerance = share_of(settings.tolerance, "tolerance") if settings.tolerance else 0
         sets_aside = settings.rejects is not None
         lineage = Lineage(table.own_steps, tuple(table.spec.steps), target, widening, tolerance, sets_aside)
-        return with_aliases(lineage) if target and target.has_aliases else lineage
+        if not (target and target.has_aliases):
+            return lineage
+        from rowmill.pipeline.planning.aliases import with_aliases
+
+        return with_aliases(lineage)
 
     @property
     def row_limit(self) -> int | None:

@@ -5,7 +5,6 @@ from functools import partial
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import merge_entities
@@ -17,6 +16,7 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.keys import exact_key
 from rowmill.schema.names import folded
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import RowErrors, refuse
 
 _STRANGERS = "\0A", "\0B"

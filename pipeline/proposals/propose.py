@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.checks.check import Check, Gathering, Running, Surroundings
 from rowmill.pipeline.loading.spec import Progress
@@ -23,6 +22,7 @@ from rowmill.schema.errors import OptionError, plural, quote
 from rowmill.schema.formatting import joined_texts
 from rowmill.schema.key_index import KeySet
 from rowmill.schema.keys import complete_rows
+from rowmill.schema.overriding import override
 from rowmill.schema.schema import Link, Schema, links_of, parents_first, reference_to, references_in
 from rowmill.schema.spool import Spool
 from rowmill.schema.types import is_bytes, is_calendar

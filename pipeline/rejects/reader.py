@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-from typing_extensions import override
 
 from rowmill.pipeline.planning.conventions import settled_by
 from rowmill.pipeline.rejects.file import Reject
@@ -19,6 +18,7 @@ from rowmill.readers.registry import formats
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.errors import ReadError
 from rowmill.schema.options.structuring import build
+from rowmill.schema.overriding import override
 
 
 @attrs.frozen(eq=False)

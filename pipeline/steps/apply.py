@@ -5,7 +5,6 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.steps.fingerprint import fingerprint
 from rowmill.pipeline.steps.step import Bound, Rows, Step
@@ -14,6 +13,7 @@ from rowmill.schema.casting import cast_table, plain_layout
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, RowmillError, listing
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import ConversionError
 
 _DECLARE = "Pass Apply(function, entity=...) to say what it returns."

@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Mapping
 
 import attrs
-from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, listing, quote
 from rowmill.schema.options.declaring import about, as_names
+from rowmill.schema.overriding import override
 
 SNAKE_CASE = "snake_case"
 _WORD_START = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")

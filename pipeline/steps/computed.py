@@ -5,7 +5,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.expressions.expression import WRITTEN, bind_column, bind_condition, made_text
 from rowmill.pipeline.expressions.syntax import parse, passed_through
@@ -14,6 +13,7 @@ from rowmill.pipeline.steps.values import by_column
 from rowmill.schema.arrays import take, to_numpy
 from rowmill.schema.entity import Entity
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.types import is_number
 
 

@@ -3,7 +3,6 @@
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.schema import arrays
@@ -11,6 +10,7 @@ from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError
 from rowmill.schema.nesting import items_of, leaves
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 
 
 @attrs.frozen

@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.readers.formats import is_path, readers_for
@@ -20,6 +19,7 @@ from rowmill.schema.keys import complete_rows, text_hashes
 from rowmill.schema.names import pick_columns
 from rowmill.schema.options.declaring import about, as_names
 from rowmill.schema.options.structuring import at, with_keys
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked
 from rowmill.schema.row_errors import RowErrors, refuse
 

@@ -3,7 +3,6 @@
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step, Written
 from rowmill.schema import arrays
@@ -11,6 +10,7 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, listing
 from rowmill.schema.options.declaring import about, as_names
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import refuse
 from rowmill.schema.widening import widen
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.pipeline.steps.step import Bound, Rows, Step
 from rowmill.schema import compute as pc
@@ -15,6 +14,7 @@ from rowmill.schema.entity import Entity, Field, type_spelling
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.inference.conventions import doubtful_grouping
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.literals import as_written, natural_type, values_for
 from rowmill.schema.row_errors import refuse
 from rowmill.schema.types import is_number

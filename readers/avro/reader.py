@@ -11,7 +11,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.avro.blocks import AvroBlock, Header, decode_block, fastavro, read_blocks, read_header, unpacked
 from rowmill.readers.avro.columns import decode_columns
@@ -24,6 +23,7 @@ from rowmill.readers.objects.python_values import UnreadableValue, json_text
 from rowmill.readers.partitions import Partition, RawBatch
 from rowmill.readers.reader import FileReader
 from rowmill.schema.entity import Field
+from rowmill.schema.overriding import override
 
 _MOST_ROWS = 2**18
 _OBJECT_ROWS = 2**15

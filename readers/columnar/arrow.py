@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import is_encoded
 from rowmill.readers.columnar.typed_batches import Selection, labels_for, partitions_of, require_utf8, with_labels
@@ -14,6 +13,7 @@ from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File, reading
 from rowmill.readers.partitions import Partition, RawBatch
 from rowmill.readers.reader import FileReader
+from rowmill.schema.overriding import override
 
 _WHAT = "Arrow IPC"
 _FILE_MAGIC = b"ARROW1"

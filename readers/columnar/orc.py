@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.typed_batches import Selection, partitions_of, require_utf8
 from rowmill.readers.files.content import Content
@@ -14,6 +13,7 @@ from rowmill.readers.files.file import File, reading
 from rowmill.readers.partitions import Partition, RawBatch
 from rowmill.readers.reader import FileReader
 from rowmill.schema.errors import ReadError
+from rowmill.schema.overriding import override
 
 _WHAT = "ORC"
 _EXPANSION = 16

@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import decoded_sizes
 from rowmill.readers.columnar.parquet_types import described_schema, with_meanings
@@ -18,6 +17,7 @@ from rowmill.readers.files.file import BLOCK_BYTES, File, reading
 from rowmill.readers.partitions import Partition, RawBatch
 from rowmill.readers.reader import FileReader
 from rowmill.schema.errors import ReadError
+from rowmill.schema.overriding import override
 
 _WHAT = "Parquet"
 _LARGEST_GROUP = 2

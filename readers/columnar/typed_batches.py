@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import becomes_json, decoded_sizes, is_encoded, json_notice, plain_column
 from rowmill.readers.columnar.logical_types import period_type, viewed
@@ -21,6 +20,7 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import MAX_COLUMNS, Field
 from rowmill.schema.errors import ReadError
 from rowmill.schema.names import unique_names
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 from rowmill.schema.types import type_name
 

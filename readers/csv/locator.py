@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from typing_extensions import override
 
 from rowmill.readers.files.content import Span, line_starts
 from rowmill.readers.partitions import Malformed
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.caching import cached_property
+from rowmill.schema.overriding import override
 
 Refused = Mapping[int, tuple[str, str]]
 """The reason and the advice for each malformed record of a partition, by its number."""

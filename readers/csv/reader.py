@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.csv.cuts import LEAST_BYTES, spans
 from rowmill.readers.csv.formulas import formulas_option, unguarded_names
@@ -20,6 +19,7 @@ from rowmill.readers.partitions import Input, Partition, RawBatch
 from rowmill.readers.reader import PARTITION_BYTES, FileReader
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 
 _EARLIER_PARTS = 8
 _NAMED_MARKS = {"\\t": "\t", "tab": "\t", "space": " ", "none": ""}

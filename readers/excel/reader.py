@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.excel.choice import CellRange, default_sheet, front_matter_rank, named_sheet
 from rowmill.readers.excel.columns import ColumnBuilder, cell_text
@@ -24,6 +23,7 @@ from rowmill.schema.entity import Field
 from rowmill.schema.errors import OptionError, ReadError, listing, quote
 from rowmill.schema.inference.hints import family_of_format
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 from rowmill.schema.parsing.evidence import NUMBER
 from rowmill.schema.parsing.families import TEXT

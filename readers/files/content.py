@@ -9,12 +9,12 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.file import BLOCK_BYTES, File, reading
 from rowmill.readers.files.spool import Spool
 from rowmill.schema.arrays import SPARE, Bytes, Mask, Numbers, from_text_buffers
 from rowmill.schema.errors import OptionError, ReadError
+from rowmill.schema.overriding import override
 
 MAX_RECORD_BYTES = 64 * 2**20
 LF, CR = 10, 13

@@ -7,9 +7,9 @@ from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.errors import ReadError
+from rowmill.schema.overriding import override
 from rowmill.schema.spool import close_quietly
 
 _IN_MEMORY = 2**20

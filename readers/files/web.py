@@ -13,7 +13,6 @@ from urllib.parse import quote, unquote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.files.file import BLOCK_BYTES, File, codec_of, detail_of, format_suffix
 from rowmill.readers.files.headers import asked_wait, codings, stated_length
@@ -22,6 +21,7 @@ from rowmill.readers.files.signatures import suffix_of
 from rowmill.readers.files.spool import LazySpool, Spool
 from rowmill.readers.files.urls import short_hash, shown_url, split_query, url_identity
 from rowmill.schema.errors import ReadError
+from rowmill.schema.overriding import override
 
 TIMEOUT = 30.0
 """Seconds for which a server may send nothing."""

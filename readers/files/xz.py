@@ -4,7 +4,7 @@ import io
 import lzma
 from typing import Any
 
-from typing_extensions import override
+from rowmill.schema.overriding import override
 
 _STORED_BYTES = 2**16
 

@@ -11,7 +11,6 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import LONGITUDE_LATITUDE
 from rowmill.readers.files.companions import find_companions
@@ -27,6 +26,7 @@ from rowmill.schema.entity import Field
 from rowmill.schema.errors import ReadError
 from rowmill.schema.names import unique_names
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 
 _COMPANIONS = (".dbf", ".shx", ".prj", ".cpg")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import LONGITUDE_LATITUDE
 from rowmill.readers.geo.wkb import geojson_to_wkb
@@ -18,6 +17,7 @@ from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers, padded
 from rowmill.schema.formatting import replace_where
+from rowmill.schema.overriding import override
 
 GEOMETRY = Key("geometry", -1)
 _TYPE, _SHAPE, _PROPERTIES = Key("type"), Key("geometry"), Key("properties")

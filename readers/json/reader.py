@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import ClassVar
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File
@@ -19,6 +18,7 @@ from rowmill.readers.partitions import Input, Partition, RawBatch
 from rowmill.readers.reader import FileReader
 from rowmill.schema.errors import ReadError
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 
 _SMALL_BYTES = 2**19

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.json import tokenizer
 from rowmill.readers.json.outline import Key, Numerals, Sort
@@ -17,6 +16,7 @@ from rowmill.schema import arrays
 from rowmill.schema.arrays import SPARE, Bytes, Numbers, padded
 from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import MAX_COLUMNS
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.digits import DOUBLE_DIGITS
 from rowmill.schema.types import MAX_NESTING
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.json.outline import MAX_LEAVES, MAX_LEVELS, UNSEEN, Key, Numerals, Sort, ValueOutline
 from rowmill.schema import arrays
@@ -14,6 +13,7 @@ from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Numbers
 from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import MAX_COLUMNS, Field
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.cells import Cells
 from rowmill.schema.parsing.digits import DOUBLE_DIGITS

@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import becomes_json, json_notice, plain_column
 from rowmill.readers.columnar.stored_entity import named_ranges
@@ -22,6 +21,7 @@ from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema import arrays
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import ReadError, plural, quote
+from rowmill.schema.overriding import override
 
 Columns = list[tuple[str, Any]]
 PYTHON_CELLS = 2**17

@@ -11,7 +11,6 @@ from typing import IO, Any, ClassVar
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File, reading
@@ -24,6 +23,7 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import MAX_COLUMNS, Entity, Field
 from rowmill.schema.errors import OptionError, ReadError, listing, plural, quote
 from rowmill.schema.names import unique_names
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import ConversionError, refuse
 from rowmill.schema.types import is_bytes
 

@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.values import Placed, Values
@@ -27,6 +26,7 @@ from rowmill.schema.arrays import Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.errors import ReadError, quote
 from rowmill.schema.formatting import HEX_PREFIX, to_json
+from rowmill.schema.overriding import override
 from rowmill.schema.types import MAX_NESTING
 from rowmill.schema.widening import widen_all
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.spool import Blocks, block_table
@@ -22,6 +21,7 @@ from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.names import unique_names
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 
 Partitions = Callable[[ColumnPlan], Iterator[Partition]]
 

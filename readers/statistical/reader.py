@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File, reading, require_for
@@ -21,6 +20,7 @@ from rowmill.schema.casting import EXACT_IN_DOUBLE
 from rowmill.schema.entity import MAX_COLUMNS, Field
 from rowmill.schema.errors import OptionError, ReadError, listing, quote, suggest
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 
 _PROGRAMS = {"sav": "SPSS", "por": "SPSS", "dta": "Stata", "sas7bdat": "SAS", "xport": "SAS"}

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.tape import Tape, copied, offsets_within, owners, rewritten
@@ -17,6 +16,7 @@ from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Bytes, Numbers
 from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.formatting import concat, to_json
+from rowmill.schema.overriding import override
 from rowmill.schema.types import MAX_NESTING
 
 OWN_TEXT = Key("#text")

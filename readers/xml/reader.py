@@ -6,7 +6,6 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from typing_extensions import override
 
 from rowmill.readers.files.content import MAX_RECORD_BYTES, Span, line_ends, record_too_long
 from rowmill.readers.files.file import File
@@ -22,6 +21,7 @@ from rowmill.readers.xml.survey import Element, MixedPrefixes, likely_records, n
 from rowmill.readers.xml.tokenizer import level_bit
 from rowmill.schema.arrays import Bytes, Numbers, padded
 from rowmill.schema.options.declaring import about, as_names
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 
 _CUTS_PER_PARTITION = 16

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.tape import offsets_within
@@ -13,6 +12,7 @@ from rowmill.readers.xml.elements import Elements
 from rowmill.readers.xml.namespaces import local_name
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
+from rowmill.schema.overriding import override
 
 
 def unnested(outer: Elements, tags: Sequence[str]) -> tuple[Values, Numbers]:

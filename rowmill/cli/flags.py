@@ -8,13 +8,13 @@ from typing import Any, get_args, get_origin
 
 import attrs
 import click
-from typing_extensions import override
 
 from rowmill.pipeline.settings import Settings
 from rowmill.readers.registry import format_marked, formats
 from rowmill.schema.advice import SINGULAR_FLAGS
 from rowmill.schema.options.declaring import choices_of, option_names
 from rowmill.schema.options.synonyms import synonym_advice
+from rowmill.schema.overriding import override
 from rowmill.stores.store import PLACE_OPTIONS, StoreWriter
 
 READING, WRITING, RUNNING = "Reading", "Writing", "Running"

@@ -1,8 +1,7 @@
 """A dataset that can present itself."""
 
-from typing_extensions import override
-
 from rowmill.pipeline.dataset import Dataset
+from rowmill.schema.overriding import override
 
 
 class Profile(Dataset):

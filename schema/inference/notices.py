@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
-from typing_extensions import override
 
 from rowmill.schema.advice import option
 from rowmill.schema.errors import listing, plural, quote
+from rowmill.schema.overriding import override
 
 
 class Concern(enum.IntEnum):

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.arrays import from_numpy
 from rowmill.schema.entity import Field
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.cells import Cells
 from rowmill.schema.parsing.evidence import BOOLEAN, stray
 from rowmill.schema.parsing.scan import LENIENT_ADVICE, ParseOptions, Refusals, Scan

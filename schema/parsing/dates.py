@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays, zones
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Field
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import digit_loops as loops
 from rowmill.schema.parsing import recipes

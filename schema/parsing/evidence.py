@@ -6,9 +6,9 @@ from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.errors import quote
+from rowmill.schema.overriding import override
 
 BOOLEAN, NUMBER, DATE, TIME = FAMILIES = ("boolean", "number", "date", "time")
 """No text belongs to two families. As a trait, a family counts the values that belong to it."""

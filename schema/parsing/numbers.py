@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask, Numbers, to_numpy
 from rowmill.schema.entity import Field
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing import digit_loops, recipes
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.cells import Cells

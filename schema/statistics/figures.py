@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.formatting import to_text
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.evidence import FAMILIES, NUMBER, Evidence
 from rowmill.schema.parsing.families import TEXT, family_of_type

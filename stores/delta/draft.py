@@ -10,9 +10,9 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.errors import WriteError, listing
+from rowmill.schema.overriding import override
 from rowmill.stores.delta.actions import Action, file_actions, refuse_unsupported, rules_of, statistics, table_actions
 from rowmill.stores.delta.constraints import constraints_of, violations
 from rowmill.stores.delta.snapshot import APPLICATION, RECORDS, Snapshot, native

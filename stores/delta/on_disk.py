@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.disk import is_vacant, sync_folder, write_durably
 from rowmill.schema.errors import RowmillError
+from rowmill.schema.overriding import override
 from rowmill.stores.delta.draft import Commit, DeltaDraft
 from rowmill.stores.delta.snapshot import RECORDS, Snapshot
 from rowmill.stores.delta.table_files import LOG

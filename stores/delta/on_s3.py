@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.file import detail_of
 from rowmill.readers.files.s3 import ADVICE
 from rowmill.schema.disk import token
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import without_passwords
 from rowmill.stores.delta.draft import Commit, DeltaDraft
 from rowmill.stores.delta.snapshot import RECORDS

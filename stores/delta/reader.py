@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.file import reading
 from rowmill.readers.files.systems import FileAccess
@@ -16,6 +15,7 @@ from rowmill.schema import arrays
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import ReadError
 from rowmill.schema.options.declaring import about, as_path
+from rowmill.schema.overriding import override
 from rowmill.stores.delta.snapshot import Snapshot, delta_errors
 from rowmill.stores.delta.table_files import TableFiles
 from rowmill.stores.folder.record import stored_batch

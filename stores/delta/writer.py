@@ -1,10 +1,10 @@
 """Load into a Delta table."""
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.files.systems import FileAccess
 from rowmill.schema.errors import require
+from rowmill.schema.overriding import override
 from rowmill.stores.delta.on_disk import DiskDelta
 from rowmill.stores.delta.on_s3 import BucketDelta
 from rowmill.stores.delta.table_files import TableFiles

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
+from rowmill.schema.overriding import override
 from rowmill.stores.duckdb.dialect import DuckDBDialect
 from rowmill.stores.sql.connection.access import IN_MEMORY
 from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble

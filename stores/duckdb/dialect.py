@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
+from rowmill.schema.overriding import override
 from rowmill.schema.types import MAX_DIGITS
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.declared import STANDARD_TYPES, by_name, decimal_type, opaque_column, split_type

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from typing import Any
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.duckdb.database import LEAST_MEMORY, MEMORY_PER_COLUMN, DuckDBDatabase
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.syntax.column import SqlColumn

@@ -8,10 +8,10 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.schema.row_errors import ConversionError
 from rowmill.schema.spool import Spool
 from rowmill.stores.folder.row_edits import NewRows, RowEdits, StoredRows

@@ -9,7 +9,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema import arrays
@@ -18,6 +17,7 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, listing
 from rowmill.schema.names import match_names
 from rowmill.schema.options.declaring import about, as_names, one_of
+from rowmill.schema.overriding import override
 from rowmill.stores.folder.draft import Draft, DraftStage
 from rowmill.stores.folder.key_ranges import KeyRanges
 from rowmill.stores.folder.part_files import PartFormat

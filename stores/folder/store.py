@@ -7,12 +7,12 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, ReadError, RowmillError, WriteError
 from rowmill.schema.options.declaring import about, as_path, at_least
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked
 from rowmill.stores.folder.draft import Draft
 from rowmill.stores.folder.table_change import TableChange

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.errors import OptionError
+from rowmill.schema.overriding import override
 from rowmill.stores.mysql import queries
 from rowmill.stores.mysql.address import driver_settings
 from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ZONED, MySQLDialect, backticked, kind_of

@@ -7,7 +7,6 @@ from typing import ClassVar
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
@@ -15,6 +14,7 @@ from rowmill.schema.arrays import Mask
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, quote
 from rowmill.schema.formatting import concat, to_text
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.declared import UUID, decimal_type, split_type
 from rowmill.stores.sql.syntax.dialect import SqlDialect

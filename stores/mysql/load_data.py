@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.formatting import HEX_PREFIX, concat, to_text
+from rowmill.schema.overriding import override
 from rowmill.schema.types import is_bytes
 from rowmill.stores.mysql.dialect import kind_of
 from rowmill.stores.sql.syntax.column import SqlColumn

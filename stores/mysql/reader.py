@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Self
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.partitions import Input
+from rowmill.schema.overriding import override
 from rowmill.stores.mysql.database import NO_LIMIT, MySQLDatabase
 from rowmill.stores.sql.connection.access import DatabaseAccess
 from rowmill.stores.sql.reader import SqlReader

@@ -11,11 +11,11 @@ from functools import cached_property
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.errors import WriteError, listing, plural, quote
+from rowmill.schema.overriding import override
 from rowmill.stores.mysql import queries, stand_ins
 from rowmill.stores.mysql.database import MySQLDatabase
 from rowmill.stores.mysql.dialect import kind_of

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import attrs
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
+from rowmill.schema.overriding import override
 from rowmill.stores.mysql.load_data import CellEncoder
 from rowmill.stores.mysql.session import MySQLSession
 from rowmill.stores.mysql.stand_ins import refuse_uncopied

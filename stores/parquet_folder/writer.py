@@ -8,7 +8,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.foreign_types import plain_column
 from rowmill.readers.columnar.parquet_types import described_schema, with_meanings
@@ -22,6 +21,7 @@ from rowmill.schema.disk import sync_folder, write_durably
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError, quote
 from rowmill.schema.formatting import to_text
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked
 from rowmill.schema.types import arrow_type, type_name
 from rowmill.stores.folder.draft import Draft

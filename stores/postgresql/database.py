@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.reader import PARTITION_BYTES
 from rowmill.schema.errors import require
+from rowmill.schema.overriding import override
 from rowmill.stores.postgresql.dialect import PostgresDialect
 from rowmill.stores.postgresql.queries import COLUMNS, FIXTURES, FOREIGN_KEYS
 from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble

@@ -3,8 +3,8 @@
 from typing import ClassVar
 
 import pyarrow as pa
-from typing_extensions import override
 
+from rowmill.schema.overriding import override
 from rowmill.schema.types import MAX_DIGITS
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.declared import (

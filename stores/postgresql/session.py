@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.errors import WriteError, quote
+from rowmill.schema.overriding import override
 from rowmill.stores.postgresql.database import EXACT_FLOATS, PostgresDatabase
 from rowmill.stores.postgresql.queries import LACKS_IDENTITY, SAME_ACCESS, SEQUENCES, VIEWS
 from rowmill.stores.sql.connection.database import Trouble

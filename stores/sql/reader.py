@@ -7,7 +7,6 @@ from typing import ClassVar, NamedTuple
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.spool import Blocks, block_table
 from rowmill.readers.partitions import Input, Partition, RawBatch
@@ -18,6 +17,7 @@ from rowmill.schema.errors import OptionError, ReadError, listing
 from rowmill.schema.formatting import to_text
 from rowmill.schema.names import match_names, unique_names
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.column import Kind
 from rowmill.schema.types import is_calendar
 from rowmill.stores.sql.connection.access import DatabaseAccess, address_option

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import attrs
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.ledger import Entry
 from rowmill.stores.sql.connection.access import address_option
 from rowmill.stores.sql.connection.session import Session

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.connection.access import IN_MEMORY
 from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble
 from rowmill.stores.sql.syntax.column import SqlColumn

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.casting import EXACT_IN_DOUBLE
 from rowmill.schema.entity import Field
 from rowmill.schema.errors import WriteError, plural, quote
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.connection.database import Database
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.syntax.column import SqlColumn

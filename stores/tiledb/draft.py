@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.disk import token
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, quote
+from rowmill.schema.overriding import override
 from rowmill.stores.folder.draft import Draft, DraftStage
 from rowmill.stores.folder.record import StoredRecord
 from rowmill.stores.folder.table_change import TableChange

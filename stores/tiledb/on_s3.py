@@ -7,9 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from typing_extensions import override
-
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.folder.bucket import BucketFolder
 from rowmill.stores.folder.workspace import Workspace
 from rowmill.stores.tiledb import commit

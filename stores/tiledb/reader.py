@@ -7,7 +7,6 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.partitions import Input, Loaded, Partition
 from rowmill.readers.reader import Reader
@@ -17,6 +16,7 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, ReadError, quote, suggest
 from rowmill.schema.options.declaring import about, as_path
+from rowmill.schema.overriding import override
 from rowmill.schema.parsing.literals import as_written, values_for
 from rowmill.stores.folder.record import stored_batch
 from rowmill.stores.folder.workspace import place_of

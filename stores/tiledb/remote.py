@@ -5,10 +5,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from typing_extensions import override
-
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError, WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.folder.workspace import Workspace
 from rowmill.stores.tiledb.array import Client, StoredArray
 from rowmill.stores.tiledb.cells import CellFormat

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.disk import token
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.folder.draft import Draft, DraftStage
 from rowmill.stores.folder.row_edits import NewRows, RowEdits
 from rowmill.stores.folder.table_change import TableChange

@@ -3,12 +3,12 @@
 from typing import Any
 
 import attrs
-from typing_extensions import override
 
 from rowmill.readers.files import s3
 from rowmill.readers.files.systems import scheme_of
 from rowmill.schema.disk import is_vacant
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.folder.draft import Draft
 from rowmill.stores.folder.workspace import Workspace, place_of
 from rowmill.stores.tiledb.array import Client, StoredArray

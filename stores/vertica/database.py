@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.errors import OptionError, require
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble, next_count
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import TableName

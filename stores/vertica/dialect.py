@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema import compute as pc
 from rowmill.schema.arrays import Mask
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.declared import (
     STANDARD_TYPES,

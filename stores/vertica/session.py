@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import IO
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.connection.database import Database
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.syntax.column import SqlColumn

@@ -4,10 +4,9 @@ import os
 import zlib
 from contextlib import suppress
 
-from typing_extensions import override
-
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.existing.catalog import ENTITY, LOAD, MADE, Catalog
 from rowmill.stores.sql.existing.stored_table import StoredTable

@@ -4,11 +4,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import attrs
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, WriteError, listing
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.types import is_bytes
 from rowmill.stores.sql.existing.catalog import Catalog
 from rowmill.stores.sql.staging.evolve import Evolution

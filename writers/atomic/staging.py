@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files import systems
 from rowmill.readers.files.file import BLOCK_BYTES, detail_of
 from rowmill.schema import disk
 from rowmill.schema.errors import WriteError
 from rowmill.schema.local_file import LocalFile, already_exists
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked, without_passwords
 
 _UPLOAD_BYTES = 32 * 2**20

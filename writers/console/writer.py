@@ -7,12 +7,12 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.arrays import text_buffers
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
 from rowmill.schema.options.declaring import about, at_least, one_of
+from rowmill.schema.overriding import override
 from rowmill.writers.console import dump
 from rowmill.writers.console.grid import TextGrid, cells_of
 from rowmill.writers.writer import Destination, Job, Stage, Writer

@@ -4,11 +4,11 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import entity_metadata
 from rowmill.schema.entity import Entity
 from rowmill.schema.options.declaring import about, one_of
+from rowmill.schema.overriding import override
 from rowmill.writers.files.file import FileWriter, Sink
 from rowmill.writers.writer import Job
 

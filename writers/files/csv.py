@@ -7,7 +7,6 @@ from typing import IO, NamedTuple
 import attrs
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.csv.formulas import formulas_option, guard
 from rowmill.readers.files.file import format_suffix
@@ -16,6 +15,7 @@ from rowmill.schema.advice import option
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, plural
 from rowmill.schema.formatting import to_text
+from rowmill.schema.overriding import override
 from rowmill.writers.files.csv_loops import join_lines
 from rowmill.writers.files.file import FileWriter, Sink
 from rowmill.writers.files.text_sink import TextSink

@@ -11,11 +11,11 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.file import require_for
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, plural, require
+from rowmill.schema.overriding import override
 from rowmill.writers.files.excel_cells import SheetColumn, sheet_columns
 from rowmill.writers.files.file import FileWriter, Sink
 from rowmill.writers.writer import Job

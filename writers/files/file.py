@@ -6,12 +6,12 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.files.systems import FileAccess
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options.declaring import about, as_path, one_of
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked
 from rowmill.writers.atomic.staging import StagedFile, staged_file, writing
 from rowmill.writers.writer import Destination, Job, Stage, Writer

@@ -7,11 +7,11 @@ from typing import IO
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema import arrays
 from rowmill.schema.entity import Entity
 from rowmill.schema.formatting import json_objects, to_json
+from rowmill.schema.overriding import override
 from rowmill.writers.files.file import FileWriter, Sink
 from rowmill.writers.files.text_sink import TextSink
 from rowmill.writers.writer import Job

@@ -10,7 +10,6 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.objects.npz import FORMAT_VERSION, MANIFEST
 from rowmill.readers.reader import PARTITION_BYTES
@@ -20,6 +19,7 @@ from rowmill.schema.arrays import Numbers
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import quote
 from rowmill.schema.formatting import to_text
+from rowmill.schema.overriding import override
 from rowmill.schema.types import is_bytes
 from rowmill.writers.files.file import Sink
 

@@ -6,7 +6,6 @@ from typing import IO, Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.readers.columnar.stored_entity import entity_metadata
 from rowmill.schema import compute as pc
@@ -14,6 +13,7 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError
 from rowmill.schema.formatting import to_json
 from rowmill.schema.options.declaring import about, one_of
+from rowmill.schema.overriding import override
 from rowmill.writers.files.file import FileWriter, Sink
 from rowmill.writers.files.geoparquet import geo_metadata, geo_notices
 from rowmill.writers.files.parquet_footer import JoinedParquet

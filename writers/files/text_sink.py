@@ -3,10 +3,9 @@
 from pathlib import PurePath
 from typing import IO, Any
 
-from typing_extensions import override
-
 from rowmill.readers.files.packing import CODECS, packing
 from rowmill.schema.entity import Entity
+from rowmill.schema.overriding import override
 from rowmill.writers.files.file import Sink
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity
+from rowmill.schema.overriding import override
 from rowmill.stores.ledger import Entry
 from rowmill.stores.sql.existing.catalog import CONSTRAINTS, LOAD, MADE, Catalog
 from rowmill.stores.sql.existing.stored_table import StoredTable

@@ -7,11 +7,11 @@ from typing import Any
 
 import attrs
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, RowmillError, WriteError, listing
 from rowmill.schema.options.declaring import about
+from rowmill.schema.overriding import override
 from rowmill.schema.schema import Link
 from rowmill.stores.ledger import is_child
 from rowmill.stores.sql.connection.access import DatabaseAccess

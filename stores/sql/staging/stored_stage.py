@@ -4,11 +4,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import pyarrow as pa
-from typing_extensions import override
 
 from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import quote
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.connection.database import ForeignKey
 from rowmill.stores.sql.existing.catalog import LOAD
 from rowmill.stores.sql.existing.stored_table import StoredTable

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from typing_extensions import override
-
 from rowmill.schema.errors import OptionError, quote
+from rowmill.schema.overriding import override
 
 OWN_PREFIX = "_rowmill"
 """Tables whose names start with this hold ledgers and staged rows."""
