@@ -54,7 +54,7 @@ def _for_replay(writer: Writer) -> Writer:
     """A few mended rows are added. They are no snapshot, no slice and no file."""
     assert isinstance(writer, StoreWriter)
     plain: dict[str, Any] = {"delete_missing": False, "replace_by": (), "replace_changed": False, "cursor": None}
-    writer = attrs.evolve(writer, mode=writer.mode if writer.adds else "append", recreate=False, **plain)
+    writer = attrs.evolve(writer, mode=writer.mode if writer.adds else "append", recreate=False, lookback=None, **plain)
     # Where no table is named, the rows of a database that has just one can only have come from that.
     with suppress(RowmillError):
         return writer.located() if getattr(writer, "table", "") is None else writer
@@ -165,13 +165,15 @@ class Pipeline:
 
     def split(self, notices: list[str]) -> "dict[str, Pipeline]":
         """A whole pipeline for each of several tables. The shared steps and checks follow a table's own."""
-        from rowmill.pipeline.tables.splitting import entities_for, split_sources, writer_of_table
+        from rowmill.pipeline.tables.splitting import TablePicker, entities_for, split_sources, writer_of_table
 
         if self.sources and not self.settings.each:
             raise OptionError("beside named tables, other sources need `each=True`, or a table of their own.")
-        whole = self
-        for name, sources in split_sources(listed(self.sources), self.writers, self.settings.rejects, notices).items():
+        picker, rejects = TablePicker(self.settings), self.settings.rejects
+        whole = attrs.evolve(self, tables=tuple(each for each in self.tables if picker.takes(each.name)))
+        for name, sources in split_sources(listed(self.sources), self.writers, rejects, picker, notices).items():
             whole = whole.table(name, sources)
+        picker.finish(notices)
         unread = [name for name, own, _ in whole.tables if any(s.reader.is_unread for s in own.sources)]
         entities = entities_for({name: own.entity for name, own, _ in whole.tables}, self.entity, notices, unread)
         return {
@@ -181,7 +183,7 @@ class Pipeline:
                 entity=entities[name],
                 checks=own.checks + self.checks,
                 writers=(*(writer_of_table(writer, name, options) for writer in self.writers), *own.writers),
-                settings=attrs.evolve(self.settings, each=False),
+                settings=attrs.evolve(self.settings, each=False, include=(), exclude=()),
             )
             for name, own, options in whole.tables
         }
@@ -222,6 +224,8 @@ class Pipeline:
         """This pipeline as one table of a load."""
         if self.has_tables:
             raise OptionError("this takes one table at a time, so it cannot go with `each` or `tables`.")
+        if self.settings.include or self.settings.exclude:
+            raise OptionError("`include` and `exclude` choose among several tables, so they need `each=True`.")
         if not isinstance(self.entity, Entity | None):
             raise OptionError("the entity file describes several tables. Use `each=True`, or give the entity of one.")
         if self.entity is not None:
@@ -272,6 +276,8 @@ class Pipeline:
         if next(read_rejects(path := as_path(rejects)), None) is None:
             return Receipt(entity=Entity(()), notices=(f"{rejects}: there are no rejects to replay.",), passes=0)
         pipeline = self.using(**settings | {"rejects": path, "max_rejects": None, "tolerance": None})
+        if self.settings.each:
+            pipeline = pipeline.using(include=(), exclude=())  # Only tables that were loaded have rejects.
         pipeline = attrs.evolve(pipeline, writers=tuple(attrs.evolve(w, again=again or w.again) for w in stores))
         tables, notices = self.tables, list[str]()
         if self.settings.each or settings.get("each"):  # Its inputs may be gone by now.

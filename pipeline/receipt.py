@@ -51,10 +51,14 @@ class Receipt:
     rows_rejected: int = 0
     rows_filtered: int = 0
     rows_inserted: int = 0
-    """With `rows_updated` and `rows_deleted`, what the written rows did to the first store."""
+    """With the next three, what the written rows did to the first store."""
     rows_updated: int = 0
+    rows_unchanged: int = 0
+    """Those of a merge that were equal to the stored ones."""
     rows_deleted: int = 0
-    """Stored rows that were removed. A row that lost in a merge is in none of the three."""
+    """Stored rows that were removed. A row that lost in a merge is in none of these counts."""
+    missed: tuple[str, ...] = ()
+    """For each source in which an append's cursor has passed rows by, a message. They are among the notices too."""
     skipped_lines: int = 0
     """Titles, totals and footers around the table, which are not rows."""
     inputs: tuple[str, ...] = ()
@@ -95,7 +99,7 @@ class Receipt:
 
         counts = [field.name for field in attrs.fields(cls) if field.name.startswith("rows_")] + ["skipped_lines"]
         totals: dict[str, Any] = {name: sum(getattr(table, name) for table in tables.values()) for name in counts}
-        totals |= {name: joined(name) for name in ("inputs", "skipped", "outputs")}
+        totals |= {name: joined(name) for name in ("inputs", "skipped", "outputs", "missed")}
         notices = (
             f"{name}: {notice}" if isinstance(notice, Notice) else notice
             for name, table in tables.items()
@@ -126,13 +130,13 @@ class Receipt:
 
     @property
     def status(self) -> str:
-        """`ok`, or `partial` if bad files were left out. A run that fails raises, and has no receipt."""
-        return "partial" if self.bad_files else "ok"
+        """`ok`, or `partial` if bad files were left out or rows were missed. A run that fails has no receipt."""
+        return "partial" if self.bad_files or self.missed else "ok"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data that JSON can hold, as `--json` prints it."""
         counts = [field.name for field in attrs.fields(Receipt) if field.name.startswith("rows_")]
-        texts = "inputs", "skipped", "outputs", "notices"
+        texts = "inputs", "skipped", "outputs", "notices", "missed"
         return {
             "status": self.status,
             **{name: int(getattr(self, name)) for name in (*counts, "rows_added", "skipped_lines")},
@@ -194,9 +198,10 @@ class Receipt:
         if self.skipped_lines:
             lines.append(f"Skipped {plural(self.skipped_lines, 'line')} around the table.")
         if self.outputs and (self.rows_inserted != self.rows_written or self.rows_deleted):
+            unchanged = f", {self.rows_unchanged:,} unchanged" * bool(self.rows_unchanged)
             lines.append(
                 f"{'It would be' if self.dry_run else 'In the table'}: {self.rows_inserted:,} inserted, "
-                f"{self.rows_updated:,} updated, {self.rows_deleted:,} deleted."
+                f"{self.rows_updated:,} updated, {self.rows_deleted:,} deleted{unchanged}."
             )
         types = [f"{field.name} {field.type}" for field in self.entity.fields[:_TYPES_SHOWN]]
         more = f", and {len(self.entity) - _TYPES_SHOWN:,} more" if len(self.entity) > _TYPES_SHOWN else ""
@@ -204,7 +209,8 @@ class Receipt:
 
     def _counted(self) -> str:
         """One table's line among several."""
-        counts = {what: getattr(self, f"rows_{what}") for what in ("rejected", "filtered", "updated", "deleted")}
+        kinds = "rejected", "filtered", "updated", "unchanged", "deleted"
+        counts = {what: getattr(self, f"rows_{what}") for what in kinds}
         parts = [plural(self.rows_written, "row"), *(f"{count:,} {what}" for what, count in counts.items() if count)]
         parts += [f"{plural(len(self.bad_files), 'bad file')} left out"] * bool(self.bad_files)
         return ", ".join(parts + [f"{plural(len(self.skipped), 'input')} skipped"] * bool(self.skipped))

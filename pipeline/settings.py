@@ -8,7 +8,7 @@ import attrs
 from rowmill.readers.machine import available_cores, available_memory
 from rowmill.schema.errors import OptionError
 from rowmill.schema.inference.tolerance import share_of
-from rowmill.schema.options.declaring import about, as_path, at_least
+from rowmill.schema.options.declaring import about, as_names, as_path, at_least
 
 _BYTES_PER_THREAD = 160 * 2**20
 _LEAST_MEMORY = 64 * 2**20
@@ -45,6 +45,12 @@ class Settings:
     )
     each: bool = attrs.field(
         default=False, metadata=about("Make a table of each file, subfolder, archive member, sheet or source table.")
+    )
+    include: tuple[str, ...] = attrs.field(
+        default=(), converter=as_names, metadata=about("Of several tables, take only those that match, as in sales_*.")
+    )
+    exclude: tuple[str, ...] = attrs.field(
+        default=(), converter=as_names, metadata=about("Of several tables, leave out those that match.")
     )
     union: bool = attrs.field(default=False, metadata=about("Make one table of inputs that share few columns or none."))
     allow_empty: bool = attrs.field(default=False, metadata=about("No input is a success that changes nothing."))

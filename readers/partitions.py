@@ -47,6 +47,8 @@ class RawBatch:
     """The file is separated by semicolons, so 1.250 may well be over a thousand."""
     json: bool = False
     """A column of mixed kinds should become JSON text."""
+    objects: frozenset[str] = frozenset()
+    """The records' members that are objects and were flattened, or that are only null or empty and so may be."""
     first_row: int = 0
     """How many rows of the input come before these. Used only where there are no `lines`."""
     lines: Callable[[], Numbers] | None = None
@@ -113,6 +115,25 @@ class Broken:
         raise self.error
 
 
+class Queryable(Protocol):
+    """A table or query of a database, which can leave out what a cursor does not need."""
+
+    @property
+    def server(self) -> str:
+        """The same for one database, whatever the address. Empty if it cannot be told."""
+
+    @property
+    def columns(self) -> Mapping[str, Any]:
+        """Each as the database describes it. `declared` is its type."""
+
+    def count(self) -> int: ...
+
+    def select(
+        self, columns: Sequence[str] = (), least: tuple[str, pa.Array] | None = None, keys: pa.Table | None = None
+    ) -> Callable[[], Iterator[Partition]]:
+        """`partitions` that may leave out the rows that are less than one value in a column, or have other keys."""
+
+
 @attrs.define(kw_only=True, eq=False)
 class Input:
     """One file, sheet, table or object. It has its own dialect and conventions, and its own ledger entry."""
@@ -129,8 +150,9 @@ class Input:
     revised: Callable[[Any], "Input | None"] | None = None
     """Called with the sum of the outlines after a whole pass. If it gives an Input, the batches were laid out on
     too little knowledge, and the pipeline starts again with that one."""
-    at_least: Callable[[str, pa.Scalar], Callable[[], Iterator[Partition]]] | None = None
-    """For a cursor: gives `partitions` that may leave out the rows whose value in a column is less than this one."""
+    queryable: Queryable | None = None
+    hides_rows: bool = False
+    """Its database has policies that may keep some rows from this role."""
     declared: Callable[[], Entity] | None = None
     """For a table of a database: its entity, with the key and references that the database enforces."""
     settled: Mapping[str, ParseOptions] = attrs.Factory(dict)

@@ -101,7 +101,8 @@ def advised_in_yaml(work: Callable[[], Receipt]) -> Receipt:
         error.args = tuple(for_yaml(each) if isinstance(each, str) else each for each in error.args)
         raise
     bad_files = tuple(each._replace(message=for_yaml(each.message)) for each in receipt.bad_files)
-    return attrs.evolve(receipt, notices=tuple(map(for_yaml, receipt.notices)), bad_files=bad_files)
+    notices, missed = (tuple(map(for_yaml, texts)) for texts in (receipt.notices, receipt.missed))
+    return attrs.evolve(receipt, notices=notices, missed=missed, bad_files=bad_files)
 
 
 def sniff(path: Path, **options: Any) -> "Sniffed":

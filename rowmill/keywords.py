@@ -19,6 +19,10 @@ class RunKeywords(TypedDict, total=False):
     """Make a table of each file, subfolder, archive member, sheet or source table."""
     engine: Any
     """threads, dask, or the address of a Dask scheduler."""
+    exclude: str | Sequence[str] | None
+    """Of several tables, leave out those that match."""
+    include: str | Sequence[str] | None
+    """Of several tables, take only those that match, as in sales_*."""
     max_rejects: str | float | None
     """Fail past this many rejects: a count, or a share like 1%."""
     memory: str | float | None
@@ -84,6 +88,8 @@ class ReadKeywords(RunKeywords, total=False):
     """Names for the columns, from the first."""
     nulls: str | Sequence[str] | None
     """More values that mean null, in every column."""
+    own_rows: bool | None
+    """Leave out the rows of the tables that inherit from this one."""
     partition_bytes: int | None
     """How much one task reads."""
     query: str | None
@@ -146,13 +152,15 @@ class LoadKeywords(RunKeywords, total=False):
     constraints: bool | None
     """Make keys and references real in a new table. A database's own are carried over."""
     cursor: str | None
-    """From a store, read only the rows that are past the last load in this column."""
+    """From a store, read only the rows that this column shows to be new or changed."""
     date_order: Literal['DMY', 'MDY'] | None
     """Day or month first, where values leave it open."""
     decimal: Literal['.', ','] | None
     """The decimal mark, where values leave it open."""
     delete_missing: bool | None
     """A merge deletes the stored rows whose keys are in none of the inputs."""
+    delete_when: str | None
+    """In a merge, a row for which this expression is true deletes its key."""
     delimiter: str | float | None
     """What separates cells: a mark, tab, space or none."""
     dimensions: str | Sequence[str] | None
@@ -209,6 +217,8 @@ class LoadKeywords(RunKeywords, total=False):
     """Whether the first row holds the column names."""
     header_rows: int | None
     """How many rows are joined into the names."""
+    keep_history: bool | None
+    """A merge closes a row's stored version and adds a new one. The table remembers it."""
     keep_stored: bool | None
     """A merge only adds rows with new keys."""
     key: str | Sequence[str] | None
@@ -221,6 +231,8 @@ class LoadKeywords(RunKeywords, total=False):
     """Take only the first rows."""
     lists: str | Sequence[str] | None
     """The names of elements that are lists even where this file has one at a time."""
+    lookback: str | float | None
+    """A merge compares only the rows from this far behind its cursor: 1h, 7d, or a number."""
     member: str | None
     """The data set of a SAS transport file. The default is the first."""
     mode: Literal['create', 'replace', 'append', 'merge'] | None
@@ -231,6 +243,8 @@ class LoadKeywords(RunKeywords, total=False):
     """A merge applies edited options and steps only to new files and lines."""
     nulls: str | Sequence[str] | None
     """More values that mean null, in every column."""
+    own_rows: bool | None
+    """Leave out the rows of the tables that inherit from this one."""
     partition_by: str | Sequence[str] | None
     """The columns whose values name the folders of the files."""
     partition_bytes: int | None
@@ -303,6 +317,8 @@ class LoadKeywords(RunKeywords, total=False):
     """Columns' types, such as zip=STRING or price=DECIMAL(9,2)."""
     wait: int | None
     """Seconds to wait for a lock."""
+    whole_rows: bool | None
+    """In a merge, the stored columns that a file lacks become null."""
     widths: int | Sequence[int] | None
     """How many characters or bytes each column has, for fixed-width text."""
     widths_in: str | None

@@ -134,7 +134,10 @@ def _cast(array: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
         return _from_text(array, field)
     if is_number(source) and is_number(target):
         return _numbers(array, field)
-    if field.lenient and kinds.is_integer(source) and (kinds.is_boolean(target) or field.format):
+    if kinds.is_integer(source) and kinds.is_boolean(target):
+        values = to_numpy(array)
+        return from_numpy(values == 1, valid=validity(array)), (values < 0) | (values > 1)
+    if field.lenient and kinds.is_integer(source) and field.format:
         return _via(to_text(array), field)
     if kinds.is_integer(source) and is_calendar(target):
         return _via(to_text(array), field)
@@ -143,6 +146,9 @@ def _cast(array: pa.Array, field: Field) -> tuple[pa.Array, Mask]:
         return _via(array.cast(pa.int8()), field)
     if kinds.is_time(source) and kinds.is_duration(target):
         return _rescale(array, target)
+    if kinds.is_duration(source) and kinds.is_time(target):
+        (times, refused), ticks = _rescale(array, target), to_numpy(array)
+        return times, refused | (ticks < 0) | (ticks >= _ticks_per_day(source))
     if any(same(source) and same(target) for same in (is_calendar, kinds.is_time, kinds.is_duration)):
         return _rescale(array, target)
     if is_bytes(source) and is_bytes(target):

@@ -1,7 +1,7 @@
 """Make column names unique, and match them between files."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rowmill.schema.errors import OptionError, suggest
 
@@ -63,3 +63,12 @@ def pick_columns(wanted: Sequence[str | int], names: Sequence[str], source: str)
 def members_of(name: str, names: Iterable[str]) -> list[str]:
     """The columns that an inner object with this name was flattened to."""
     return [each for each in names if each.startswith(name + ".")]
+
+
+def parts_of(objects: Collection[str], names: Iterable[str]) -> set[str]:
+    """The columns that these objects were flattened to, and their own, from when they were null."""
+    return {
+        name
+        for name in (names if objects else ())
+        if any(name[:end] in objects for end, sign in enumerate(f"{name}.") if sign == ".")
+    }

@@ -39,6 +39,19 @@ def widen(first: pa.DataType, second: pa.DataType, small_longs: bool = False) ->
     return None
 
 
+def evolved(stored: pa.DataType, new: pa.DataType, small_longs: bool = False) -> pa.DataType | None:
+    """As `widen`, and also from a type that was chosen by a column's values to that of its declaration."""
+    kinds = pa.types
+    pairs = (
+        (kinds.is_boolean, kinds.is_integer),
+        (kinds.is_time, kinds.is_duration),
+        (kinds.is_floating, kinds.is_decimal),
+    )
+    is_declared = any(was(stored) and now(new) for was, now in pairs)
+    wider = widen(stored, new, small_longs)
+    return new if wider is None and is_declared else wider
+
+
 def widen_all(types: Iterable[pa.DataType], small_longs: bool = False) -> pa.DataType | None:
     result = pa.null()
     for dtype in types:

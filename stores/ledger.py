@@ -59,12 +59,16 @@ class Entry:
     rejected: int = 0
     inserted: int = 0
     updated: int = 0
+    unchanged: int = 0
+    """Rows that were equal to the stored ones."""
     deleted: int = 0
     outdated: int = 0
     """How many earlier rejects its rows took the place of."""
     tracked: bool = False
     merged: bool = False
     """Its load was a merge, or is from before ledgers said so."""
+    valid_from: str = ""
+    """In a table that keeps history, the time at which the load's versions begin."""
     lacking: list[str] | None = attrs.field(default=None, hash=False, repr=False)
     """The table's columns that the input did not have."""
     nested: bool = False
@@ -102,6 +106,10 @@ class Entry:
         """Why its rows cannot be taken out again, if they cannot."""
         if self.kind == REPLACED:
             return "its rows have been replaced"
+        if self.valid_from:
+            return "the table keeps history"
+        if self.unchanged and not (self.updated or self.deleted):
+            return "it has rows that an earlier load gave too"
         if self.updated or self.deleted or self.outdated:
             return f"it overwrote {'stored' if self.updated or self.deleted else 'rejected'} rows, which are gone"
         return "it was loaded before tracking began" if self.rows and not self.tracked else None
@@ -116,11 +124,15 @@ class Entry:
         return self.part.startswith(REPLAY_PART)
 
     @property
-    def limit(self) -> object:
-        """The reader's option."""
+    def options(self) -> dict[str, Any]:
+        """Those of its recipe."""
         with suppress(ValueError):
-            return json.loads(self.recipe).get("limit")
-        return None
+            return dict(json.loads(self.recipe))
+        return {}
+
+    @property
+    def limit(self) -> object:
+        return self.options.get("limit")
 
     def covers(self, earlier: "Entry") -> bool:
         """Whether a row of it, merged over one of the earlier entry, leaves nothing of that."""
@@ -285,6 +297,10 @@ class Ledger:
 def is_child(records: Iterable[Entry]) -> bool:
     """Whether the table with this ledger was made from the lists of another."""
     return next((record.nested for record in records), False)
+
+
+def keeps_history(records: Iterable[Entry]) -> bool:
+    return any(record.valid_from for record in records)
 
 
 def places_of(entry: Entry) -> set[tuple[str, str]]:

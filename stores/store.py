@@ -4,6 +4,7 @@ A store has one operation: remove the stored rows that match some keys, write so
 in one commit. Which rows those are, and how many, is worked out above the stores, from what `scan` gives.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol, Self
@@ -22,6 +23,8 @@ from rowmill.writers.writer import Destination, Job, Stage, Writer
 
 LOAD_ID = "_load_id"
 """The column of a tracked table that holds the number of each row's ledger entry. To a store it is a plain LONG."""
+VALID_FROM, VALID_TO = "_valid_from", "_valid_to"
+"""The columns of a table that keeps history. A current version has no end."""
 POSITION = "_position"
 """How the column ends that numbers a child table's rows within their list."""
 
@@ -33,12 +36,19 @@ _MODE_NEEDED = {
     "keep_stored": "merge",
     "delete_missing": "merge",
     "new_only": "merge",
+    "lookback": "merge",
+    "delete_when": "merge",
+    "keep_history": "merge",
+    "whole_rows": "merge",
 }
 _CONTRADICTIONS = {
     ("replace_changed", "reused_names"): "a changed file is either a correction or new data",
     ("latest_by", "keep_stored"): "a stored row either can be overwritten or cannot",
     ("new_only", "delete_missing"): "the new files alone are not the whole table",
-    ("cursor", "delete_missing"): "the rows past a cursor are not the whole table",
+    ("lookback", "delete_missing"): "the rows within a lookback are not the whole table",
+    ("delete_when", "latest_by"): "an old row that came late would bring a deleted key back",
+    ("delete_when", "keep_stored"): "a stored row either can be changed or cannot",
+    ("keep_history", "children"): "a child's row would not say which version of its parent it belongs to",
     ("cursor", "replace_by"): "the rows past a cursor may be only part of a slice",
     ("cursor", "replace_changed"): "a cursor reads no file that could be corrected",
 }
@@ -57,6 +67,19 @@ class Reference(NamedTuple):
     """`columns`, and where a table refers to itself, those by which a new row can be a parent."""
     orphans: Callable[[Iterable[pa.Table]], Numbers]
     """Given new rows as `needs` and a last column of int64 places, finds the places of those with no parent."""
+
+
+class Lookback(NamedTuple):
+    amount: str
+    """A number, as it was written."""
+    unit: int | None
+    """In seconds. None for a cursor that is a number."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Lookback":
+        if not (match := re.fullmatch(r"(\d{1,18}(?:\.\d{1,18})?) ?([smhdw]?)", text.strip())):
+            raise OptionError(f"lookback cannot be {text!r}. Write it like 90s, 30m, 1h, 7d or 2w, or as a number.")
+        return cls(match[1], {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}.get(match[2]))
 
 
 class Neighbour(Protocol):
@@ -101,6 +124,11 @@ class StoreStage(Stage):
         """`entries` go at the end of the ledger. A store never looks into them, and never changes earlier ones."""
 
 
+def encoded_batch(encode: Callable[[pa.Table], Any] | None, batch: tuple[pa.Table, Any]) -> tuple[Any, Any]:
+    """The arguments of `StoreStage.write`, from some rows and the columns that they lack."""
+    return encode(batch[0]) if encode else batch[0], batch[1]
+
+
 class Store(Destination):
     """An open table. It holds whatever lock keeps `stored`, `ledger` and the scanned rows true until the commit."""
 
@@ -112,6 +140,10 @@ class Store(Destination):
     """Whether a stored INT is really kept in 64 bits, and may become LONG without `evolve`."""
     defaulted: frozenset[str] = frozenset()
     """The columns that give a row which lacks them something other than null."""
+    generated: frozenset[str] = frozenset()
+    """The columns that the store computes or numbers itself."""
+    primary_key: Sequence[str] = ()
+    """The one that the store itself enforces."""
     unique: tuple[str, ...] = ()
     """Columns in which the store cannot keep two rows that agree. Set by `check`."""
     references: Sequence[Reference] = ()
@@ -143,6 +175,17 @@ class Store(Destination):
     def referring(self) -> Mapping[str, Neighbour]:
         """The other tables whose remembered entities have `references`."""
         return {}
+
+    def has_type(self, dtype: pa.DataType) -> bool:
+        """False for one that it would keep as text."""
+        return True
+
+    def follow(self, columns: Mapping[str, object]) -> None:
+        """Told the columns that come unchanged from a database, as that describes them. New ones may be made alike."""
+
+    def refer_at_commit(self, link: Link) -> bool:
+        """Give a new table a foreign key that holds only at the end of each load. False if the store cannot."""
+        return False
 
     @override
     def check(self, entity: Entity) -> None:
@@ -218,7 +261,22 @@ class StoreWriter(Writer):
         default=False, metadata=about("A merge applies edited options and steps only to new files and lines.")
     )
     cursor: str | None = attrs.field(
-        default=None, metadata=about("From a store, read only the rows that are past the last load in this column.")
+        default=None, metadata=about("From a store, read only the rows that this column shows to be new or changed.")
+    )
+    lookback: str | None = attrs.field(
+        default=None,
+        converter=attrs.converters.optional(str),
+        metadata=about("A merge compares only the rows from this far behind its cursor: 1h, 7d, or a number."),
+    )
+    delete_when: str | None = attrs.field(
+        default=None, metadata=about("In a merge, a row for which this expression is true deletes its key.")
+    )
+    keep_history: bool = attrs.field(
+        default=False,
+        metadata=about("A merge closes a row's stored version and adds a new one. The table remembers it."),
+    )
+    whole_rows: bool = attrs.field(
+        default=False, metadata=about("In a merge, the stored columns that a file lacks become null.")
     )
     children: bool = attrs.field(
         default=False, metadata=about("Make a child table of each list of objects, with the parent's key.")
@@ -232,6 +290,8 @@ class StoreWriter(Writer):
         for (one, other), reason in _CONTRADICTIONS.items():
             if getattr(self, one) and getattr(self, other):
                 raise OptionError(f"choose one of `{one}` and `{other}`: {reason}.")
+        if self.lookback is not None and Lookback.parse(self.lookback) and not self.cursor:
+            raise OptionError("`lookback` needs `cursor=COLUMN`, the column in which it looks back.")
 
     @property
     def adds(self) -> bool:
@@ -246,7 +306,8 @@ class StoreWriter(Writer):
     @property
     def removes(self) -> bool:
         """Whether stored rows may go."""
-        return self.mode == "replace" or self.delete_missing or self.replace_changed or bool(self.replace_by)
+        options = self.delete_missing, self.replace_changed, self.replace_by, self.delete_when, self.keep_history
+        return self.mode == "replace" or any(options)
 
     def refuse_existing(self, name: str) -> None:
         if self.mode == "create":

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 import attrs
 
-from rowmill.stores.store import StoreWriter
+from rowmill.stores.store import Lookback, StoreWriter
 from rowmill.writers.writer import Writer
 
 
@@ -29,6 +29,11 @@ class WriteRule:
     evolves: bool = False
     has_children: bool = False
     cursor: str | None = None
+    lookback: Lookback | None = None
+    delete_when: str | None = None
+    keeps_history: bool = False
+    whole_rows: bool = False
+    """An update sets the columns that its input lacks to null."""
     ignores_ledger: bool = False
     reuses_names: bool = False
     rereads_on_edit: bool = False
@@ -52,6 +57,10 @@ class WriteRule:
             evolves=writer.evolve,
             has_children=writer.children,
             cursor=writer.cursor,
+            lookback=None if writer.lookback is None else Lookback.parse(writer.lookback),
+            delete_when=writer.delete_when,
+            keeps_history=writer.keep_history,
+            whole_rows=writer.whole_rows,
             ignores_ledger=writer.again,
             reuses_names=writer.reused_names and not merges,
             rereads_on_edit=merges and not writer.new_only,
@@ -64,7 +73,7 @@ class WriteRule:
     @property
     def deletes(self) -> bool:
         """Whether stored rows may go."""
-        return self.replaces or self.deletes_missing or self.deletes_slices or self.corrects
+        return self.replaces or self.deletes_missing or self.deletes_slices or self.corrects or bool(self.delete_when)
 
     @property
     def needs_every_file(self) -> str | None:
@@ -91,6 +100,11 @@ class WriteRule:
 
     @property
     def recipe(self) -> dict[str, object]:
-        """The options that decide which row of a key is kept, for the ledger."""
-        latest = {"latest_by": self.latest_by} if self.latest_by else {}
-        return latest | ({"keep_stored": True} if self.on_match == "skip" else {})
+        """The options that decide what becomes of a key's row, for the ledger."""
+        options = {
+            "latest_by": self.latest_by,
+            "keep_stored": self.on_match == "skip",
+            "delete_when": self.delete_when,
+            "whole_rows": self.whole_rows,
+        }
+        return {name: value for name, value in options.items() if value}

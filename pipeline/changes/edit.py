@@ -36,10 +36,12 @@ class Displacing(NamedTuple):
     """The column in which they must not be less, if there is one."""
     slices: KeyIndex | None = None
     """The same values, if they name slices."""
+    markers: Callable[[], Iterable[tuple[int, pa.Table]]] = tuple
+    """The rows that delete their keys, and so win whatever columns they have."""
 
 
 class Edit:
-    """Takes rows with `add`. After `resolve`, the store is to remove `removals` and write `rows`."""
+    """Takes rows with `add`. After `resolve`, the store is to remove `removals` and write `writes`."""
 
     merge_key: tuple[str, ...] = ()
     displacing: Displacing | None = None
@@ -52,7 +54,7 @@ class Edit:
     def __init__(self, store: Store, entity: Entity, memory: int) -> None:
         self.store, self.stored, self.entity, self.memory = store, store.stored or Entity(()), entity, memory
         self.counts: Counter[str] = Counter()
-        """Of the table's rows: `inserted`, `updated` and `deleted`."""
+        """Of the table's rows: `inserted`, `updated`, `unchanged` and `deleted`."""
         self.by_input: Counter[tuple[int, str]] = Counter()
         """The same for each input, as if they had come one at a time."""
         self.slices: dict[int, str] = {}
@@ -84,8 +86,12 @@ class Edit:
         raise NotImplementedError
 
     def rows(self) -> Iterator[SpooledRows]:
-        """Those to write. May be called again."""
+        """Those that the table will have. May be called again."""
         raise NotImplementedError
+
+    def writes(self) -> Iterator[SpooledRows]:
+        """As much of those as the store does not have yet."""
+        return self.rows()
 
     def applied(self) -> Mask:
         """Which rows take effect, if only until a later file's row does. They are in the order in which they came."""
@@ -132,7 +138,7 @@ class Edit:
 
     def surroundings(self, memory: int) -> Surroundings:
         def agreeing(by: Sequence[str]) -> Iterator[pa.Table]:
-            return self.staying(by, (take(t.select(by), complete_rows(t, by)) for t, _, _ in self.rows()))
+            return self.staying(by, (take(t.select(by), complete_rows(t, by)) for t, *_ in self.rows()))
 
         return Surroundings(memory, self.staying, self.merge_key, agreeing)
 

@@ -1,12 +1,14 @@
 """Decide, for each key of a merge, which row wins. New and stored keys meet a bucket at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.changes.edit import Displacing, Edit
+from rowmill.pipeline.changes.unchanged import Comparison
 from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.execution.encoder import SpooledRows
 from rowmill.pipeline.rejects.rows import Values
@@ -18,17 +20,33 @@ from rowmill.schema.key_index import Bucket, KeySet
 from rowmill.schema.keys import complete_rows
 from rowmill.schema.names import match_names
 from rowmill.schema.overriding import override
-from rowmill.stores.store import Store
+from rowmill.stores.store import LOAD_ID, Store
 from rowmill.stores.write_rule import WriteRule
 
+_TO_EMPTY = 'If the source is meant to be empty, load it once with `mode="replace"`.'
 _SPARED = -1
 """The number of a rejected row, which only keeps its key from being deleted."""
 
 
+class Snapshot(NamedTuple):
+    """Under `delete_missing`, what is known of the source besides the rows that were read."""
+
+    has_files: bool
+    """A file with no rows may be an export that did not finish."""
+    unread: int = 0
+    """How many rows a cursor has found to be stored as they are."""
+    unconfirmed: Iterable[pa.Table] | None = None
+    """The keys of the other stored rows, if a cursor has compared them."""
+
+
 class Merge(Edit):
-    def __init__(self, store: Store, entity: Entity, memory: int, rule: WriteRule) -> None:
+    def __init__(self, store: Store, entity: Entity, memory: int, rule: WriteRule, snapshot: Snapshot | None) -> None:
         super().__init__(store, entity, memory)
-        self._rule, self.merge_key = rule, entity.key
+        self._rule, self._snapshot, self.merge_key = rule, snapshot, entity.key
+        self._scans = bool(snapshot and snapshot.unconfirmed is None and self.stored)
+        """Every stored row is met, and those that no new one matches are deleted."""
+        self._comparison = Comparison(entity, rule.tracks, memory // 2) if rule.on_match == "update" else None
+        self._marked: list[Mask] = [np.zeros(0, np.bool_)]
         self._latest = match_names([rule.latest_by] if rule.latest_by else [], entity.names)
         for name in self._latest:
             if name not in entity:
@@ -47,7 +65,8 @@ class Merge(Edit):
         self._add_keys(rows.table, np.arange(rows.table.num_rows) + self.size)
         for name in self._required.intersection(rows.lacking) if rows.table.num_rows else ():
             self._unfilled.setdefault(name, set()).add(self.size)
-        super().add(input, rows)
+        self._marked.append(np.zeros(rows.table.num_rows, np.bool_) if rows.markers is None else rows.markers)
+        super().add(input, rows._replace(markers=None))
 
     def _add_keys(self, table: pa.Table, numbers: Numbers) -> None:
         self._keys.add([*(table[name] for name in (*self.merge_key, *self._latest)), from_numpy(numbers)])
@@ -60,31 +79,56 @@ class Merge(Edit):
 
     @override
     def resolve(self) -> None:
-        if self._rule.deletes_missing and not self.size:
-            raise WriteError(
-                f"the input has no rows to load, and `delete_missing=True` would empty {self.store.name}. "
-                "Check that the export finished."
-            )
         self._starts, self._inputs = np.array([(b.span.start, b.input) for b in self.batches], int).reshape(-1, 2).T
         self._shapes = list(dict.fromkeys(self.lacking.values()))
         self._shape_of = np.zeros(max(self.lacking, default=0) + 1, np.intp)
         self._shape_of[list(self.lacking)] = [self._shapes.index(lacking) for lacking in self.lacking.values()]
         self._wins, self._inserts, self._applies, self._repeats, self._folds = np.zeros((5, self.size), np.bool_)
-        for bucket, matches in self._keys.beside(self._stored_rows()) if self.size else ():
+        self._updates, self._unchanged = np.zeros((2, self.size), np.bool_)
+        self._markers, self._missing = np.concatenate(self._marked), 0
+        for bucket, matches in self._keys.beside(self._stored_rows()) if self.size or self._scans else ():
             self._decide(bucket, matches)
+        if self._snapshot:
+            self._finish_snapshot(self._snapshot)
         self._refuse_repeats()
         self._refuse_unfilled()
-        if self.counts["deleted"]:
-            self.by_input[self.batches[-1].input, "deleted"] = self.counts["deleted"]
-        if self._rule.on_match == "update":
-            self.displacing = Displacing(list(self.merge_key), self._displacing_rows, self._latest)
+        if self._comparison:
+            self._find_unchanged(self._comparison)
+            markers = partial(self._displacing_rows, self._markers) if self._markers.any() else tuple
+            self.displacing = Displacing(list(self.merge_key), self._displacing_rows, self._latest, markers=markers)
 
     def _stored_rows(self) -> Iterator[pa.Table]:
-        if not (self._rule.deletes_missing and self.stored):
-            return self.lookup(self._columns, self.merge_key, self._keys.distinct())
+        columns = list(dict.fromkeys([*self._columns, *(self._comparison.names if self._comparison else ())]))
+        if not self._scans:
+            return self.lookup(columns, self.merge_key, self._keys.distinct())
         if new := [name for name in self.merge_key if name not in self.stored]:
             raise OptionError(f"{self.store.name} has no column {listing(new)}, so every row would be missing.")
-        return self.store.rows(self._columns)
+        return self.store.rows(columns)
+
+    def _remove_missing(self, keys: pa.Table) -> None:
+        self._missing += keys.num_rows
+        self.remove(keys)
+
+    def _finish_snapshot(self, snapshot: Snapshot) -> None:
+        for keys in self._keys.without(snapshot.unconfirmed or ()):
+            self._remove_missing(keys)
+        if not (self.size or snapshot.unread) and (self._missing or snapshot.has_files):
+            advice = "Check that the export finished." if snapshot.has_files else _TO_EMPTY
+            raise WriteError(
+                f"the input has no rows to load, and `delete_missing=True` would empty {self.store.name}. {advice}"
+            )
+        self.by_input[self.batches[-1].input if self.batches else max(self.lacking), "deleted"] += self._missing
+
+    def _find_unchanged(self, comparison: Comparison) -> None:
+        updates = ((rows, numbers) for rows, numbers in self._winners() if self._updates[numbers].any())
+        for numbers in comparison.equal(updates):
+            self._unchanged[numbers] = True
+        self._unchanged &= self._updates
+        self.counts["unchanged"] = len(rows := np.flatnonzero(self._unchanged))
+        self.counts["updated"] -= len(rows)
+        self.count("unchanged", self._input_of(rows))
+        for input in self.lacking:
+            self.by_input[input, "updated"] -= self.by_input[input, "unchanged"]
 
     def _input_of(self, rows: Numbers) -> Numbers:
         inputs: Numbers = self._inputs[np.searchsorted(self._starts, rows, "right") - 1]
@@ -95,11 +139,15 @@ class Merge(Edit):
         is_stored, rivals, values = np.zeros(bucket.keys.num_rows, np.bool_), [np.zeros(0, np.int32)], list[pa.Array]()
         for stored, found in matches:
             is_stored[found[found >= 0]] = True
-            if self._rule.deletes_missing:
-                self.remove(take(stored.select(self.merge_key), found < 0))
+            if self._scans:
+                self._remove_missing(take(stored.select(self.merge_key), found < 0))
+            if self._comparison and (found >= 0).any():
+                self._comparison.add(stored if (found >= 0).all() else take(stored, found >= 0))
             if self._latest:
                 rivals.append(found[found >= 0])
                 values += self.as_loaded(take(stored.select(self._latest), found >= 0))[0][0].chunks
+        if not self.size:
+            return
         numbers, order = to_numpy(bucket.carried[-1]), bucket.in_groups()[0]
         order = order[numbers[order] != _SPARED]
         rows, keys = numbers[order], bucket.index.firsts[order]
@@ -112,8 +160,22 @@ class Merge(Edit):
             self._repeats[rows[1:]] = _is_followed_in_file(keys, self._input_of(rows))[:-1]
             is_first = np.diff(keys, prepend=-1) > 0
             applies = is_first & ~is_stored[keys] if self._rule.on_match == "skip" else np.ones_like(is_first)
+            if self._markers[rows].any():
+                applies, is_stored = self._after_markers(bucket, rows, keys, is_stored)
         if len(rows := rows[applies]):
             self._note_winners(rows, keys[applies], is_stored[keys[applies]])
+
+    def _after_markers(self, bucket: Bucket, rows: Numbers, keys: Numbers, is_stored: Mask) -> tuple[Mask, Mask]:
+        """Delete the marked keys. Gives the rows that follow their key's last marker, and the keys that stay stored."""
+        is_marker, inputs, ends = self._markers[rows], self._input_of(rows), np.full(len(is_stored), -1)
+        np.maximum.at(ends, keys[is_marker], np.flatnonzero(is_marker))
+        self.remove(take(bucket.keys, is_stored & (ends >= 0)))
+        applies = np.arange(len(rows)) > ends[keys]
+        was_there = np.where(np.diff(keys, prepend=-1) > 0, is_stored[keys], ~np.roll(is_marker, 1))
+        self.count("deleted", inputs[is_marker & was_there])
+        self.count("updated", inputs[~applies & ~is_marker & was_there])
+        self.count("inserted", inputs[~applies & ~is_marker & ~was_there])
+        return applies, is_stored & (ends < 0)
 
     def _latest_rows(self, rows: Numbers, keys: Numbers, ranks: Numbers, stored: Numbers) -> Numbers:
         """Those that would have been written if the files had come one at a time. `stored` are the ranks to reach."""
@@ -126,6 +188,7 @@ class Merge(Edit):
         inputs, changes = self._input_of(rows), keys[1:] != keys[:-1]
         is_last, is_new = np.append(changes, True), np.append(True, changes) & ~is_stored
         self._wins[rows[is_last]], self._inserts[rows[is_new]], self._applies[rows] = True, True, True
+        self._updates[rows[is_last & is_stored]] = True
         self.counts.update(inserted=int(is_new.sum()), updated=int((is_last & is_stored).sum()))
         self.count("inserted", inputs[is_new])
         self.count("updated", inputs[~is_new])
@@ -148,13 +211,15 @@ class Merge(Edit):
         """Only an update can do without a required column, and only if its whole file does."""
         for name, starts in self._unfilled.items():
             batches = ((batch, rows) for batch, rows in self.spooled() if batch.span.start in starts)
-            places = np.concatenate([r.places[self._inserts[b.span] | (name not in r.lacking)] for b, r in batches])
+            lacks = ((r, b.span, self._inserts[b.span] | (name not in r.lacking)) for b, r in batches)
+            places = np.concatenate([rows.places[is_bad & ~self._markers[span]] for rows, span, is_bad in lacks])
             if len(places):
                 reason = f"has no value for the required column {name!r}"
                 raise RowsAtFault(places, self.merge_key, reason, "Fill it in, or use a fill_null step.")
 
-    def _displacing_rows(self) -> Iterator[tuple[int, pa.Table]]:
-        return ((batch.input, rows.table.select(self._columns)) for batch, rows in self.spooled())
+    def _displacing_rows(self, wanted: Mask | None = None) -> Iterator[tuple[int, pa.Table]]:
+        for batch, rows in self.spooled():
+            yield batch.input, (rows if wanted is None else rows.some(wanted[batch.span])).table.select(self._columns)
 
     @override
     def applied(self) -> Mask:
@@ -162,20 +227,38 @@ class Merge(Edit):
 
     @override
     def rows(self) -> Iterator[SpooledRows]:
+        return (rows for rows, _ in self._winners())
+
+    @override
+    def writes(self) -> Iterator[SpooledRows]:
+        # In a tracked table an equal row still takes the new load's id, so that undoing the earlier load leaves it.
+        values = frozenset(self.entity.names).difference([*self.merge_key, LOAD_ID])
+        for rows, numbers in self._winners():
+            yield rows.some(~self._unchanged[numbers])
+            if self._rule.tracks:
+                yield rows.some(self._unchanged[numbers])._replace(lacking=values)
+
+    def _winners(self) -> Iterator[tuple[SpooledRows, Numbers]]:
+        """With their numbers. A row that was folded has that of its key's last."""
         mixed = KeySet(self._keys.fields, self.memory // 2)
         for batch, rows in self.spooled():
-            if self._wins[batch.span].any():
-                yield rows.some(self._wins[batch.span])
-            if self._folds[batch.span].any():
-                table, places, _ = rows.some(self._folds[batch.span])
-                carried = places, np.full(len(places), self._shape_of[batch.input])
+            if (wins := self._wins[batch.span]).any():
+                yield rows.some(wins), np.flatnonzero(wins) + batch.span.start
+            if (folds := self._folds[batch.span]).any():
+                table, places, *_ = rows.some(folds)
+                shapes = np.full(len(places), self._shape_of[batch.input])
+                carried = places, shapes, np.flatnonzero(folds) + batch.span.start
                 mixed.add([*table.select(self.merge_key).columns, *map(from_numpy, carried), *table.columns])
         for bucket in (each for each in mixed.buckets() if each.keys.num_rows):
             yield from self._folded(bucket)
 
-    def _folded(self, bucket: Bucket) -> Iterator[SpooledRows]:
+    def _folded(self, bucket: Bucket) -> Iterator[tuple[SpooledRows, Numbers]]:
         """One row for each key, in which each value comes from the last file that has its column."""
-        (order, leads), (places, shapes, *values), names = bucket.in_groups(), bucket.carried, self.entity.names
+        (order, leads), (places, shapes, numbers, *values), names = (
+            bucket.in_groups(),
+            bucket.carried,
+            self.entity.names,
+        )
         starts, ends = np.flatnonzero(leads), np.flatnonzero(np.append(leads[1:], True))
         columns, given = [], []
         for name, column in zip(names, values, strict=True):
@@ -187,7 +270,8 @@ class Merge(Edit):
         patterns, which = np.unique(np.array(given).T, axis=0, return_inverse=True)
         for index, pattern in enumerate(patterns):
             lacking = frozenset(name for name, is_given in zip(names, pattern, strict=True) if not is_given)
-            yield folded._replace(lacking=lacking).some(which.ravel() == index)
+            own = which.ravel() == index
+            yield folded._replace(lacking=lacking).some(own), to_numpy(numbers)[order[ends[own]]]
 
     @cached_property
     def _written(self) -> KeySet:

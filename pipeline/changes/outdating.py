@@ -122,9 +122,10 @@ def _displaced(
     table, is_readable = edit.typed([each.values for each in waiting], [*by, *latest])
     index = KeyIndex(table.select(by).columns, [edit.entity[name] for name in by])
     rivals = defaultdict[int, list[tuple[int, int, Any, frozenset[str]]]](list)
-    for input, rows in displacing.rows() if waiting else ():
+    sides = (displacing.rows, edit.lacking_of), (displacing.markers, lambda _: frozenset[str]())
+    for input, rows, lacking_of in ((*each, lacks) for tables, lacks in sides if waiting for each in tables()):
         keys = index.find(rows.select(by).columns)
-        age, lacking = (first_new, frozenset[str]()) if input is None else (ages[input], edit.lacking_of(input))
+        age, lacking = (first_new, frozenset[str]()) if input is None else (ages[input], lacking_of(input))
         for key, order in zip(keys[keys >= 0].tolist(), _orders(arrays.take(rows, keys >= 0), latest), strict=True):
             rivals[key].append((next(iter(ages), 0) if input is None else input, age, order, lacking))
     for each, key, order, counts in zip(waiting, index.firsts, _orders(table, latest), is_readable, strict=True):
@@ -169,7 +170,7 @@ class _ReadAgain:
 
     def _in_slices(self, rows: Sequence[Values]) -> list[bool]:
         """A row whose slice cannot be read may be in any."""
-        by, _, _, replaced = self._slices
+        by, replaced = self._slices.by, self._slices.slices
         assert replaced
         known = [row for row in rows if all(name in row for name in by)]
         is_in = iter(replaced.find(self._edit.typed(known, by)[0].columns) >= 0)

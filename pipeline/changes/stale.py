@@ -76,6 +76,8 @@ def _by_key(rows: pa.Table, source: Entry, later: list[Entry], fates: Fates, edi
         found = index.find(stored.select(names).columns)
         writers[found[found >= 0]] = [each or -1 for each in arrays.take(stored[LOAD_ID], found >= 0).to_pylist()]
     newer, doubtful = {each.number for each in merges} - partial, {*partial, *(-1 for e in merges if not e.tracked)}
+    if any("delete_when" in each.options for each in merges):
+        doubtful.add(0)  # A marker may have deleted the key.
     yield is_unseen & np.isin(writers[index.firsts], [*newer]), is_unseen & np.isin(writers[index.firsts], [*doubtful])
 
 

@@ -22,7 +22,7 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.inference.conventions import FileEvidence
-from rowmill.schema.names import unique_names
+from rowmill.schema.names import members_of, unique_names
 from rowmill.schema.parsing.column import Column, Kind
 from rowmill.schema.parsing.families import TEXT, family_of_type
 from rowmill.schema.parsing.scan import Depth, ParseOptions
@@ -46,6 +46,7 @@ class ConvertedBatch(NamedTuple):
     rows: int
     locator: RowLocator | None
     """Of its failed rows, if it has any."""
+    objects: frozenset[str]
 
 
 class SetAside(NamedTuple):
@@ -133,11 +134,14 @@ class Converter:
     def _column(self, name: str) -> Column:
         if name not in self._columns:
             values, kind, nulls = self._raw[name], self._kind(name), self.input.reader.nulls
-            if field := self._declared[name].field:
+            target = self._lineage.target if name in self.batch.objects else None
+            if target and members_of(name, [*target.names, *self._lineage.earlier_columns]):
+                values, kind = pa.nulls(len(values)), Kind.TYPED  # An empty object is a null in each of its columns.
+            elif field := self._declared[name].field:
                 nulls += field.nulls
                 if (
                     has_own_spellings(field)
-                    and kind not in (Kind.JSON, Kind.SCALARS, Kind.NUMERAL)
+                    and kind not in (Kind.JSON, Kind.SCALARS, Kind.NUMERAL, Kind.EXACT)
                     and values.type == pa.string()
                 ):
                     values, self._misspelled[name] = respelled(arrays.whole(values), field, nulls, self._is_mixed(name))
@@ -182,7 +186,14 @@ class Converter:
             family, spelling, _ = self._declared[name]
             evidence[name] = column.examine(partial(self._line_of, own), family, spelling, depth)
         return FileEvidence(
-            input.name, input.reader, evidence, batch.semicolons, batch.json, batch.fields, batch.is_all_text
+            input.name,
+            input.reader,
+            evidence,
+            batch.semicolons,
+            batch.json,
+            batch.fields,
+            batch.is_all_text,
+            batch.objects,
         )
 
     @cached_property
@@ -247,7 +258,7 @@ class Converter:
             # A load that is about to fail needs one row's line, and not the text of a million.
             rows = _rows_of(failed if self._lineage.sets_aside else ())
             locator = RowLocator.of(self.batch, self.lines, rows)
-        return ConvertedBatch(columns, self.batch.table.num_rows, locator)
+        return ConvertedBatch(columns, self.batch.table.num_rows, locator, self.batch.objects)
 
     def written(self, kept: ConvertedBatch) -> Written:
         return {c.conversion.field.name: partial(self._written, name, c) for name, c in kept.columns.items()}

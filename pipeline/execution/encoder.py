@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.steps.step import Rows
-from rowmill.schema.arrays import Mask, Numbers, from_numpy, take
+from rowmill.schema.arrays import Mask, Numbers, from_numpy, take, to_numpy, validity
+from rowmill.schema.entity import Entity
+from rowmill.schema.row_errors import ConversionError
 from rowmill.stores.store import LOAD_ID
 
 
@@ -20,6 +22,8 @@ class SpooledRows(NamedTuple):
     """As for a check."""
     lacking: frozenset[str]
     """The columns that their input does not have."""
+    markers: Mask | None = None
+    """The rows that delete their keys."""
 
     @property
     def nbytes(self) -> int:
@@ -37,14 +41,39 @@ class OutputEncoder:
     holds_back: bool
     """The rows go to an Edit, and `encode` only finds those that the store would refuse."""
     merges: bool
+    whole_rows: bool
+    delete_when: str | None
 
-    def __call__(self, rows: Rows, places: Numbers, input: int) -> Any:
-        table, absent = rows.table, rows.absent.intersection(rows.table.column_names)
+    @property
+    def keeps_lacking(self) -> bool:
+        """Whether a row keeps its stored value in a column that its input lacks."""
+        return self.merges and not self.whole_rows
+
+    def markers(self, table: pa.Table, entity: Entity) -> Mask | None:
+        if self.delete_when is None:
+            return None
+        from rowmill.pipeline.expressions.expression import bind_condition
+
+        is_true = bind_condition(self.delete_when, entity)(table)
+        return to_numpy(is_true) & validity(is_true)
+
+    def __call__(self, rows: Rows, places: Numbers, input: int, markers: Mask | None) -> Any:
+        table, absent = rows.table, () if self.whole_rows else rows.absent.intersection(rows.table.column_names)
         lacking = frozenset(name for name in absent if table[name].null_count == len(table))  # A step may fill one.
         if self.load_ids is not None:
             position = table.schema.get_field_index(LOAD_ID)
             ids = from_numpy(np.full(table.num_rows, self.load_ids.get(input, 0), np.int64))
             table, lacking = table.set_column(position, LOAD_ID, ids.cast(table[position].type)), lacking - {LOAD_ID}
         given = table.drop_columns(list(lacking)) if self.holds_back else table
-        encoded = self.encode(given) if self.encode else given
-        return SpooledRows(table, places, lacking) if self.holds_back else encoded
+        encoded = self._encoded(given, markers)
+        return SpooledRows(table, places, lacking, markers) if self.holds_back else encoded
+
+    def _encoded(self, table: pa.Table, markers: Mask | None) -> Any:
+        """A marker is never stored, so the store has no say in its values."""
+        if markers is None or not self.encode:
+            return self.encode(table) if self.encode else table
+        kept = np.flatnonzero(~markers)
+        try:
+            return self.encode(take(table, kept))
+        except ConversionError as error:
+            raise ConversionError([attrs.evolve(each, rows=kept[each.rows]) for each in error.row_errors]) from None

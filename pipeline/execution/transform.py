@@ -20,12 +20,12 @@ from rowmill.pipeline.steps.step import Rows, Step, Written
 from rowmill.readers.partitions import Malformed
 from rowmill.schema import arrays
 from rowmill.schema.aliases import known_as, match_fields
-from rowmill.schema.arrays import Numbers
+from rowmill.schema.arrays import Mask, Numbers
 from rowmill.schema.casting import cast_table, plain_layout
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.formatting import to_text
-from rowmill.schema.names import match_names, members_of
+from rowmill.schema.names import match_names, members_of, parts_of
 from rowmill.schema.row_errors import ConversionError, RowErrors, refuse
 
 ROW_BITS = 32
@@ -60,8 +60,8 @@ class Transform:
     """For each store, the columns whose values it keeps of each reject."""
     notes_written: bool = False
     """A replay keeps those of the rows that land."""
-    has_children: bool = False
-    """Child tables take the columns that the output lacks."""
+    may_drop: bool = False
+    """An output may lack some columns: the lists that go to child tables, or those that only mark a delete."""
     guesses: dict[Any, Any] = attrs.field(factory=dict, init=False)
     """As on the lineage, but under this plan."""
 
@@ -91,7 +91,7 @@ class Transform:
             rows = Rows(arrays.take(table, sound) if len(origin) < len(span) else table, origin)
             deferred = [(error.column, error) for error in errors] if defers else []
             try:
-                stepped = self._through_steps(rows, entity, written, group, deferred, failed)
+                stepped = self._through_steps(rows, entity, written, group, batch.objects, deferred, failed)
             except _TooLarge as error:
                 size = -(-len(span) // error.pieces)
                 result.converted, result.pieces = batch, [span[i : i + size] for i in range(0, len(span), size)]
@@ -143,7 +143,14 @@ class Transform:
         return found
 
     def _through_steps(
-        self, rows: Rows, entity: Entity, written: Written, group: int, deferred: Deferred, failed: FailedRows
+        self,
+        rows: Rows,
+        entity: Entity,
+        written: Written,
+        group: int,
+        objects: frozenset[str],
+        deferred: Deferred,
+        failed: FailedRows,
     ) -> Rows | None:
         """The rows under the plan's entity, or None if some have failed."""
         plan, lineage, origin = self.plan, self.lineage, rows.origin
@@ -157,6 +164,8 @@ class Transform:
                         names = dict(zip(entity.names, match_names(entity.names, wider.names), strict=True))
                         written = {names[name]: texts for name, texts in written.items() if name in names}
                     rows, entity = _align(rows, wider, entity), wider
+                    # An object comes whole, so a member that it lacks is null. Later names are no longer the file's.
+                    rows, objects = rows._replace(absent=rows.absent - parts_of(objects, rows.absent)), frozenset()
                 for step in steps:
                     if _fail_due(deferred, step, rows, entity, failed):
                         return None
@@ -189,27 +198,39 @@ class Transform:
         places = np.maximum(origin, 0, dtype=np.int64) + (ordinal << ROW_BITS) if needs_places else origin[:0]
         try:
             # In a merge a row keeps its stored value in a column that it lacks. Merge sees to the rows that are new.
-            kept = rows.absent if self.encoders and all(each.merges for each in self.encoders) else frozenset()
-            warnings[:] = _held_to(plan.entity, table, kept)
-            aligned = [_align(rows, entity, plan.entity, self.has_children) for entity in plan.by_output]
-            tables = [each.table for each in aligned]
-            for fitted, entity, encoder in zip(aligned, plan.by_output, self.encoders, strict=True):
+            kept = rows.absent if self.encoders and all(each.keeps_lacking for each in self.encoders) else frozenset()
+            markers = [encoder.markers(table, plan.entity) for encoder in self.encoders]
+            marked = [each for each in markers if each is not None]
+            everywhere = np.logical_and.reduce(marked) if marked and len(marked) == len(markers) else None
+            warnings[:] = _held_to(plan.entity, table, kept, everywhere)
+            aligned = [_align(rows, entity, plan.entity, self.may_drop) for entity in plan.by_output]
+            for fitted, entity, encoder, own in zip(aligned, plan.by_output, self.encoders, markers, strict=True):
                 if entity != plan.entity:
-                    _held_to(entity, fitted.table, fitted.absent if encoder.merges else frozenset())
+                    _held_to(entity, fitted.table, fitted.absent if encoder.keeps_lacking else frozenset(), own)
             refuse([error for fault in self.faults for error in blamed(fault, table, places)])
+            seen = [_unmarked(each.table, places, own) for each, own in zip(aligned, markers, strict=True)]
             result.summaries = [
-                summarize(table if i is None else tables[i], places) for i, summarize in self.summarizers
+                summarize(table, places) if i is None else summarize(*seen[i]) for i, summarize in self.summarizers
             ]
-            result.encoded = [encode(each, places, input) for each, encode in zip(aligned, self.encoders, strict=True)]
+            result.encoded = [
+                encode(each, places, input, own)
+                for each, encode, own in zip(aligned, self.encoders, markers, strict=True)
+            ]
         except ConversionError as error:
             failed.add(error.row_errors, origin)
             return None
         return origin
 
 
-def _held_to(entity: Entity, table: pa.Table, exempt: frozenset[str]) -> list[RowErrors]:
-    """Raises ConversionError for the rows that break a rule, and otherwise gives the warnings."""
-    errors = rule_errors(table, entity, dict.fromkeys(exempt.difference(entity.key), True))
+def _unmarked(table: pa.Table, places: Numbers, markers: Mask | None) -> tuple[pa.Table, Numbers]:
+    return (table, places) if markers is None else (arrays.take(table, ~markers), places[~markers])
+
+
+def _held_to(entity: Entity, table: pa.Table, exempt: frozenset[str], markers: Mask | None) -> list[RowErrors]:
+    """Raises ConversionError for the rows that break a rule, and gives the warnings. A marker needs only its key."""
+    unknown: dict[str, Mask | bool] = {} if markers is None else dict.fromkeys(entity.names, markers)
+    unknown |= dict.fromkeys(exempt, True)
+    errors = rule_errors(table, entity, {name: rows for name, rows in unknown.items() if name not in entity.key})
     refuse([error for error in errors if not error.warns])
     return errors
 

@@ -74,7 +74,8 @@ class Child:
         column = match_names([self.column], parent.plan.output.names)[0] if self.column else None
         given = partial(columns_given, parent.plan, parent.attempt.lineage)
         sources = [each for each in parent.selected.inputs if column in given(each)]
-        numbers = [each.number for each in sources]
+        # Under `whole_rows`, a file that lacks the list has an empty one.
+        numbers = [each.number for each in (parent.selected.inputs if self.lists.output.rule.whole_rows else sources)]
         rows = self.spool.surviving(numbers)
         if self.has_items and sources:
             taken = [name for _, file in parent.survey.files for name in file.columns]
@@ -103,7 +104,7 @@ def children_of(parent: Staged) -> list[Child]:
     if len(columns) < len(spool.columns):
         raise OptionError(f"two lists of {lists.name!r} would get one table name. Rename one with a step.")
     children = (Child(parent, lists, spool, name, columns.get(name)) for name in {**columns, **lists.children})
-    may_lose = bool(spool.removed) or not lists.output.rule.keeps_rows
+    may_lose = bool(spool.removed) or not lists.output.rule.keeps_rows or lists.output.rule.whole_rows
     return [each for each in children if each.has_items or (each.name in lists.children and (each.column or may_lose))]
 
 

@@ -1,7 +1,7 @@
 """Choose whether an output's rows stream into its stage, or wait in an Edit until all are known."""
 
 from rowmill.pipeline.changes.edit import Displacing, Edit
-from rowmill.pipeline.changes.merge import Merge
+from rowmill.pipeline.changes.merge import Merge, Snapshot
 from rowmill.pipeline.changes.replacement import Replaced, Replacement
 from rowmill.pipeline.loading.selected import Share
 from rowmill.pipeline.loading.table import TableAttempt
@@ -18,7 +18,7 @@ def edit_for(attempt: TableAttempt, share: Share, entity: Entity) -> Edit | None
         by = list(attempt.child_key[:-1])
         parents = Displacing(by, lambda: ((None, keys.rename_columns(by)) for keys in displaced()))
     if rule.merges:
-        return Merge(store, entity, memory, rule)
+        return Merge(store, entity, memory, rule, _snapshot(attempt, share) if rule.deletes_missing else None)
     replaced = {entry.number: input for input, taken in share.takes.items() for entry in taken.selection.replaces}
     # Which columns a file lacks is known only at its end.
     may_default = len(share.takes) > 1 and not store.defaulted.isdisjoint(entity.names)
@@ -27,6 +27,12 @@ def edit_for(attempt: TableAttempt, share: Share, entity: Entity) -> Edit | None
     again = {input for input, taken in share.takes.items() if taken.selection.held}
     skipped = _skipped_slices(share) if rule.deletes_slices else {}
     return Replacement(store, entity, memory, rule, Replaced(replaced, skipped, again, parents))
+
+
+def _snapshot(attempt: TableAttempt, share: Share) -> Snapshot:
+    cursor = next(iter(share.cursors), None)
+    has_files = not all(each.queryable for each in attempt.selected.inputs)
+    return Snapshot(has_files, cursor.unread, cursor.unconfirmed) if cursor else Snapshot(has_files)
 
 
 def _skipped_slices(share: Share) -> dict[int, list[str]]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -19,13 +18,13 @@ from rowmill.pipeline.inputs.lines import grows, lines_of
 from rowmill.pipeline.inputs.listing import row_options
 from rowmill.pipeline.loading.known import BadFile, Known
 from rowmill.pipeline.loading.outputs import Output
-from rowmill.pipeline.loading.selected import LoadId, Selected, Share, Taken
+from rowmill.pipeline.loading.selected import Selected, Share, Taken
+from rowmill.pipeline.loading.table import Table
 from rowmill.pipeline.planning.conventions import settled_by
-from rowmill.pipeline.steps.step import Step
 from rowmill.readers.partitions import Input
-from rowmill.schema.errors import OptionError, WriteError, quote
+from rowmill.schema.errors import OptionError, WriteError
 from rowmill.schema.parsing.scan import ParseOptions
-from rowmill.schema.passwords import masked, without_passwords
+from rowmill.schema.passwords import without_passwords
 from rowmill.stores.admission.candidate import Candidate
 from rowmill.stores.admission.likeness import is_old_log, log_name, relative_paths
 from rowmill.stores.admission.rules import Admission
@@ -33,7 +32,7 @@ from rowmill.stores.digests import Checksum, digest_of
 from rowmill.stores.ledger import REPLACED, SEEN, Entry, Selection, digest_of_text
 
 if TYPE_CHECKING:
-    from rowmill.pipeline.inputs.cursor import Cursor
+    from rowmill.pipeline.cursors.cursor import Cursor
 
 _Part = tuple[int, int, int, int]
 """A run of an input's lines: its turn, the input's position, the line that it follows, and its last line or 0."""
@@ -44,22 +43,14 @@ _RENAMED, _NEW = 2**62, 2**63
 class Intake:
     """Describes and hashes the inputs once for a run. Each attempt then calls `select`. Some output is a store."""
 
-    def __init__(
-        self,
-        inputs: Sequence[Input],
-        outputs: Sequence[Output],
-        steps_of: Callable[[Input], Sequence[Step]],
-        load: LoadId,
-        engine: Engine,
-        stack: ExitStack,
-    ) -> None:
+    def __init__(self, table: Table, engine: Engine, stack: ExitStack) -> None:
+        inputs, outputs = table.inputs, table.outputs
         _refuse_contradictions(inputs, outputs)
-        self._outputs, self._steps_of, self._load = outputs, steps_of, load
+        self._outputs, self._steps_of, self._load = outputs, table.steps_of, table.load
         self._recipes: dict[tuple[int, int, int], tuple[str, str]] = {}
-        self._notices: list[str] = []
         self._cursors: dict[int, Cursor] = {}
-        stores = [output for output in outputs if output.store]
-        self._inputs = self._past_cursors(inputs, stores[0]) if stores[0].rule.cursor else inputs
+        stores, memory = [output for output in outputs if output.store], table.settings.holding_memory
+        self._inputs = self._past_cursors(inputs, stores[0], memory) if stores[0].rule.cursor else inputs
         self._entries = {output: self._described(self._inputs, output) for output in stores}
         for output in (each for each in stores if each.rule.merges):
             self._inputs = _oldest_logs_first(self._inputs, self._entries[output])
@@ -84,7 +75,7 @@ class Intake:
         self._first_free = max(self._numbers.values(), default=0) + 1
 
     def select(self, known: Known) -> Selected:
-        notices = list(self._notices)
+        notices = list[str]()
         chosen = {output: self._ask_ledger(output, known, notices) for output in self._outputs}
         parts = [
             (part, each, takers)
@@ -136,6 +127,11 @@ class Intake:
         again = [candidates[number] for number in sorted(known.read_again.get(output.name, ()))]
         notices += admission.notices(but_for={*bad, *again})
         notices += [f"{each.name}: read again, for its rows in the slices that were replaced." for each in again]
+        if output.rule.keeps_history and any(each.repeats for own in selections.values() for each in own):
+            raise WriteError(
+                f"the job's options or steps have changed, and {output.name} keeps history, in which the rows of its "
+                "old files would become new versions. To apply the edit to new files only, use `new_only=True`."
+            )
         return whole | {number: selections[candidate] for number, candidate in candidates.items()}
 
     def _part_of(self, input: Input, after_line: int, last_line: int, takers: Mapping[Output, Selection]) -> Input:
@@ -151,13 +147,16 @@ class Intake:
                     settled |= settled_by(entry.conventions or {})
         return lines_of(attrs.evolve(input, number=number, settled=settled), after_line, last_line)
 
-    def _described(self, inputs: Sequence[Input], output: Output) -> dict[int, Entry]:
-        """Each input's entry, as far as it is known without reading it."""
+    def _described(
+        self, inputs: Sequence[Input], output: Output, place: tuple[str, str] | None = None
+    ) -> dict[int, Entry]:
+        """Each input's entry, as far as it is known without reading it. `place` is that of a cursor's source."""
         entries, relative = {}, relative_paths(getattr(output.writer, "path", None))
         for input in inputs:
             file, (path, part) = input.file, (input.file.identity if input.file else input.name, input.part)
-            if output.rule.cursor:
-                file, (path, part) = None, _source_of(input)
+            cursor = self._cursors.get(input.number)
+            if source := (cursor.path, cursor.source.part) if cursor else place:
+                file, (path, part) = None, source
             path = path.encode(errors="backslashreplace").decode()
             recipe, recipe_digest = self._recipe(input, output)
             entries[input.number] = Entry(
@@ -187,40 +186,28 @@ class Intake:
             return attrs.evolve(entry, digest=old.digest, size=old.size, unfinished=old.unfinished, version="")
         return attrs.evolve(entry, **self._checksums.get(input.number, Checksum)()._asdict())
 
-    def _past_cursors(self, inputs: Sequence[Input], output: Output) -> list[Input]:
-        from rowmill.pipeline.inputs.cursor import Cursor
+    def _past_cursors(self, inputs: Sequence[Input], output: Output, memory: int) -> list[Input]:
+        from rowmill.pipeline.cursors.appending import AppendCursor
+        from rowmill.pipeline.cursors.comparing import Copy, MergeCursor
+        from rowmill.pipeline.cursors.source import CursorSource, place_of
 
-        assert output.rule.cursor
+        assert output.store
+        sources = [CursorSource(list(own)) for _, own in groupby(inputs, lambda e: (id(e.reader), place_of(e)))]
+        if len(sources) > 1 and output.rule.deletes_missing:
+            raise OptionError("with a `cursor`, `delete_missing` takes one source. For several, leave out `cursor`.")
         narrowed = []
-        for _, group in groupby(inputs, lambda each: (id(each.reader), _source_of(each))):
-            source = list(group)
-            cursor = Cursor(output.rule.cursor, self._position(source[0], output))
-            self._cursors |= {each.number: cursor for each in source}
-            narrowed += [cursor.past(each, each is source[0]) for each in source]
-        return narrowed
-
-    def _position(self, input: Input, output: Output) -> dict[str, Any] | None:
-        if not output.ledger.entries or output.rule.ignores_ledger:
-            return None
-        entry = self._described([input], output)[input.number]
-        earlier = output.ledger.at(entry)
-        last = next((each for each in reversed(earlier) if each.cursor), None)
-        if last and last.cursor and last.cursor["column"].casefold() == str(output.rule.cursor).casefold():
-            if last.recipe_digest != entry.recipe_digest:
-                self._notices.append(
-                    f"{input.name}: the rows up to {quote(last.cursor['value'])} were read with other options or "
-                    "steps, and are not read again. To merge them anew, use `again=True`."
-                )
-            return last.cursor
-        path = input.file.identity if input.file else input.name
-        was_loaded = earlier or any(each.rows and each.path == path for each in output.ledger.standing())
-        if was_loaded and not output.rule.merges:
-            raise WriteError(
-                f"{input.name} was loaded into {output.name} without this cursor, so reading it from its start could "
-                "double rows. Use mode merge with a key, or `again=True` to add them all."
+        for source in sources:
+            first, ledger, rule = source.inputs[0], output.ledger, output.rule
+            entry = self._described([first], output, (source.path, source.part))[first.number]
+            copy = Copy(output.store, self._steps_of(first), memory)
+            cursor = (
+                MergeCursor(source, ledger, rule, entry, copy)
+                if rule.merges
+                else AppendCursor(source, ledger, rule, output.name, entry)
             )
-        self._notices.append(f"{input.name}: read from its start, as {output.name} has no cursor for it yet.")
-        return None
+            self._cursors |= {each.number: cursor for each in source.inputs}
+            narrowed += cursor.inputs()
+        return narrowed
 
     def _start_hashing(
         self, files: Sequence[Input], engine: Engine, stack: ExitStack
@@ -334,15 +321,3 @@ def _cannot_be_read_again(input: Input, output: Output, selection: Selection) ->
         f"{input.name} is in {output.name}, and fails when it is read again {why}. "
         "To see why, load without `skip_bad_files`."
     )
-
-
-def _source_of(input: Input) -> tuple[str, str]:
-    """The place of a source that is read by a cursor, which is one for all of its files."""
-    path = getattr(input.reader, "path", None)
-    if input.file:
-        path = input.file.identity.removesuffix(input.file.below)
-    elif not isinstance(path, str) or not path:
-        path = input.name
-    path = os.path.realpath(path) if os.path.lexists(path) else masked(path)
-    query = getattr(input.reader, "query", None)
-    return path, f"query {digest_of_text(' '.join(query.split()))[:8]}" if query else input.part

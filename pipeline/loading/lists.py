@@ -155,7 +155,7 @@ class ListSpool:
         self.summarize = partial(_summarize, match_names(stored.key, entity.names), list(self.columns), texts)
         self._partitions: dict[int, list[SpooledPartition]] = {}
         self._seen = dict.fromkeys(texts, (True, False))
-        self._size = 0
+        self._size, self._whole_rows = 0, lists.output.rule.whole_rows
         self._applied: Mask | None = None
         self.removed = Spool[pa.Table](memory // 4)
         """The keys of the stored parents that go."""
@@ -166,7 +166,7 @@ class ListSpool:
             self._seen[name] = self._seen[name][0] and all_lists, self._seen[name][1] or any_object
         span = slice(self._size, self._size + keys.num_rows)
         self._size = span.stop
-        if keys.num_rows and self.columns:
+        if keys.num_rows and (self.columns or self._whole_rows):
             spooled = {name: self.tables.append(lists.select([name])) for name in self.columns}
             partition = None if isinstance(task.partition, Loaded) else task.partition
             own = self._partitions.setdefault(task.input.number, [])

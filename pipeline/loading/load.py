@@ -14,6 +14,7 @@ from rowmill.pipeline.loading.commit import commit
 from rowmill.pipeline.loading.known import BadFile, EmptyFile, Finding, Known, ListColumns, UnconfirmedGuess
 from rowmill.pipeline.loading.lone_items import lone_items, with_xml_lists
 from rowmill.pipeline.loading.opening import Run, open_run
+from rowmill.pipeline.loading.outputs import MissingKey
 from rowmill.pipeline.loading.passes import convert, examine
 from rowmill.pipeline.loading.receipts import receipt_of_run
 from rowmill.pipeline.loading.relations import References
@@ -30,6 +31,7 @@ from rowmill.pipeline.planning.plan import TypePlan
 from rowmill.pipeline.receipt import Receipt
 from rowmill.pipeline.settings import Settings
 from rowmill.readers.reader import Reader
+from rowmill.schema.advice import option
 from rowmill.schema.errors import ConstraintError, RowError, RowmillError, WriteError
 from rowmill.writers.atomic import signals
 from rowmill.writers.table import TableWriter
@@ -193,6 +195,11 @@ def _naming(attempt: TableAttempt) -> Iterator[None]:
         for store in (output.store for output in table.outputs if output.store):
             if isinstance(error, RowError) and error.column in store.old_key:
                 error.add_advice(f"{store.name} keeps its key through a replace, unless you use `recreate=True`.")
+        if table.spec.name and isinstance(error, MissingKey):
+            error.add_advice(
+                f"Leave this table out with {option(exclude=table.name)}, "
+                "or give it a `key` under `tables` in a definition."
+            )
         if table.spec.name and not (error.source or isinstance(error, WriteError)):
             error.args = (f"table {table.name!r}: {error}", *error.args[1:])
         raise

@@ -19,14 +19,14 @@ from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.loading.relations import Relations
 from rowmill.pipeline.loading.review import Tolerance, review
 from rowmill.pipeline.loading.selected import Selected, select_all
-from rowmill.pipeline.loading.sources import find_inputs, refuse_partial_table
+from rowmill.pipeline.loading.sources import find_inputs, hidden_rows, refuse_partial_table
 from rowmill.pipeline.loading.spec import TableSpec
 from rowmill.pipeline.loading.table import Table
 from rowmill.pipeline.planning.lineage import listed
 from rowmill.pipeline.settings import Settings
 from rowmill.readers.reader import Reader
 from rowmill.schema.errors import OptionError
-from rowmill.stores.store import LOAD_ID
+from rowmill.stores.store import LOAD_ID, VALID_FROM, VALID_TO
 from rowmill.stores.write_rule import WriteRule
 from rowmill.writers.writer import Job
 
@@ -87,7 +87,9 @@ def open_run(specs: Sequence[TableSpec], settings: Settings, read: ReadSource) -
         )
         # A destination may refuse at once, so the workers start last.
         tables = [_opened(table, job, stack) for table, _ in found]
-        for source in (source for table in tables if table.spec.name for source in table.spec.sources):
+        # A cursor asks its source several questions, whose answers must agree, as those of several tables must.
+        steady = (table for table in tables if table.spec.name or any(each.rule.cursor for each in table.outputs))
+        for source in (source for table in steady for source in table.spec.sources):
             stack.enter_context(source.reader.snapshot())
         engine = resources.enter_context(closing(_start_engine(settings)))
         names = [table.name for table in tables]
@@ -118,6 +120,7 @@ def _found(spec: TableSpec, settings: Settings, read: ReadSource) -> tuple[Table
             refuse_partial_table(listing, rules)
         elif not (listing.unopened or listing.empty):
             raise OptionError("there is nothing to read. Give the pipeline a source.")
+        notices += hidden_rows(inputs, rules)
         notices += (notice for each in inputs if each.file for notice in each.file.notices)
         name = next((each.table_name for each in inputs), "")
     reading = partial(read, notices)
@@ -140,15 +143,18 @@ def _opened(table: Table, job: Job, stack: ExitStack) -> Table:
         rule = WriteRule.of(writer)
         # An undo deletes as a correction does, but it begins no tracking.
         rule = attrs.evolve(rule, tracks=False) if table.root.spec.undo else rule
-        output = Output.of(writer, stack.enter_context(writer.open(job)), rule)
+        output = Output.of(writer, stack.enter_context(writer.open(job)), rule, job)
         if spec.replays:
             from rowmill.pipeline.loading.replay import replay_rule
 
             output = attrs.evolve(output, rule=replay_rule(output))
         outputs.append(output)
-    if spec.entity and any(output.rule.tracks for output in outputs):
-        # An entity that was printed from a tracked table has the column.
-        spec = attrs.evolve(spec, entity=spec.entity.with_fields(f for f in spec.entity if f.name != LOAD_ID))
+    # An entity that was printed from such a table has the columns that rowmill sets.
+    own = [LOAD_ID] * any(each.rule.tracks for each in outputs)
+    own += [VALID_FROM, VALID_TO] * any(each.rule.keeps_history for each in outputs)
+    if (entity := spec.entity) and own:
+        fields, key = (f for f in entity if f.name not in own), [name for name in entity.key if name not in own]
+        spec = attrs.evolve(spec, entity=attrs.evolve(entity, key=tuple(key)).with_fields(fields))
     return attrs.evolve(table, spec=spec, outputs=outputs)
 
 
@@ -158,6 +164,8 @@ def _with_lists(table: Table, others: Sequence[str]) -> Table:
     lists = Lists.of(table.outputs, table.name, others, table.parent is not None, table.root.spec.undo is not None)
     if not lists:
         return table
+    if lists.output.rule.keeps_history:
+        raise OptionError(f"{lists.output.name} cannot both keep history and have child tables. Keep the lists in it.")
     # Its `types` and `formats` may name the columns of its children.
     inputs = [attrs.evolve(e, shares_options=True) if e.reader.types or e.reader.formats else e for e in table.inputs]
     return attrs.evolve(table, lists=lists, inputs=inputs)
@@ -175,7 +183,7 @@ def _selector(table: Table, engine: Engine, stack: ExitStack) -> Callable[[Known
         return partial(select_all, table.inputs, table.outputs)
     from rowmill.pipeline.loading.intake import Intake
 
-    return Intake(table.inputs, table.outputs, table.steps_of, table.load, engine, stack).select
+    return Intake(table, engine, stack).select
 
 
 def _start_engine(settings: Settings) -> Engine:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import attrs
+import pyarrow as pa
 
 from rowmill.pipeline.checks.row_rules import refuse_unusable_rules, rules_within
 from rowmill.pipeline.planning.fitting import fit_to_contract, fit_to_store, with_key, without_leniency
@@ -14,12 +15,17 @@ from rowmill.schema.entity import Entity, Field, Rule
 from rowmill.schema.errors import OptionError, WriteError, listing, quote
 from rowmill.schema.inference.declared import Widening
 from rowmill.schema.names import match_names
+from rowmill.schema.parsing.date_shapes import NANOSECONDS
 from rowmill.schema.widening import widen
-from rowmill.stores.ledger import Entry, Ledger
+from rowmill.stores.ledger import Entry, Ledger, keeps_history
 from rowmill.stores.place import Place
 from rowmill.stores.store import LOAD_ID, Store
 from rowmill.stores.write_rule import WriteRule
-from rowmill.writers.writer import Destination, Writer
+from rowmill.writers.writer import Destination, Job, Writer
+
+
+class MissingKey(OptionError):
+    """A merge has nothing by which to match its rows."""
 
 
 @attrs.frozen(eq=False)
@@ -34,13 +40,15 @@ class Output:
     """What the inputs are converted to, if the table stays."""
 
     @classmethod
-    def of(cls, writer: Writer, destination: Destination, rule: WriteRule) -> "Output":
+    def of(cls, writer: Writer, destination: Destination, rule: WriteRule, job: Job) -> "Output":
         if not isinstance(store := destination, Store):
             return cls(writer, destination, None, Ledger(), rule, None)
+        if rule.keeps_history or keeps_history(store.ledger):
+            store, rule = _with_history(store, rule, job), attrs.evolve(rule, keeps_history=True)
         ledger, stored = Ledger(store.ledger), store.stored
         rule = attrs.evolve(rule, tracks=_tracks(store, ledger, rule))
         stored = stored.with_fields(f for f in stored if f.name != LOAD_ID) if stored and rule.tracks else stored
-        return cls(writer, destination, store, ledger, rule, stored)
+        return cls(writer, store, store, ledger, rule, stored)
 
     @property
     def name(self) -> str:
@@ -73,13 +81,18 @@ class Output:
             raise OptionError(
                 f"the input has a column {LOAD_ID}, which {name} sets itself. Drop or rename it with a step."
             )
+        if self.rule.delete_when is not None:
+            entity = self._without_marker(self.rule.delete_when, entity, notices)
         if stored is not None:
             entity = fit_to_store(entity, stored, self.widening, name, notices)
             entity = attrs.evolve(entity, rules=self._stored_rules(stored, entity, notices))
             if lacking := [part for part in known_as(key, entity) if part not in entity]:
                 raise WriteError(f"the input lacks the column {listing(lacking)}, which is the key of {name}.")
+        if stored and store and self.rule.whole_rows:
+            lacks = (field for field in stored if field.name not in entity and field.name not in store.generated)
+            entity = entity.with_fields([*entity, *lacks])
         if self.rule.merges and not key:
-            raise OptionError(f"{name}: mode merge needs `key=COLUMNS`, the columns that identify a row.")
+            raise MissingKey(f"{name}: mode merge needs `key=COLUMNS`, the columns that identify a row.")
         if self.rule.tracks:
             load_id = store.stored.get(LOAD_ID) if store and store.stored else None
             load_id = attrs.evolve(load_id, required=False) if load_id else Field(LOAD_ID, "LONG")
@@ -87,6 +100,19 @@ class Output:
         entity = with_key(entity, key)
         self.destination.check(entity)
         return entity
+
+    def _without_marker(self, expression: str, entity: Entity, notices: list[str]) -> Entity:
+        """A table that lacks a column of the expression need not gain it."""
+        from rowmill.pipeline.expressions.expression import bind_condition
+        from rowmill.pipeline.expressions.syntax import parse
+
+        bind_condition(expression, entity)
+        if self.stored is None or self.rule.evolves:
+            return entity
+        read = list(parse(expression).columns)
+        unstored = [name for name, own in zip(read, known_as(read, self.stored), strict=True) if own not in self.stored]
+        notices += [f"column {name!r} only marks deletes, as {self.name} has no such column." for name in unstored]
+        return entity.with_fields(field for field in entity if field.name not in unstored)
 
     def _old_key(self, key: Sequence[str], entity: Entity, notices: list[str]) -> tuple[str, ...]:
         """A table keeps its key through a replace, for as long as it has those columns."""
@@ -105,6 +131,14 @@ class Output:
         for rule in (rule for rule in rules if rule not in usable):
             notices.append(f"the rule {quote(rule.rule)} is not checked, as the input lacks a column that it reads.")
         return usable
+
+
+def _with_history(store: Store, rule: WriteRule, job: Job) -> Store:
+    from rowmill.stores.history import History
+
+    if not rule.merges:
+        raise WriteError(f'{store.name} keeps history, so it takes no append and no undo. Use `mode="merge"`.')
+    return History(store, job)
 
 
 def _tracks(store: Store, ledger: Ledger, rule: WriteRule) -> bool:
@@ -141,6 +175,20 @@ def stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Widening]:
     return Entity(fields.values()), Widening(*map(any, zip(*widenings, strict=True)))
 
 
+def _without_idle_nanoseconds(entity: Entity, plan: TypePlan, store: Store) -> Entity:
+    """pandas counts every time in nanoseconds. One that needs none should not become text for their sake."""
+
+    def narrowed(field: Field) -> Field:
+        dtype, found = field.arrow, plan.findings.get(field.name)
+        if getattr(dtype, "unit", "") != "ns" or pa.types.is_duration(dtype) or field.lenient or not found:
+            return field
+        micro = pa.timestamp("us", dtype.tz) if pa.types.is_timestamp(dtype) else pa.time64("us")
+        is_idle = NANOSECONDS not in found.evidence.traits and store.has_type(micro) and not store.has_type(dtype)
+        return attrs.evolve(field, type=micro) if is_idle else field
+
+    return entity.with_fields(map(narrowed, entity))
+
+
 def fit_to_outputs(
     plan: TypePlan,
     lineage: Lineage,
@@ -154,6 +202,8 @@ def fit_to_outputs(
     refuse_unusable_rules(entity)
     by_output = []
     for output in outputs:
-        fitted = output.entity_for(related(output, without_conventions(entity).enforced()), notices)
+        own = without_conventions(entity).enforced()
+        own = _without_idle_nanoseconds(own, plan, output.store) if output.store and contract is None else own
+        fitted = output.entity_for(related(output, own), notices)
         by_output.append(without_leniency(fitted, output.stored) if output.store and contract is None else fitted)
     return attrs.evolve(plan, entity=entity, by_output=by_output, fitting_notices=notices)

@@ -60,12 +60,21 @@ def _receipt_of(staged: Staged) -> Receipt:
     table, selected, known, plan = staged.table, staged.selected, staged.known, staged.plan
     outputs = staged.attempt.outputs if plan else table.outputs
     empty = (each.file.name for each in known.left_out.values() if isinstance(each, EmptyFile))
+    cursors = [cursor for share in selected.shares for cursor in share.cursors]
+    said, missed = [n for each in cursors for n in each.notices], tuple(each.missed for each in cursors if each.missed)
     receipt = Receipt(
         entity=next((output.store.stored for output in outputs if output.store), None) or Entity(()),
         skipped=tuple(each.name for each in selected.skipped),
         table_name=table.default_name,
         outputs=tuple(output.name for output in outputs),
-        notices=(*(f"{name}: passed over, as it is empty." for name in empty), *table.notices, *selected.notices),
+        notices=(
+            *(f"{name}: passed over, as it is empty." for name in empty),
+            *table.notices,
+            *selected.notices,
+            *said,
+            *missed,
+        ),
+        missed=missed,
         passes=0,
     )
     if plan:
@@ -79,6 +88,7 @@ def _receipt_of(staged: Staged) -> Receipt:
             rows_filtered=counts["filtered"],
             rows_inserted=counts["inserted"],
             rows_updated=counts["updated"],
+            rows_unchanged=counts["unchanged"],
             rows_deleted=counts["deleted"],
             skipped_lines=sum(each.skipped_lines for each in survey.examined.values()),
             parts={input.name: each.parts for input, each in survey.examined.items() if each.parts},

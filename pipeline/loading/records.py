@@ -49,17 +49,22 @@ def _outdated(staged: Staged, share: Share) -> Outdating:
         else {}
     )
     ages = share.entry_numbers | {input: taken.replays.number for input, taken in share.takes.items() if taken.replays}
-    return outdating(Fates(ledger), staging.edits.get(share), staged.table.load, share.selections, ages, rejected)
+    fates, load = Fates(ledger), staged.table.load
+    found = outdating(fates, staging.edits.get(share), load, share.selections, ages, rejected)
+    for cursor in share.cursors:
+        own = [row for each in cursor.source.inputs for row in rejected.get(each.number, {}).values()]
+        found.records += cursor.outdated(fates, own, load)
+    return found
 
 
 def _entry(
     staged: Staged, share: Share, input: Input, number: int, outdated: Outdating, known_columns: Mapping[str, str]
 ) -> Entry | None:
-    """None for an input that leaves no trace: one with no rows past its cursor, or an undo's."""
+    """None for an input that leaves no trace: one in which a cursor found nothing, or an undo's."""
     assert staged.staging and staged.plan
     taken, output, edit = share.takes[input.number], share.output, staged.staging.edits.get(share)
     counts, held = staged.staging.counts_of(share, input.number), taken.selection.held
-    if not taken.entry or (taken.cursor and not counts["read"]):
+    if not taken.entry or (taken.cursor and not taken.cursor.has_news(input, counts)):
         return None
     entry = attrs.evolve(taken.entry(), sheet=staged.known.examined[input.number].sheet)
     entry = attrs.evolve(entry, slices=edit.slices.get(input.number, "") if edit else "")
@@ -76,6 +81,7 @@ def _entry(
         rows=rows,
         inserted=counts["inserted"],
         updated=counts["updated"],
+        unchanged=counts["unchanged"],
         deleted=counts["deleted"],
         outdated=outdated.counts[input.number],
         tracked=output.rule.tracks,
@@ -86,7 +92,7 @@ def _entry(
         unfinished=entry.unfinished or _unfinished(input, taken, staged.staging.last_rejects),
         columns=columns or None,
         conventions=(unlike(output.stored, conventions_of(input, staged.plan)) or None) if grows(input) else None,
-        cursor=taken.cursor.position() if taken.cursor else None,
+        cursor=(taken.cursor.position() or None) if taken.cursor else None,
         **rejects,
     )
     if not taken.replays:

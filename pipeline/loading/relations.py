@@ -10,13 +10,13 @@ from rowmill.pipeline.checks.check import Check
 from rowmill.pipeline.checks.parents import ParentKeys, Refers
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.loading.table import Table
-from rowmill.pipeline.planning.union import name_after
-from rowmill.schema.entity import Entity, referred
-from rowmill.schema.errors import OptionError
+from rowmill.pipeline.planning.union import carried_name, name_after
+from rowmill.schema.entity import Entity, Field, referred
+from rowmill.schema.errors import OptionError, listing
 from rowmill.schema.inference.notices import Notice
 from rowmill.schema.names import match_names
 from rowmill.schema.schema import Link, links_of, parents_first, references_in
-from rowmill.stores.ledger import Entry
+from rowmill.stores.ledger import Entry, keeps_history
 from rowmill.stores.store import Neighbour
 
 _CARRIED = ("required", "unique", "references", "pattern", "max_length")
@@ -40,6 +40,23 @@ def _is_constrained(output: Output) -> bool:
     return bool(getattr(output.writer, "constraints", False)) and not output.stored
 
 
+def _leads(start: str, end: str, links: Sequence[Link]) -> bool:
+    reached = {start}
+    while more := {link.parent for link in links if link.table in reached} - reached:
+        reached |= more
+    return end in reached
+
+
+def _follow_source(table: Table) -> None:
+    """Tell each store which of its columns come unchanged from a database, and what they are there."""
+    (input,), steps = table.inputs, table.steps_of(table.inputs[0])
+    stores = [each.store for each in table.outputs if each.store and (each.stored is None or each.rule.evolves)]
+    if stores and input.queryable and table.spec.entity is None:
+        finals = {name: carried_name(steps, name) for name in input.queryable.columns}
+        for store in stores:
+            store.follow({final: input.queryable.columns[name] for name, final in finals.items() if final})
+
+
 class Relations:
     """Found once for a run."""
 
@@ -49,10 +66,49 @@ class Relations:
         self._keys = {name: self.key_of(table) for name, table in self.tables.items()}
         self.outside: dict[str, Neighbour] = {}
         """The stored parents that the run does not load."""
-        self.links = [link for table in self.tables.values() for link in self._links(table)]
+        self._unchecked: list[Link] = []
+        """Those that close a circle. A database vouches for them."""
+        self.links = self._without_circles([link for table in self.tables.values() for link in self._links(table)])
         self.ordered = [self.tables[name] for name in parents_first(self.tables, self.links)] if self.links else tables
         self.referring = [found for table in self.tables.values() for found in self._referring(table)]
         """The stored tables outside the run whose rows it might leave without a parent."""
+        self._refuse_versioned_parents()
+        for table in (each for each in tables if len(each.inputs) == 1 and each.inputs[0].queryable):
+            _follow_source(table)
+
+    def _without_circles(self, links: list[Link]) -> list[Link]:
+        """An optional reference gives way first, since rows can be loaded before it is filled in."""
+
+        def is_required(link: Link) -> bool:
+            fields = (entity.get(link.columns[0]) for entity in self._entities(self.tables[link.table]))
+            return any(field and field.required for field in fields)
+
+        kept: list[Link] = []
+        for link in sorted(links, key=lambda link: not is_required(link)):
+            table = self.tables[link.table]
+            is_vouched = table.spec.entity is None and (self._declared[table] or (table.lead and table.lead.stored))
+            if is_vouched and link.table != link.parent and _leads(link.parent, link.table, kept):
+                self._leave_to_store(table, link)
+            else:
+                kept.append(link)
+        return [link for link in links if link in kept]
+
+    def _leave_to_store(self, table: Table, link: Link) -> None:
+        self._unchecked.append(link)
+        for output in (each for each in table.outputs if _is_constrained(each)):
+            if not (output.store and output.store.refer_at_commit(link)):
+                notice = f"{listing(link.columns)} gets no foreign key to {link.target}, as that table refers back."
+                table.notices.append(Notice(notice))
+
+    def _refuse_versioned_parents(self) -> None:
+        for link in (*self.links, *dict(self.referring)):
+            lead = self.tables[link.parent].lead if link.parent in self.tables else None
+            ledger = self.outside[link.parent].ledger if link.parent in self.outside else ()
+            if (lead and lead.rule.keeps_history) or keeps_history(ledger):
+                raise OptionError(
+                    f"table {link.table!r} refers to {link.target}, which has a row for each version under "
+                    "`keep_history`. Keep the history in a table of its own, or leave out the reference."
+                )
 
     def parents_of(self, table: Table) -> list[Table]:
         parents = (link.parent for link in self.links if link.table == table.name != link.parent)
@@ -62,19 +118,23 @@ class Relations:
         """With `constraints` and no entity, a table keeps its one source's rules. A merge keeps its key."""
         if not (declared := self._declared[table]) or not (_is_constrained(output) or output.rule.merges):
             return entity
+        rules = _CARRIED * (_is_constrained(output) and table.spec.entity is None)
         fields = (
-            attrs.evolve(field, **{rule: getattr(source, rule) for rule in _CARRIED * _is_constrained(output)})
+            attrs.evolve(field, **{rule: getattr(source, rule) for rule in rules})
             if (source := declared.get(field.name)) and (source.type == field.type or not source.pattern)
             else field
             for field in entity
         )
+        circular = {name for link in self._unchecked if link.table == table.name for name in link.columns}
+        fields = (attrs.evolve(field, references=None) if field.name in circular else field for field in fields)
         has_key = not entity.key and all(name in entity for name in declared.key)
         return attrs.evolve(entity, fields=tuple(fields), key=declared.key if has_key else entity.key)
 
     def _declared_by_source(self, table: Table) -> Entity | None:
         first = table.inputs[0] if len(table.inputs) == 1 else None
-        is_wanted = any(_is_constrained(output) or (table.spec.name and output.rule.merges) for output in table.outputs)
-        if not (is_wanted and first and first.declared) or table.spec.entity is not None:
+        is_constrained = table.spec.entity is None and any(map(_is_constrained, table.outputs))
+        lacks_key = any(each.rule.merges and not (each.stored and each.stored.key) for each in table.outputs)
+        if not ((is_constrained or lacks_key) and first and first.declared):
             return None
         source, fields = first.declared(), []
         names = {name: name_after(table.steps_of(first), name) for name in source.names}
@@ -83,7 +143,8 @@ class Relations:
             if name := names[field.name]:
                 fields.append(attrs.evolve(field, name=name, references=field.references if is_inside else None))
         key = [name for part in source.key if (name := names[part])]
-        return Entity(fields, key if len(key) == len(source.key) else ())
+        kept = fields if is_constrained else (Field(name) for name in key)
+        return Entity(kept, key if len(key) == len(source.key) else ())
 
     def _entities(self, table: Table) -> list[Entity]:
         declared = self._declared[table] if any(map(_is_constrained, table.outputs)) else None
@@ -124,7 +185,8 @@ class Relations:
 
     def _referring(self, table: Table) -> Iterator[tuple[Link, Neighbour]]:
         lead, lists = table.lead, table.lists
-        for child, stored in lead.store.referring().items() if lead and lead.store and lead.rule.deletes else ():
+        may_strand = lead and (lead.rule.deletes or lead.rule.keeps_history)
+        for child, stored in lead.store.referring().items() if lead and lead.store and may_strand else ():
             is_nested = lists and child in lists.children and not lists.is_tentative
             if match_names([child], self.tables)[0] not in self.tables and not is_nested:
                 links = links_of(child, references_in(stored.entity), {table.name: self.key_of(table)})

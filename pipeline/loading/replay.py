@@ -60,11 +60,15 @@ def table_name_in(path: str) -> str:
 def replay_rule(output: Output) -> WriteRule:
     """A mended row wins or loses by the rule of the job that rejected it, and its slice is recorded."""
     rule, loads = output.rule, [entry for entry in output.ledger.entries.values() if not entry.is_replay]
-    if rule.on_match == "update" and not rule.latest_by and loads:
-        recipe = json.loads(loads[-1].recipe or "{}")
+    recipe = loads[-1].options if loads and rule.on_match == "update" else {}
+    if recipe and not (rule.latest_by or rule.delete_when):
         rule = attrs.evolve(
-            rule, latest_by=recipe.get("latest_by"), on_match="skip" if recipe.get("keep_stored") else "update"
+            rule,
+            on_match="skip" if recipe.get("keep_stored") else "update",
+            latest_by=recipe.get("latest_by"),
+            delete_when=recipe.get("delete_when"),
         )
+    rule = attrs.evolve(rule, whole_rows=rule.whole_rows or "whole_rows" in recipe)
     columns = columns_of(next((entry.slices for entry in reversed(loads) if entry.slices), ""))
     return attrs.evolve(rule, slices=tuple(name for name in columns if name in (output.stored or ())))
 

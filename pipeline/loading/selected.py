@@ -20,7 +20,7 @@ from rowmill.stores.ledger import Entry, Selection, digest_of_text
 from rowmill.stores.store import LOAD_ID
 
 if TYPE_CHECKING:
-    from rowmill.pipeline.inputs.cursor import Cursor
+    from rowmill.pipeline.cursors.cursor import Cursor
     from rowmill.pipeline.rejects.file import Reject
 
 
@@ -73,6 +73,10 @@ class Share:
     @property
     def entry_numbers(self) -> dict[int, int]:
         return {input: number for number, input in enumerate(self.takes, self.output.ledger.next_number)}
+
+    @property
+    def cursors(self) -> list[Cursor]:
+        return list(dict.fromkeys(taken.cursor for taken in self.takes.values() if taken.cursor))
 
     @property
     def selections(self) -> dict[int, Selection]:

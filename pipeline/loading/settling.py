@@ -8,10 +8,11 @@ from rowmill.pipeline.loading.survey import Survey
 from rowmill.pipeline.loading.table import TableAttempt
 from rowmill.pipeline.planning.blame import conflicting_files, lacking_columns, minority_files, unrelated_files
 from rowmill.pipeline.planning.plan import Files, TypePlan
-from rowmill.pipeline.planning.union import refuse_unrelated
+from rowmill.pipeline.planning.union import name_after, refuse_unrelated
 from rowmill.readers.partitions import Input
+from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError, ReadError, RowError, RowmillError
-from rowmill.schema.names import match_names
+from rowmill.schema.names import match_names, parts_of
 
 _MOST_SUSPECTS = 200
 """Past this many files, a refusal does not wait to learn which one it is about."""
@@ -24,7 +25,7 @@ def settle_types(attempt: TableAttempt, survey: Survey) -> TypePlan | list[Findi
         if recalled := _earlier_columns(attempt, error.column or ""):
             return recalled
         raise
-    if findings := list(_unrelated(attempt, survey)):
+    if findings := list(_unrelated(attempt, survey)) or _other_members(attempt, survey):
         return findings
     if not any(file.columns for _, file in survey.files) and (findings := _without_columns(attempt)):
         return findings
@@ -71,6 +72,22 @@ def _earlier_columns(attempt: TableAttempt, name: str | None) -> list[Finding]:
     wanted = (column for column in columns if name is None or column.casefold() == name.casefold())
     types = {column: columns[column] for column in wanted if column not in attempt.known.earlier_columns}
     return [EarlierColumns(types)] if types else []
+
+
+def _other_members(attempt: TableAttempt, survey: Survey) -> list[Finding]:
+    """The stored columns of the objects that a merge's files have. Those that no file has are cleared too."""
+    objects = {name for _, file in survey.files for name in file.objects}
+    given, types = {name.casefold() for _, file in survey.files for name in file.columns}, {}
+    for output in (each for each in attempt.outputs if objects and each.rule.on_match == "update" and each.stored):
+        stored = output.stored or Entity(())
+        earlier = dict.fromkeys(stored.names, "") | output.ledger.columns
+        for name in (each for each in earlier if each.casefold() not in given and parts_of(objects, [each])):
+            finals = {name_after(attempt.table.steps_of(input), name) for input, _ in survey.files}
+            if name not in objects and all(
+                final and match_names([final], stored.names)[0] in stored for final in finals
+            ):
+                types[name] = earlier[name]
+    return [EarlierColumns(types)] if types.keys() - attempt.known.earlier_columns.keys() else []
 
 
 def _ways_round(attempt: TableAttempt, survey: Survey, error: RowmillError) -> list[Finding]:

@@ -14,7 +14,7 @@ from rowmill.readers.files.listing import NothingToRead, find_files
 from rowmill.readers.folder_columns import inputs_with_folder_columns
 from rowmill.readers.partitions import Input
 from rowmill.readers.reader import FileReader, Reader, UnreadSource
-from rowmill.schema.errors import OptionError, RowmillError, WriteError
+from rowmill.schema.errors import OptionError, ReadError, RowmillError, WriteError
 from rowmill.schema.passwords import without_passwords
 from rowmill.stores.write_rule import WriteRule
 
@@ -82,6 +82,16 @@ def refuse_partial_table(listing: Listing, rules: Sequence[WriteRule]) -> None:
             f"{listing.empty[0]} The other sources may be only part of the table, so {option} is "
             "refused. If they are all of it, leave this one out."
         )
+
+
+def hidden_rows(inputs: Sequence[Input], rules: Sequence[WriteRule]) -> list[str]:
+    """A notice for each input of which this role may see only a part. That is never taken for the whole table."""
+    said = [
+        f"{each.name}: row-level security policies may hide rows from this role" for each in inputs if each.hides_rows
+    ]
+    if said and any(rule.deletes_missing for rule in rules):
+        raise ReadError(f"{said[0]}, and `delete_missing` would delete those. Read it as a role that has BYPASSRLS.")
+    return [f"{each}, and those are not read." for each in said]
 
 
 def refuse_unfit_options(bad_files: Iterable[BadFile], readers: Iterable[Reader], recipes: Iterable[str]) -> None:

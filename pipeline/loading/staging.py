@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
-import pyarrow as pa
 
 from rowmill.pipeline.checks.check import Check, RowsAtFault, Running, Surroundings
 from rowmill.pipeline.checks.parents import HasParent, Refers
@@ -31,7 +30,7 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import CheckError, plural
 from rowmill.schema.options.structuring import at
 from rowmill.schema.row_errors import ConversionError, RowErrors
-from rowmill.stores.store import Store
+from rowmill.stores.store import Store, encoded_batch
 from rowmill.writers.writer import Stage
 
 if TYPE_CHECKING:
@@ -88,7 +87,7 @@ class Staging:
                 if (names := share.output.noted_columns(entity))
             ],
             notes_written=attempt.table.spec.replays and any(output.rule.slices for output in attempt.outputs),
-            has_children=self.lists is not None,
+            may_drop=self.lists is not None or any(output.rule.delete_when for output in attempt.outputs),
         )
 
     def _begin_rejects(self) -> RejectsSpool | None:
@@ -113,7 +112,8 @@ class Staging:
         else:
             self.stages[share] = destination.stage(entity)
             encode = self.stages[share].encode
-        return OutputEncoder(encode, share.entry_numbers if rule.tracks else None, share in self.edits, rule.merges)
+        load_ids = share.entry_numbers if rule.tracks else None
+        return OutputEncoder(encode, load_ids, share in self.edits, rule.merges, rule.whole_rows, rule.delete_when)
 
     @property
     def shared_folders(self) -> list[str]:
@@ -214,7 +214,7 @@ class Staging:
         if not edit:
             counts["inserted"] = sum(self.by_input[n]["written"] for n in (share.takes if number is None else [number]))
             return counts
-        for what in ("inserted", "updated", "deleted"):
+        for what in ("inserted", "updated", "unchanged", "deleted"):
             counts[what] = edit.counts[what] if number is None else edit.by_input[number, what]
         if number is None:
             counts.update(written=-edit.left_out, filtered=edit.left_out)
@@ -288,9 +288,9 @@ class Staging:
         for keys in edit.removals():
             stage.remove(keys)
         batches = (
-            (rows.table.drop_columns(list(rows.lacking)), rows.lacking) for rows in edit.rows() if rows.table.num_rows
+            (rows.table.drop_columns(list(rows.lacking)), rows.lacking) for rows in edit.writes() if rows.table.num_rows
         )
-        results: Any = self.attempt.engine.map(partial(_encoded, stage.encode), batches)
+        results: Any = self.attempt.engine.map(partial(encoded_batch, stage.encode), batches)
         with closing(results):
             for encoded, lacking in results:
                 stage.write(encoded, lacking)
@@ -305,7 +305,3 @@ def abort(stages: dict[Share, Stage]) -> None:
 def _add_up(totals: dict[Any, ErrorSummary], later: Mapping[Any, ErrorSummary]) -> None:
     for kind, summary in later.items():
         totals[kind] = totals[kind].and_later(summary) if kind in totals else summary
-
-
-def _encoded(encode: Callable[[pa.Table], Any] | None, batch: tuple[pa.Table, Any]) -> tuple[Any, Any]:
-    return encode(batch[0]) if encode else batch[0], batch[1]

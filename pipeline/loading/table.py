@@ -119,7 +119,8 @@ class TableAttempt:
         target, widening = stored_target(self.outputs) if self.contract is None else (self.contract, Widening())
         tolerance = share_of(settings.tolerance, "tolerance") if settings.tolerance else 0
         sets_aside = settings.rejects is not None
-        lineage = Lineage(table.own_steps, tuple(table.spec.steps), target, widening, tolerance, sets_aside)
+        steps, earlier = tuple(table.spec.steps), tuple(self.known.earlier_columns)
+        lineage = Lineage(table.own_steps, steps, target, widening, tolerance, sets_aside, earlier)
         if not (target and target.has_aliases):
             return lineage
         from rowmill.pipeline.planning.aliases import with_aliases

@@ -9,7 +9,7 @@ from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import RowError, WriteError, listing
 from rowmill.schema.inference.declared import Widening
 from rowmill.schema.names import match_names, members_of
-from rowmill.schema.widening import widen
+from rowmill.schema.widening import evolved
 
 _REMEMBERED = ("date_order", "decimal", "grouping", "zone")
 
@@ -104,7 +104,7 @@ def _fitted(field: Field, stored: Field, widening: Widening) -> Field:
     changes = {
         key: getattr(field, key) for key in _REMEMBERED if getattr(stored, key) is None and field.type == stored.type
     }
-    wider = widen(stored.arrow, field.arrow, small_longs=widening.evolve) if field.type != stored.type else None
+    wider = evolved(stored.arrow, field.arrow, small_longs=widening.evolve) if field.type != stored.type else None
     may_widen = widening.evolve or (widening.grow and (stored.type, field.type) == ("INT", "LONG"))
     if may_widen and wider is not None and getattr(wider, "tz", None) == getattr(stored.arrow, "tz", None):
         changes["type"] = wider

@@ -88,6 +88,8 @@ class Lineage:
     tolerance: float = 0
     sets_aside: bool = False
     """Whether a failed row is rejected, as opposed to failing the load."""
+    earlier_columns: tuple[str, ...] = ()
+    """Those that only the files of earlier loads had, as far as this load needs them."""
     guesses: dict[Any, Any] = attrs.field(factory=dict, init=False)
     """What partitions have made of their columns alone, for the next that shows the same."""
 

@@ -18,6 +18,14 @@ def name_after(steps: Iterable[Step], column: str) -> str | None:
     return name
 
 
+def carried_name(steps: Iterable[Step], column: str) -> str | None:
+    """The same, but only if they come out unchanged."""
+    name: str | None = column
+    for step in steps:
+        name = name and step.destination(name)
+    return name
+
+
 def columns_given(plan: TypePlan, lineage: Lineage, input: Input) -> set[str]:
     """Those of the output for which an input has values, or for which steps make them."""
     own, group = lineage.own_steps[input.group], plan.groups[input.group]

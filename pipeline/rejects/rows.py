@@ -172,7 +172,12 @@ def _fault(value: str | None, reason: str) -> str:
 
 def _as_json(batch: RawBatch, rows: Numbers) -> list[str]:
     def member(name: str, column: pa.ChunkedArray) -> tuple[str, pa.Array]:
-        is_json = pa.types.is_string(column.type) and batch.kind(name) in (Kind.JSON, Kind.SCALARS, Kind.NUMERAL)
+        is_json = pa.types.is_string(column.type) and batch.kind(name) in (
+            Kind.JSON,
+            Kind.SCALARS,
+            Kind.NUMERAL,
+            Kind.EXACT,
+        )
         return name, arrays.whole(column) if is_json else to_json(plain_layout(column))
 
     table = arrays.take(batch.table, rows)

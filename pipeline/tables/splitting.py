@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import attrs
 
 from rowmill.pipeline.planning.lineage import Source
+from rowmill.pipeline.settings import Settings
 from rowmill.pipeline.tables.resent import with_copies_joined
 from rowmill.readers.files.copy_marks import without_copy_marks
 from rowmill.readers.reader import NamedReader, Reader
@@ -22,8 +24,34 @@ from rowmill.stores.store import StoreWriter
 from rowmill.writers.writer import Writer
 
 
+class TablePicker:
+    """Applies `include` and `exclude`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._include, self._exclude, self._seen = settings.include, settings.exclude, dict[str, None]()
+
+    def takes(self, name: str) -> bool:
+        self._seen[name] = None
+        is_included = not self._include or any(_matches(name, each) for each in self._include)
+        return is_included and not any(_matches(name, each) for each in self._exclude)
+
+    def finish(self, notices: list[str]) -> None:
+        """A mistyped pattern must not pass unnoticed."""
+        names = list(self._seen)
+        unused = [each for each in (*self._include, *self._exclude) if not any(_matches(n, each) for n in names)]
+        for pattern in (each for each in unused if each in self._include):
+            raise OptionError(f"include: no table matches {quote(pattern)}. {suggest(pattern, names)}")
+        notices += [f"exclude: no table matches {quote(pattern)}." for pattern in unused]
+        if names and not any(map(self.takes, names)):
+            raise OptionError(f"`exclude` leaves none of the tables, which are {listing(names)}.")
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name.casefold() == pattern.casefold() or fnmatchcase(name.casefold(), pattern.casefold())
+
+
 def split_sources(
-    sources: Sequence[Source], writers: Sequence[Writer], rejects: str | None, notices: list[str]
+    sources: Sequence[Source], writers: Sequence[Writer], rejects: str | None, picker: TablePicker, notices: list[str]
 ) -> dict[str, list[Source]]:
     """The sources of each table, by its name. What the load itself writes inside a source folder is no table."""
     found = [(named, source.steps) for source in sources for named in source.reader.tables(notices)]
@@ -38,6 +66,8 @@ def split_sources(
     tables: dict[str, list[Source]] = {}
     for named, steps in found:
         name = ((is_lone and named.lone_name) or named.name).strip()
+        if not picker.takes(name):
+            continue
         first = firsts.setdefault(name.casefold(), named)
         if first.origin != named.origin:
             raise OptionError(

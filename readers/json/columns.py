@@ -158,6 +158,7 @@ class ColumnPlan:
             table=table if columns else table.select([]),
             kinds={column.name: column.kind for column in self.picked},
             json=self.strings is Kind.QUOTED,
+            objects=self._objects,
             notices=self._notices,
             tallies=tallies,
             outline=self,
@@ -166,6 +167,12 @@ class ColumnPlan:
     def density(self, rows: int, size: int) -> int:
         """How many times smaller partitions must be. Records with few of many keys make far more cells than bytes."""
         return 1 + int(max(rows / (size + 1), self.rows_per_byte) * len(self.picked) / CELLS_PER_BYTE)
+
+    @cached_property
+    def _objects(self) -> frozenset[str]:
+        """With `wanted`, the other members of an object were not read, and so are not known to be null."""
+        members = self.outline.members.items() if self.flatten and not self.wanted else ()
+        return frozenset(key.label for key, member in members if member.members or member.sorts in Sort.OBJECT)
 
     @cached_property
     def _notices(self) -> list[str]:

@@ -32,7 +32,7 @@ def print_json(content: Any) -> None:
 def _print_outcome(outcome: dict[str, Any]) -> None:
     for failure in filter(None, [outcome["error"], *outcome["bad_files"]]):
         failure["message"] = for_shell(failure["message"])
-    print_json(outcome | {"notices": list(map(for_shell, outcome["notices"]))})
+    print_json(outcome | {name: list(map(for_shell, outcome[name])) for name in ("notices", "missed")})
 
 
 def print_failure(failure: Failure) -> None:
@@ -44,12 +44,12 @@ def report(receipt: Receipt, as_json: bool, quiet: bool) -> int:
     """Gives the exit code."""
     # Each bad file has a notice, and those come first. They are errors, so all of them are always shown.
     bad = len(receipt.bad_files)
-    say_notices(() if quiet else receipt.notices[bad:])
+    say_notices(() if quiet else [each for each in receipt.notices[bad:] if each not in receipt.missed])
     aside = [receipt.set_aside] * bool(receipt.rows_rejected)
-    say([*receipt.notices[:bad], *(aside if quiet else receipt.summary().split("\n"))], error=True)
+    say([*receipt.notices[:bad], *receipt.missed, *(aside if quiet else receipt.summary().split("\n"))], error=True)
     if as_json:
         _print_outcome(receipt.to_dict())
-    return PARTIAL if receipt.bad_files else 0
+    return PARTIAL if receipt.status == "partial" else 0
 
 
 def run_job(pipeline: Pipeline, as_json: bool, quiet: bool) -> Receipt:

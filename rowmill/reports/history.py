@@ -7,7 +7,9 @@ from typing import Any
 from rowmill.schema.errors import plural
 from rowmill.stores.ledger import REPLACED, Entry
 
-_FACTS = "number kind load loaded_at path part size digest origin rows rejected inserted updated deleted obstacle"
+_FACTS = (
+    "number kind load loaded_at path part size digest origin rows rejected inserted updated unchanged deleted obstacle"
+)
 
 
 def entry_facts(entry: Entry) -> dict[str, Any]:

@@ -98,6 +98,8 @@ def decimal_for(evidence: Evidence, unclear_is_decimal: bool) -> pa.DataType | N
 
 def _number_type(evidence: Evidence, unclear_is_decimal: bool) -> pa.DataType | None:
     has = evidence.traits
+    if n.EXACT in has:
+        return decimal_for(evidence, unclear_is_decimal)
     if n.FRACTION in has or unclear_is_decimal:
         return decimal_for(evidence, unclear_is_decimal) if n.BEYOND_DOUBLE in has else pa.float64()
     return decimal_for(evidence, False) if n.BEYOND_LONG in has else pa.int64() if n.BEYOND_INT in has else pa.int32()
@@ -108,6 +110,8 @@ def number_fit(name: str, evidence: Evidence, unclear_is_decimal: bool) -> Fit:
         raise Doubt("it has only NaN or infinity, which may be words", _as_numbers(name, evidence))
     if (dtype := _number_type(evidence, unclear_is_decimal)) is None:
         cause = "which DOUBLE would change, and DECIMAL cannot hold every value"
+        if n.BEYOND_DOUBLE not in evidence.traits:
+            raise Doubt("its numbers are exact, and DECIMAL cannot hold every value", Advice())
         fits = evidence.digits + evidence.scale <= 2 * MAX_DIGITS and n.NOT_FINITE not in evidence.traits
         advice = advise("For 76 digits, use {}.", types={name: f"DECIMAL(76,{evidence.scale})"}) if fits else Advice()
         raise Doubt(f"{evidence.example(n.BEYOND_DOUBLE)}, {cause}", advice, cause=cause)

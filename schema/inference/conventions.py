@@ -43,12 +43,13 @@ class FileEvidence:
     fields: Mapping[str, Field] = attrs.Factory(dict)
     """What the source itself records about its columns."""
     all_text: bool = False
+    objects: frozenset[str] = frozenset()
 
     def __add__(self, later: "FileEvidence") -> "FileEvidence":
         columns = dict(self.columns)
         for name, evidence in later.columns.items():
             columns[name] = columns[name] + evidence if name in columns else evidence
-        return attrs.evolve(self, columns=columns)
+        return attrs.evolve(self, columns=columns, objects=self.objects | later.objects)
 
     @cached_property
     def decimal_marks(self) -> list[tuple[str, bool]]:

@@ -19,7 +19,7 @@ from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.evidence import DATE, NUMBER, TIME, Evidence, total
 from rowmill.schema.parsing.families import family_of_type
-from rowmill.schema.widening import digits_and_scale, widen
+from rowmill.schema.widening import digits_and_scale, evolved, widen
 
 
 class UnsettledColumn(RowError):
@@ -138,7 +138,8 @@ def _evolved(stored: Field, columns: Sequence[FileColumn], tolerance: float) -> 
     if family_of_type(new) == family_of_type(old) == NUMBER and not pooled.types:
         unclear = bool(pooled.kinds(n.UNCLEAR))
         if pa.types.is_floating(old):
-            return stored
+            needs_digits = n.EXACT in pooled.traits and n.BEYOND_DOUBLE in pooled.traits and pa.types.is_decimal(new)
+            return attrs.evolve(stored, type=new) if needs_digits else stored
         if not unclear and _has_room(old, pooled):
             return stored
         if pa.types.is_floating(new) and old.bit_width >= 64:
@@ -146,6 +147,8 @@ def _evolved(stored: Field, columns: Sequence[FileColumn], tolerance: float) -> 
             new = best_fit.decimal_for(pooled, unclear) or new
     # Doubles that came typed have no decimal to turn to. The store checks that DOUBLE holds what it has.
     wider = None if found.untyped else widen(old, new, small_longs=bool(pooled.types))
+    if wider is None and (n.BEYOND_BIT if pa.types.is_boolean(old) else d.BEYOND_DAY) in pooled.traits:
+        wider = evolved(old, new)
     if wider is not None and getattr(old, "tz", None):
         wider = pa.timestamp(wider.unit, old.tz)
     return stored if wider is None or wider == old else attrs.evolve(stored, type=wider)

@@ -13,6 +13,7 @@ from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import EXACT_IN_DOUBLE, cast_column, plain_layout, spell_out_booleans
 from rowmill.schema.entity import Field
 from rowmill.schema.formatting import replace_where, to_json, to_text
+from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.cells import Cells
 from rowmill.schema.parsing.evidence import (
@@ -34,7 +35,7 @@ from rowmill.schema.parsing.evidence import (
 from rowmill.schema.parsing.families import NULL, TEXT, family_of_text, family_of_type, scan_as
 from rowmill.schema.parsing.scan import Depth, Locate, ParseOptions, Scan
 from rowmill.schema.row_errors import RowErrors
-from rowmill.schema.types import MAX_DIGITS
+from rowmill.schema.types import MAX_DIGITS, TICKS_PER_SECOND
 
 MIXED = "mixed kinds"
 _STRING = pa.string()
@@ -54,6 +55,8 @@ class Kind(enum.Enum):
     """Strings of a format that has numbers too. They may be dates or times, and nothing else."""
     NUMERAL = enum.auto()
     """Numbers of no declared size: int64, float64 where that lost nothing, or their JSON spelling."""
+    EXACT = enum.auto()
+    """The same as text, from a source that declares them exact. They are decimals, even if a double would do."""
     WIDENED = enum.auto()
     """Doubles that keep that type, though the source has the whole ones as integers."""
     SCALARS = enum.auto()
@@ -80,6 +83,7 @@ def _spelled(numbers: pa.Array) -> pa.Array:
 class Column:
     def __init__(self, values: pa.Array | pa.ChunkedArray, kind: Kind, nulls: Sequence[str] = ()) -> None:
         self._keeps_empties = kind is Kind.TEXT_WITH_EMPTIES
+        self._is_exact, kind = kind is Kind.EXACT, Kind.NUMERAL if kind is Kind.EXACT else kind
         self._has_integers = kind in (Kind.NUMERAL, Kind.WIDENED)
         self.kind = kind = Kind.TEXT if self._keeps_empties else Kind.TYPED if kind is Kind.WIDENED else kind
         self.values = plain_layout(values) if kind is Kind.TYPED else arrays.whole(values)
@@ -103,7 +107,7 @@ class Column:
             whole, errors = cast_column(values, Field("", "LONG"))
             return Column(values if errors else whole, self.kind)
         if self.kind is not Kind.SCALARS:
-            return Column(values, self.kind)
+            return Column(values, Kind.EXACT if self._is_exact else self.kind)
         texts = arrays.take(self._json, rows)
         for kind, start in (Kind.NUMERAL, '^[^"tf]'), (Kind.QUOTED, '^"'):
             if pc.all(pc.match_substring_regex(texts, start), min_count=0).as_py():
@@ -139,10 +143,12 @@ class Column:
         if kind is Kind.JSON or (kind is Kind.SCALARS and family in (None, TEXT)):
             return Evidence(rows, self.values.null_count, {MIXED if kind is Kind.JSON else MIXED_SCALARS: SEEN})
         if not self._is_text or (kind is Kind.TYPED and family in (None, TEXT)):
-            return self._examine_typed()
+            found = self._examine_typed()
+            return found._replace(traits={**found.traits, **dict.fromkeys(self._room_needed(family), SEEN)})
         if kind is Kind.NUMERAL:
             found = self._scan(NUMBER).evidence(depth, locate)
             traits = {t: s for t, s in found.traits.items() if t not in (n.BARE_EXPONENT, n.UNCLEAR + ".")}
+            traits |= {n.EXACT: SEEN} if self._is_exact else {}
             if n.UNCLEAR + "." in found.traits:
                 return found._replace(traits=traits | _PLAIN_NUMERAL | {n.FRACTION: SEEN}, scale=max(found.scale, 3))
             return found._replace(traits=traits | _PLAIN_NUMERAL)
@@ -187,6 +193,22 @@ class Column:
         example = Example(0, next((probe for probe, each in zip(probes, seen, strict=True) if each != NULL), probes[0]))
         others = tuple(dict.fromkeys(probe for probe, each in zip(probes, seen, strict=True) if each != NULL))
         return Evidence(rows, cells.empties, dict.fromkeys(map(stray, possible), example), others=others)
+
+    def _room_needed(self, family: str | None) -> list[str]:
+        """Whether typed values need all that their type holds, where a table may have a smaller one."""
+        dtype, needs = self.values.type, {}
+        is_fine = getattr(dtype, "unit", "") == "ns"
+        is_count = (family == BOOLEAN and pa.types.is_integer(dtype)) or (
+            family == TIME and pa.types.is_duration(dtype)
+        )
+        if is_fine or is_count:
+            counts = arrays.to_numpy(self.values.drop_null())
+            needs[d.NANOSECONDS] = is_fine and (counts % 1000).any()
+            trait, end = (
+                (d.BEYOND_DAY, 86_400 * TICKS_PER_SECOND[dtype.unit]) if hasattr(dtype, "unit") else (n.BEYOND_BIT, 2)
+            )
+            needs[trait] = is_count and ((counts < 0) | (counts >= end)).any()
+        return [trait for trait, is_needed in needs.items() if is_needed]
 
     def _examine_typed(self) -> Evidence:
         values, dtype = self.values, self.values.type

@@ -20,6 +20,7 @@ ZONE = "zone:"
 UNCLEAR_ZONE = "unclear zone"
 DAY_FIRST, MONTH_FIRST, EITHER_FIRST = "day first", "month first", "either first"
 NANOSECONDS, BEYOND_NANOSECONDS = "nanoseconds", "beyond the years of nanoseconds"
+BEYOND_DAY = "beyond a time of day"
 
 ORDER_ADVICE = 'Use `date_order="DMY"` or `date_order="MDY"`.'
 ZONE_ADVICE = "Name the zone with `timezone=ZONE`, such as America/Chicago."

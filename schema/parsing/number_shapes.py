@@ -30,6 +30,7 @@ CODED = "currency code"
 UNLIKE_VERSION, ONE_PLACE, ENDS_IN_ZERO = "unlike a version", "one place", "ends in zero"
 UNLIKE_PHONE = "unlike a phone number"
 BEYOND_INT, BEYOND_LONG, BEYOND_DOUBLE = "beyond INT", "beyond LONG", "beyond DOUBLE"
+BEYOND_BIT, EXACT = "beyond 0 and 1", "declared exact"
 
 DECIMAL_ADVICE = 'Say which mark is decimal: `decimal="."` or `decimal=","`.'
 

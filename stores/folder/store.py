@@ -116,6 +116,10 @@ class _FolderStore(Store):
                 self.old_key = () if writer.recreate else draft.entity.key
                 self.replaced_rows = draft.count_rows()
 
+    @override
+    def has_type(self, dtype: pa.DataType) -> bool:
+        return self._draft.native(dtype) is not None
+
     def _change(self, entity: Entity) -> TableChange:
         return TableChange(
             name=self.name,

@@ -190,6 +190,10 @@ class MySQLDatabase(Database):
         return [self._server[0]]
 
     @override
+    def server(self) -> str:
+        return "/".join(map(str, self.rows("SELECT @@hostname, @@port, MD5(@@datadir), DATABASE()")[0]))
+
+    @override
     def may_read(self, table: TableName) -> bool:
         try:
             self.run(f"SELECT * FROM {self.reference(table)} LIMIT 0")
@@ -264,7 +268,11 @@ class MySQLDatabase(Database):
                     in_key=bool(in_key),
                 )
             )
-        return self._settled(self.reference(table), columns)
+        return self._settled(self.reference(table), self.as_declared(columns, table))
+
+    def as_declared(self, columns: list[SqlColumn], table: TableName | None) -> list[SqlColumn]:
+        """A table that is loaded into takes booleans and times of day where its values allow."""
+        return columns
 
     @override
     def describe(self, query: str) -> list[SqlColumn]:
@@ -275,7 +283,7 @@ class MySQLDatabase(Database):
         # Its own names may repeat.
         numbered = [self.dialect.parse(f"c{at}", declared_type(field)) for at, field in enumerate(fields)]
         start = f"WITH {OWN_PREFIX}_query({name_list(column.name for column in numbered)}) AS {query} "
-        columns = self._settled(f"{OWN_PREFIX}_query", numbered, start)
+        columns = self._settled(f"{OWN_PREFIX}_query", self.as_declared(numbered, None), start)
         return [attrs.evolve(column, name=field.name) for column, field in zip(columns, fields, strict=True)]
 
     def _settled(self, source: str, columns: Sequence[SqlColumn], start: str = "") -> list[SqlColumn]:
@@ -294,14 +302,22 @@ class MySQLDatabase(Database):
     def _wider(self, column: SqlColumn) -> tuple[str, pa.DataType] | None:
         """The test for a value that needs another type, and that type."""
         kind, name = kind_of(column), quoted(column.name)
-        if kind == "TINYINT" and column.dtype == pa.bool_():
-            return f"{name} NOT IN (0, 1)", pa.uint8() if "unsigned" in column.declared else pa.int8()
-        if kind == "TIME":
-            return f"{name} < TIME '00:00:00' OR HOUR({name}) > 23", pa.duration("us")
+        if (dtype := enforced_type(column)) != column.dtype:
+            return (
+                f"{name} < TIME '00:00:00' OR HOUR({name}) > 23" if kind == "TIME" else f"{name} NOT IN (0, 1)",
+                dtype,
+            )
         if kind in ("DATE", "DATETIME", "TIMESTAMP") and self.is_source:
             is_day = f"YEAR({name}) > 0 AND DAYOFMONTH({name}) BETWEEN 1 AND DAYOFMONTH(LAST_DAY({name}))"
             return f"{name} IS NOT NULL AND ({is_day}) IS NOT TRUE", pa.string()
         return None
+
+
+def enforced_type(column: SqlColumn) -> pa.DataType:
+    """The server lets a BOOLEAN hold any small number, and a TIME any span of up to 838 hours."""
+    if kind_of(column) == "TINYINT" and column.dtype == pa.bool_():
+        return pa.uint8() if "unsigned" in column.declared else pa.int8()
+    return pa.duration("us") if kind_of(column) == "TIME" else column.dtype
 
 
 def _plainly(message: str) -> str:

@@ -121,6 +121,15 @@ class MySQLDialect(SqlDialect):
         return attrs.evolve(text, json=kind == "JSON", pattern=UUID if kind == "UUID" else None)
 
     @override
+    def notice_on(self, column: SqlColumn) -> str | None:
+        if kind_of(column) == "VECTOR" or not _SHAPES.search(kind_of(column)):
+            return None
+        return (
+            f"column {quote(column.name)} has the server's own bytes, which are four of SRID and then WKB. "
+            "For plain WKB, select ST_AsBinary of it with `query=SQL`."
+        )
+
+    @override
     def refusals(self, column: SqlColumn, values: pa.Array) -> Iterator[tuple[Mask, str]]:
         """The server warns of most changes, but with no line, and not for a YEAR, a SET or a FLOAT(5,2)."""
         kind, declared, sizes = kind_of(column), column.declared, split_type(column.declared)[1]

@@ -8,10 +8,14 @@ from typing import Self
 import attrs
 
 from rowmill.readers.partitions import Input
+from rowmill.schema.entity import Entity
 from rowmill.schema.overriding import override
-from rowmill.stores.mysql.database import NO_LIMIT, MySQLDatabase
+from rowmill.stores.mysql.database import NO_LIMIT, MySQLDatabase, enforced_type
 from rowmill.stores.sql.connection.access import DatabaseAccess
+from rowmill.stores.sql.existing.catalog import Catalog
 from rowmill.stores.sql.reader import SqlReader
+from rowmill.stores.sql.syntax.column import SqlColumn
+from rowmill.stores.sql.syntax.names import TableName
 
 _TOKEN = re.compile(
     r"""(?s)'(?:\\.|[^'\\])*'|`[^`]*`|"(?P<text>(?:\\.|""|[^"\\])*)"|/\*.*?\*/|(?P<remark>(?:--(?=\s|$)|#)[^\n]*)"""
@@ -30,6 +34,15 @@ class MySQLSource(MySQLDatabase):
             limit = access.limit if isinstance(access, SqlReader) else None
             database.settling_rows = NO_LIMIT if limit is None else limit
             yield database
+
+    @override
+    def as_declared(self, columns: list[SqlColumn], table: TableName | None) -> list[SqlColumn]:
+        """Each column has room for all that it may ever hold, unless rowmill knows what it was loaded with."""
+        if all(enforced_type(column) == column.dtype for column in columns):
+            return columns
+        known = (table and Catalog(self, table).entity()) or Entity(())
+        types = (c.dtype if c.name in known and known[c.name].arrow == c.dtype else enforced_type(c) for c in columns)
+        return [attrs.evolve(column, dtype=dtype, sent=dtype) for column, dtype in zip(columns, types, strict=True)]
 
 
 @attrs.frozen(slots=False)

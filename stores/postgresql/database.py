@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any, ClassVar
 
 import attrs
@@ -32,7 +33,7 @@ class PostgresDatabase(Database):
 
     dialect = PostgresDialect()
     driver = ("adbc_driver_postgresql", "adbc_driver_manager")
-    troubles: ClassVar[Mapping[object, Trouble]] = {"55P03": Trouble.LOCKED}
+    troubles: ClassVar[Mapping[object, Trouble]] = {"55P03": Trouble.LOCKED, "42501": Trouble.DENIED}
 
     @override
     def connect(self, address: str, read_only: bool) -> None:
@@ -162,6 +163,46 @@ class PostgresDatabase(Database):
         return self.holds(f"has_table_privilege({self.oid(table)}, 'SELECT')")
 
     @override
+    def hides_rows(self, table: TableName | None, source: str) -> bool:
+        """With `row_security` off, the server refuses a statement that a policy would filter, through views too."""
+        if self.borrowed:
+            return table is not None and self.holds(f"row_security_active({self.oid(table)})")
+        if not self.any_row("pg_class WHERE relrowsecurity"):
+            return False
+        plan = f"EXPLAIN SELECT FROM {source} AS q"
+        self.run(plan)
+        self.run("SAVEPOINT rowmill_policies")
+        try:
+            self.run("SET LOCAL row_security = off")
+            self.run(plan)
+        except self.failure:
+            if self.last_trouble is not Trouble.DENIED:
+                raise
+            return True
+        finally:
+            self.run("ROLLBACK TO SAVEPOINT rowmill_policies")
+        return False
+
+    @override
+    def server(self) -> str:
+        """A replica has its primary's identifier."""
+        if not self.holds("has_function_privilege(to_regprocedure('pg_control_system()'), 'EXECUTE')"):
+            return ""
+        return str(self.rows("SELECT system_identifier || '/' || current_database() FROM pg_control_system()")[0][0])
+
+    @override
+    def can_copy(self, column: SqlColumn) -> bool:
+        """A query does not tell the length of a CHAR or a BIT, and the types named reg hold one server's numbers."""
+        if column.store != self.dialect.title or re.fullmatch(r"(character|bit|reg\w+)(\[])?", column.declared):
+            return False
+        return re.sub(r"\(.*?\)", "", column.declared) in self._builtin_types
+
+    @cached_property
+    def _builtin_types(self) -> set[str]:
+        own = "typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm')"
+        return {name for (name,) in self.rows(f"SELECT format_type(oid, NULL) FROM pg_type WHERE {own}")}
+
+    @override
     def user_objects(self, table: TableName) -> list[str]:
         return [fixture for (fixture,) in self.rows(FIXTURES.format(table=self.oid(table)))]
 
@@ -176,7 +217,7 @@ class PostgresDatabase(Database):
         return keys
 
     def _parsed(self, name: str, declared: str) -> SqlColumn:
-        column = self.dialect.parse(name, declared)
+        column = attrs.evolve(self.dialect.parse(name, declared), store=self.dialect.title)
         if declared != "money":
             return column
         # The server's locale says how many digits follow the mark.

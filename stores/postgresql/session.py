@@ -21,6 +21,7 @@ _BATCH_BYTES = 2**16
 class PostgresSession(Session):
     store = PostgresDatabase
     overriding = "OVERRIDING SYSTEM VALUE"
+    defers_foreign_keys = True
     text_types = ("UUID", "JSON", "JSONB")
     database: PostgresDatabase
 

@@ -111,6 +111,16 @@ class SQLiteDatabase(Database):
     def scanned(self, table: TableName) -> str:
         return f"{self.reference(table)} NOT INDEXED"
 
+    @override
+    def searched(self, scanned: str) -> str:
+        return scanned.removesuffix(" NOT INDEXED")
+
+    def lacks_module(self, table: TableName) -> str | None:
+        """The module of a virtual table, if only the program that made it has that."""
+        using = re.search(r"^CREATE VIRTUAL TABLE .*?\bUSING (\w+)", self.keywords(table))
+        known = {name.upper() for (name,) in self.rows("PRAGMA module_list")} if using else ()
+        return using[1].lower() if using and using[1] not in known else None
+
     def statements(self, table: TableName) -> list[tuple[str, str, str]]:
         """The kind, name and SQL of a table, and then of its indexes and triggers."""
         return self.rows(
@@ -140,7 +150,7 @@ class SQLiteDatabase(Database):
     @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
         schema, literal = str(table.schema), self.dialect.literal
-        tables = f"(SELECT name FROM {quoted(schema)}.sqlite_master WHERE type = 'table')"
+        tables = f"(SELECT name FROM {quoted(schema)}.sqlite_master WHERE type = 'table' AND rootpage)"
         rows = self.rows(
             "SELECT c.name, k.id, p.name, k.on_delete NOT IN ('NO ACTION', 'RESTRICT'), k.\"from\", COALESCE(k.\"to\", "
             f"(SELECT name FROM pragma_table_info(p.name, {literal(schema)}) WHERE pk = k.seq + 1), 'rowid') "

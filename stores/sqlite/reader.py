@@ -1,9 +1,13 @@
 """Read a SQLite file or connection."""
 
+from typing import Any
+
 import attrs
 
+from rowmill.schema.overriding import override
 from rowmill.stores.sql.connection.access import address_option
 from rowmill.stores.sql.reader import SqlReader
+from rowmill.stores.sql.syntax.names import TableName
 from rowmill.stores.sqlite.database import SQLiteDatabase
 
 
@@ -14,3 +18,10 @@ class SQLiteReader(SqlReader):
     store = SQLiteDatabase
 
     path: str = address_option(is_file=True)
+
+    @override
+    def for_table(self, database: Any, table: TableName, notices: list[str]) -> SqlReader | None:
+        if module := database.lacks_module(table):
+            notices.append(f"{database.name}: passed over {table.name!r}, a virtual table of the module {module}.")
+            return None
+        return super().for_table(database, table, notices)

@@ -163,7 +163,12 @@ class SQLiteSession(Session):
     @override
     def widened(self, table: TableName, real: SqlColumn, old: Field, new: Field) -> SqlColumn | None:
         """A column that was LONG only in name stays numeric, so that its comparisons and checks still work."""
-        if old.type == "INT" or real.sent == pa.string() or not pa.types.is_decimal(new.arrow) or not new.arrow.scale:
+        if (
+            old.type in ("INT", "DOUBLE")
+            or real.sent == pa.string()
+            or not pa.types.is_decimal(new.arrow)
+            or not new.arrow.scale
+        ):
             return None
         if self.database.dialect_of(table) is not self.dialect:
             return None

@@ -35,7 +35,9 @@ class VerticaStore(SqlStore):
     @override
     def check(self, entity: Entity) -> None:
         super().check(entity)
-        if self._target and (altered := Evolution(self._session, self.name, self._target.table, entity).columns):
+        if self._target and (
+            altered := Evolution(self._session, self.name, self._target.table, entity, self._column_for).columns
+        ):
             raise WriteError(
                 f"{self.name}: Vertica cannot alter column {listing(altered)} in the same commit as the rows. "
                 "Alter the table yourself, and load again."

@@ -19,6 +19,10 @@ class Job:
     latest_by: bool = False
     keep_stored: bool = False
     delete_missing: bool = False
+    delete_when: bool = False
+    """The rows of day 3 are markers."""
+    keep_history: bool = False
+    whole_rows: bool = False
     new_only: bool = False
     evolve: bool = False
     skip_bad_files: bool = False
@@ -56,7 +60,8 @@ class Job:
     def definition(self, place):
         """`place` has the options that say where the rows go."""
         flags = "track", "replace_changed", "keep_stored", "delete_missing", "new_only", "evolve", "children"
-        columns = {"key": "id", "replace_by": "day", "latest_by": "ts"}
+        flags += "keep_history", "whole_rows"
+        columns = {"key": "id", "replace_by": "day", "latest_by": "ts", "delete_when": "day == 3 and id < 1000"}
         output = place | {"mode": self.mode} | {name: True for name in flags if getattr(self, name)}
         output |= {name: column for name, column in columns.items() if getattr(self, name)}
         source = {"path": "in" if self.each else "in/sales"}
@@ -88,6 +93,8 @@ _RULES = [
     {"mode": "merge", "latest_by": True},
     {"mode": "merge", "keep_stored": True},
     {"mode": "merge", "delete_missing": True},
+    {"mode": "merge", "delete_when": True},
+    {"mode": "merge", "delete_when": True, "delete_missing": True},
     {"mode": "replace"},
 ]
 _SHAPES = [
@@ -107,6 +114,9 @@ def jobs(draw, site):
         options[name] = draw(sometimes(times, 4))
     if not site.evolves:
         options |= {"evolve": False, "mode": options["mode"].replace("replace", "append")}
+    if options["mode"] == "merge":
+        is_alone = not (options.get("children") or options.get("references"))
+        options |= {"whole_rows": draw(sometimes(1, 4)), "keep_history": is_alone and draw(sometimes(1, 3))}
     needs_key = options["mode"] == "merge" or options.get("children") or site.needs_key
     return Job(
         **options,

@@ -67,6 +67,8 @@ class Table:
     is_wide: bool = False
     """Whether `v` has become a DOUBLE."""
     rows: list = field(default_factory=list)
+    closed: list = field(default_factory=list)
+    """Under `keep_history`, the cells of each earlier version."""
     rejects: list = field(default_factory=list)
     entries: list = field(default_factory=list)
     seen: list = field(default_factory=list)
@@ -98,6 +100,10 @@ class Table:
     def outdate(self, is_outdated):
         before, self.rejects = self.rejects, [r for r in self.rejects if r.parent or not is_outdated(r)]
         return len(before) > len(self.rejects)
+
+
+def values_of(cells):
+    return {name: value for name, value in cells.items() if value is not None}
 
 
 def is_fraction(value):
@@ -143,7 +149,7 @@ class Model:
         return Table(counts=Counter(deleted=len(self.tables[name].rows)))
 
     def _load(self, table, files, bad):
-        job, stored_before = self.job, list(table.rows)
+        job, before = self.job, {stored: stored.cells for stored in table.rows}
         for name, (export, length) in files.items():
             if name.is_rotated and (loaded := table.loaded(export)) and table.last_seen(name)[0] is not export:
                 table.seen.append((name, export, min(length, loaded), self._holder(table, export, 1)))
@@ -165,13 +171,23 @@ class Model:
         if job.delete_missing and pieces:
             self._delete_missing(table, sorted_out)
         if job.merges:
-            kept = {stored.cells["id"] for stored in stored_before}
-            written = {stored.cells["id"] for stored in table.rows if stored.entry.run == self.run}
-            table.counts.update(inserted=len(written - kept), updated=len(written & kept))
+            self._sum_up_merge(table, before)
         for name, (export, length) in files.items():
             if name not in bad and (holder := self._holder(table, export, length)):
                 table.seen.append((name, export, length, holder))
         table.exists |= bool(pieces)
+
+    def _sum_up_merge(self, table, before):
+        """What counts is how each row differs at the end of the run. `before` has the cells of the stored ones."""
+        written = [stored for stored in table.rows if stored.entry.run == self.run]
+        changed = [each for each in written if each in before and values_of(each.cells) != values_of(before[each])]
+        gone, inserted = (
+            [each for each in before if each not in table.rows],
+            sum(each not in before for each in written),
+        )
+        table.counts["deleted"], table.counts["inserted"] = len(gone), inserted
+        table.counts.update(updated=len(changed), unchanged=len(written) - inserted - len(changed))
+        table.closed += [before[stored] for stored in (*gone, *changed) if self.job.keep_history]
 
     @staticmethod
     def _holder(table, export, length):
@@ -219,6 +235,8 @@ class Model:
                 (-n, name) for name, (export, n) in files.items() if export is entry.export and n >= entry.end
             )
             if found and not entry.replays and (pieces or entry.edition != self.job.edition):
+                if self.job.keep_history:
+                    raise Refused("old rows would become new versions")
                 if found[0][1] in bad:
                     raise Refused("a file that must be merged again is bad")
                 pieces.append((self._entry(entry.export, found[0][1], entry.start, entry.end), None))
@@ -328,7 +346,9 @@ class Model:
             readable = self._readable(table, row)
             if job.steps and readable.get("ts") == 0:
                 table.counts["filtered"] += 1
-            elif len(readable) < len(row.cells) or (is_referring and readable["shop"] not in shops):
+            elif len(readable) < len(row.cells) or (
+                is_referring and readable["shop"] not in shops and not self._is_marker(readable)
+            ):
                 faulty.append((index, row))
             else:
                 cells = {new: row.cells[old] for old, new in columns.items()}
@@ -340,7 +360,7 @@ class Model:
         job, faulty, keys = self.job, list(faulty), set()
         table.entries.append(entry)
         own = {"note" if job.entity and name == "remark" else name for name in entry.export.columns}
-        entry.lacking = frozenset(table.columns - own - {"w"})
+        entry.lacking = frozenset(() if job.whole_rows else table.columns - own - {"w"})
         for index, cells in sound:
             repeats = cells["id"] in keys and not job.latest_by if job.merges else job.key and table.find(cells["id"])
             if repeats:
@@ -365,11 +385,15 @@ class Model:
         if job.merges and not job.keep_stored:
             entry.overwrote |= table.outdate(lambda reject: self._beats(table, entry, cells, reject))
         stored = table.find(cells["id"]) if job.merges else None
+        if self._is_marker(cells):
+            table.delete([stored] if stored else [], entry)
+            return
+        items = [] if items is None and job.whole_rows else items
         if stored and (job.keep_stored or (job.latest_by and stored.cells["ts"] > cells["ts"])):
             return
         if stored:
             entry.overwrote |= stored.entry is not entry
-            stored.cells, stored.entry, stored.index = stored.cells | cells, entry, index
+            stored.cells, stored.entry, stored.index = ({} if job.whole_rows else stored.cells) | cells, entry, index
         else:
             table.rows.append(stored := Stored(cells, entry, index))
             table.counts["inserted"] += not job.merges
@@ -379,7 +403,11 @@ class Model:
     def _beats(self, table, entry, cells, reject):
         is_later = table.age(reject.entry) < table.age(entry)
         has_won = not self.job.latest_by or reject.known.get("ts", cells["ts"] + 1) <= cells["ts"]
-        return is_later and has_won and entry.lacking <= reject.entry.lacking and reject.known.get("id") == cells["id"]
+        covers = entry.lacking <= reject.entry.lacking or self._is_marker(cells)
+        return is_later and has_won and covers and reject.known.get("id") == cells["id"]
+
+    def _is_marker(self, cells):
+        return self.job.delete_when and cells["day"] == 3 and cells["id"] < 1000
 
     def _put_items(self, table, stored, items):
         table.rejects = [reject for reject in table.rejects if reject.parent is not stored]
@@ -397,7 +425,7 @@ class Model:
     def replay(self):
         table = self.tables["sales"]
         waiting = [reject for reject in table.rejects if not reject.parent]
-        before = {stored.cells["id"] for stored in table.rows}
+        before = {stored: stored.cells for stored in table.rows}
         batches = [(e, [r for r in waiting if r.entry is e and not self._is_stale(table, r)]) for e in table.entries]
         for source, rejects in batches:
             if rejects:
@@ -408,8 +436,7 @@ class Model:
                 if len(failed) == len(rejects):
                     table.entries.remove(entry)
         if self.job.merges:
-            written = {stored.cells["id"] for stored in table.rows if stored.entry.run == self.run}
-            table.counts.update(inserted=len(written - before), updated=len(written & before))
+            self._sum_up_merge(table, before)
 
     def _is_stale(self, table, reject):
         """Only once a row is mended can its key or slice be compared with those of later loads."""
@@ -424,6 +451,8 @@ class Model:
         is_known = any(all(each.get(name) == cells[name] for name in names) for each in known)
         newer = [entry for entry in table.entries if entry.has_rows and table.age(entry) > table.age(reject.entry)]
         partial = [entry for entry in newer if not entry.lacking <= reject.entry.lacking]
+        if job.delete_when and not stored and newer and (partial or not is_known):
+            return True
         if stored and (partial or not is_known) and not (job.latest_by and stored.cells["ts"] != cells["ts"]):
             if stored.entry in partial if job.tracks else newer:
                 return True
@@ -443,7 +472,7 @@ class Model:
         table = self.tables["sales"]
         standing = [entry for entry in table.entries if not entry.is_replaced]
         going = [e for e in standing if (e.export is export if export else e.run == standing[-1].run)]
-        if not going:
+        if not going or self.job.keep_history:
             raise Refused("there is nothing to undo")
         if any(e.overwrote or (e.has_rows and not self.job.tracks) for e in going):
             raise Refused("its rows cannot be taken out")

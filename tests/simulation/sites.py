@@ -1,5 +1,6 @@
 """A place for several tables in each kind of store, which the store's own client reads."""
 
+from collections import Counter
 from copy import copy
 from pathlib import Path
 
@@ -8,6 +9,19 @@ import pyarrow as pa
 from every_store import SqlStore
 
 SCHEMA = "stage"
+tally = Counter()
+"""What a long run has tried."""
+
+
+def in_order(rows):
+    """A number may be read back as 7 or as 7.0."""
+    return sorted(rows, key=lambda row: repr([float(v) if isinstance(v, int) else v for _, v in sorted(row.items())]))
+
+
+def without_stamps(row):
+    """Of a version's times, only whether it has ended is kept."""
+    ended = {"is_closed": row["_valid_to"] is not None} if "_valid_to" in row else {}
+    return {name: value for name, value in row.items() if not name.startswith("_")} | ended
 
 
 class Database:

@@ -21,8 +21,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 from simulation.feed import Feed, Row
 from simulation.jobs import jobs, sometimes
+from simulation.mirror import Mirror
 from simulation.model import Model, Refused, is_fraction
-from simulation.sites import site_in
+from simulation.sites import in_order, site_in, tally, without_stamps
 from simulation.stopper import CALLS, stopped
 from simulation.supplier import EVENTS, Supplier
 
@@ -30,12 +31,6 @@ import rowmill
 
 REJECTS = Path("rejects.jsonl")
 BYSTANDER = [{"id": 1, "n": 1, "items": [{"q": 1}]}, {"id": 2, "n": "bystander", "items": []}]
-tally = Counter()
-
-
-def in_order(rows):
-    """A number may be read back as 7 or as 7.0."""
-    return sorted(rows, key=lambda row: repr([float(v) if isinstance(v, int) else v for _, v in sorted(row.items())]))
 
 
 class Nightly(RuleBasedStateMachine):
@@ -237,15 +232,17 @@ class Nightly(RuleBasedStateMachine):
     def found(self):
         names = [*self.job.tables, *(f"{table}_items" for table in self.job.tables if self.job.children)]
         tables = {name: self.site.rows(name, self.job.schema) or [] for name in names}
-        return {
-            n: in_order({k: v for k, v in r.items() if k != "_load_id"} for r in rows) for n, rows in tables.items()
-        }
+        return {name: in_order(map(without_stamps, rows)) for name, rows in tables.items()}
 
     def wanted(self, model):
         tables = {}
         for name in self.job.tables:
             table = model.tables[name]
-            tables[name] = in_order(dict.fromkeys(table.columns) | stored.cells for stored in table.rows)
+            versions = [*((stored.cells, False) for stored in table.rows), *((cells, True) for cells in table.closed)]
+            tables[name] = in_order(
+                dict.fromkeys(table.columns) | cells | ({"is_closed": is_closed} if self.job.keep_history else {})
+                for cells, is_closed in versions
+            )
             if self.job.children:
                 tables[f"{name}_items"] = in_order(
                     {f"{name}_id": stored.cells["id"], "items_position": position, "q": q}
@@ -290,6 +287,7 @@ class Nightly(RuleBasedStateMachine):
         counts = (
             "inserted",
             "updated",
+            "unchanged",
             "deleted",
             *["read", "written", "filtered", "rejected"] * (not self.job.replace_by),
         )
@@ -301,8 +299,8 @@ class Nightly(RuleBasedStateMachine):
         assert {what: own[f"rows_{what}"] for what in counts} == {what: wanted[what] for what in counts}
 
 
-def simulate(kind, number, jobs, steps=14):
-    machine = seed(number)(type("Nightly", (Nightly,), {"store_kind": kind}))
+def simulate(machine, kind, number, jobs, steps=14):
+    machine = seed(number)(type(machine.__name__, (machine,), {"store_kind": kind}))
     phases = [Phase.generate, *[Phase.shrink] * ("ROWMILL_SHRINK" in os.environ)]
     chosen = settings(
         max_examples=jobs, stateful_step_count=steps, phases=phases, derandomize=False, report_multiple_bugs=False
@@ -315,14 +313,20 @@ KINDS = [kind for kind in all_stores() if kind.name in _NAMED or not _NAMED]
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
-def test_any_job_through_any_history_matches_the_model(kind):
+@pytest.mark.parametrize("machine", [Nightly, Mirror], ids=["files", "database"])
+def test_any_job_through_any_history_matches_the_model(machine, kind):
     if "ROWMILL_SIMULATE_SECONDS" not in os.environ:
-        simulate(kind, kind.name, *{"sqlite": (25, 14), "delta-s3": (2, 4), "tiledb-s3": (2, 4)}.get(kind.name, (4, 6)))
+        simulate(
+            machine,
+            kind,
+            kind.name,
+            *{"sqlite": (25, 14), "delta-s3": (2, 4), "tiledb-s3": (2, 4)}.get(kind.name, (4, 6)),
+        )
         return
-    end = time.monotonic() + float(os.environ["ROWMILL_SIMULATE_SECONDS"]) / len(KINDS)
+    end = time.monotonic() + float(os.environ["ROWMILL_SIMULATE_SECONDS"]) / len(KINDS) / 2
     tally.clear()
     while time.monotonic() < end:
         number = int(os.environ.get("ROWMILL_TEST_SEED") or random.SystemRandom().randrange(10**9))
         print(f"ROWMILL_TEST_SEED={number}", flush=True)
-        simulate(kind, number, 4 if kind.name.endswith("s3") else 10)
+        simulate(machine, kind, number, 4 if kind.name.endswith("s3") else 10)
     print(kind.name, dict(sorted(tally.items())))

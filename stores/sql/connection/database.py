@@ -260,6 +260,18 @@ class Database:
     def may_read(self, table: TableName) -> bool:
         return True
 
+    def hides_rows(self, table: TableName | None, source: str) -> bool:
+        """Whether policies may keep some rows of a table, or of a query in brackets, from this role."""
+        return False
+
+    def can_copy(self, column: SqlColumn) -> bool:
+        """Whether a new column can have the very type of this one, which is a source's."""
+        return False
+
+    def server(self) -> str:
+        """What tells this database from any other, whatever its address. Empty if nothing does."""
+        return ""
+
     def any_row(self, source: str) -> bool:
         return bool(self.rows(f"SELECT 1 FROM {source} LIMIT 1"))
 
@@ -269,6 +281,10 @@ class Database:
     def scanned(self, table: TableName) -> str:
         """The table, for a SELECT that should give its rows in their stored order."""
         return self.reference(table)
+
+    def searched(self, scanned: str) -> str:
+        """The same for a SELECT that has a condition, which an index may serve."""
+        return scanned
 
     def reference(self, table: TableName) -> str:
         return self.dialect.qualified(table)

@@ -30,6 +30,8 @@ class Session:
     """Whether a foreign key may lead to a row that the same statement inserts."""
     sees_own_deletes: ClassVar[bool] = True
     """Whether a parent row can go in the transaction that deleted its children."""
+    defers_foreign_keys: ClassVar[bool] = False
+    """Whether a stored table can gain one that is checked only at the commit."""
     text_types: ClassVar[tuple[str, ...]] = ()
     """Those of UUID, JSON and JSONB that it has."""
     overriding: ClassVar[str] = ""

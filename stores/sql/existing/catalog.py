@@ -1,5 +1,6 @@
 """The table `_rowmill`, in which the tables of a schema have their entities and ledgers."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.schema import arrays
-from rowmill.schema.entity import Field
+from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import RowmillError
 from rowmill.stores.sql.connection.database import Database
 from rowmill.stores.sql.connection.session import Session
@@ -96,6 +97,12 @@ class Catalog:
             f"INSERT INTO {records} SELECT {literal(key)}, kind, load_number, content FROM {records} "
             f"WHERE table_name = {literal(self.key)}"
         )
+
+    def entity(self) -> Entity | None:
+        """A role that may read only the table gets none, and so the store's own types."""
+        if not (self.exists and self._database.may_read(self.table)):
+            return None
+        return next(reversed(self.read(ENTITY, lambda text: Entity.from_dict(json.loads(text)))), None)
 
     def write(self, session: Session, records: Mapping[str, str], forget: Sequence[str] = ()) -> None:
         """Add a record of each given kind, after deleting all those of the kinds to `forget`."""

@@ -1,7 +1,7 @@
 """A SQL table that exists, whoever made it: what the store says of it, and what rowmill remembers."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,13 +15,13 @@ from rowmill.schema.row_errors import ConversionError
 from rowmill.schema.schema import reference_to
 from rowmill.stores.ledger import Entry, dump_entries, load_entries
 from rowmill.stores.sql.connection.database import Database, ForeignKey
-from rowmill.stores.sql.connection.results import restored
+from rowmill.stores.sql.connection.results import in_logical_types, streamed
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.existing.catalog import CONSTRAINTS, ENTITY, LOAD, MADE, SAMPLE, Catalog
 from rowmill.stores.sql.existing.sample import RowSample
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import TableName
-from rowmill.stores.storage import reconcile
+from rowmill.stores.storage import reconcile, restore
 
 _UNSET: dict[str, Any] = {"required": False, "max_length": None, "allowed": (), "pattern": None}
 
@@ -39,10 +39,7 @@ class StoredTable:
 
     @cached_property
     def _remembered(self) -> Entity | None:
-        # A role that may read only the table gets the store's own types.
-        if not (self.catalog.exists and self.database.may_read(self.catalog.table)):
-            return None
-        return next(reversed(self.catalog.read(ENTITY, lambda text: Entity.from_dict(json.loads(text)))), None)
+        return self.catalog.entity()
 
     @cached_property
     def entity(self) -> Entity:
@@ -121,15 +118,22 @@ class StoredTable:
                 found.append(f"NOT NULL on {column.name}")
         return list(dict.fromkeys(found))
 
-    def rows(self, names: Sequence[str], select: str | None = None) -> Iterator[pa.Table]:
-        """Columns of the table, or of a SELECT from it, in its entity's types."""
+    def rows(
+        self, names: Sequence[str], select: str | None = None, may_stray: Collection[str] = ()
+    ) -> Iterator[pa.Table]:
+        """Columns of the table, or of a SELECT from it, in its entity's types, unless they `may_stray` and do."""
         database, columns = self.database, [self.columns[name] for name in names]
         entity = Entity(Field(name, self.entity[name].type) for name in names)
+        strict = Entity(field for field in entity if field.name not in may_stray)
         if select is None:
             database.begin_scan(self.table, len(columns))
-        for table in restored(database, select or database.select(self.reference, columns), columns, entity):
+        for table in streamed(database, select or database.select(self.reference, columns), columns):
             try:
-                yield cast_table(table, entity)
+                sound = cast_table(
+                    in_logical_types(table.select(strict.names), strict, database.name, database.failure), strict
+                )
+                others = restore(table.drop_columns(list(strict.names)), entity)
+                yield pa.Table.from_arrays([(sound if name in strict else others)[name] for name in names], list(names))
             except ConversionError as error:
                 raise WriteError(
                     f"{database.name}: table {self.table.name!r} holds a stray value in {error}"

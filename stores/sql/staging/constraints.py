@@ -78,6 +78,7 @@ def use_jsonb(
 ) -> None:
     """For a table without constraints. A column that was text in the table that it replaces stays so, for its views."""
     wanted = [each for each in columns if entity[each.name].json or pa.types.is_nested(entity[each.name].arrow)]
+    wanted = [each for each in wanted if not each.parsed]
     before = StoredTable(session.database, table).columns if wanted and session.database.locate(table) else {}
     wanted = [each for each in wanted if each.name not in before or before[each.name].declared.upper() == "JSONB"]
     fitting = (each for each in wanted if _own_type(session, filled, entity[each.name], each) == "JSONB")
@@ -96,7 +97,7 @@ def _own_type(session: Session, filled: TableName, field: Field, column: SqlColu
     wanted = ["UUID"] if field.pattern == UUID else ["JSONB", "JSON"] if field.json else []
     if is_nested and _keeps_in_jsonb(field.arrow):
         wanted = ["JSONB"]
-    for declared in wanted if column.dtype == pa.string() else ():
+    for declared in wanted if column.dtype == pa.string() and not column.parsed else ():
         if declared in session.text_types and session.holds_text(filled, column.name, declared, not is_nested):
             return declared
     return column.declared

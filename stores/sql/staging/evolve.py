@@ -1,6 +1,6 @@
 """Add and widen the columns of a stored SQL table, in the load's own transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -10,7 +10,7 @@ from rowmill.readers.files.spool import block_table
 from rowmill.schema.casting import cast_table
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import WriteError, quote
-from rowmill.schema.widening import widen
+from rowmill.schema.widening import evolved
 from rowmill.stores.sql.connection.results import restored, spooled
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.existing.stored_table import StoredTable
@@ -37,13 +37,15 @@ class Alteration(NamedTuple):
 class Evolution:
     """What a table needs before it can take rows of an entity. Making one raises if that cannot be done."""
 
-    def __init__(self, session: Session, name: str, stored: StoredTable, entity: Entity) -> None:
+    def __init__(
+        self, session: Session, name: str, stored: StoredTable, entity: Entity, column_for: Callable[[Field], SqlColumn]
+    ) -> None:
         self._session, self._name, self._stored = session, name, stored
         self.added: list[SqlColumn] = []
         self.retyped: list[_Retyping] = []
         for old, new in changes(stored.entity, entity):
             # Stored rows have nulls in a new column.
-            column = attrs.evolve(stored.dialect.column_for(new), not_null=False)
+            column = attrs.evolve(column_for(new), not_null=False)
             if old is None:
                 self.added.append(column)
                 continue
@@ -51,7 +53,7 @@ class Evolution:
             column = session.widened(stored.table, real, old, new) or column
             if column.dtype == real.dtype == real.sent != pa.string():
                 continue
-            by_cast = real.sent != pa.string() and widen(old.arrow, new.arrow, small_longs=True) == new.arrow
+            by_cast = real.sent != pa.string() and evolved(old.arrow, new.arrow, small_longs=True) == new.arrow
             by_text = column.sent == pa.string()
             from_text = real.sent == pa.string() and pa.types.is_decimal(old.arrow) and new.type == "DOUBLE"
             if not (old.untyped or by_cast or by_text or from_text):
@@ -94,9 +96,9 @@ class Evolution:
         session, stored = self._session, self._stored
         respelled, retyped = [], list[Alteration]()
         for old, new, column in self.retyped:
-            real, name = stored.columns[old.name], quoted(old.name)
+            real = stored.columns[old.name]
             if column.sent != pa.string():
-                retyped.append(Alteration(real, column, "NULL" if old.untyped else name))
+                retyped.append(Alteration(real, column, "NULL" if old.untyped else self._carried(real, new)))
             elif not old.untyped:
                 respelled.append((old.name, self._spellings(old, new)))
                 # JSONB might not hold the wider values, such as -0.0.
@@ -116,6 +118,14 @@ class Evolution:
             session.retype(stored.table, *each)
         for column in self.added:
             session.database.run(f"ALTER TABLE {stored.reference} ADD COLUMN {quoted(column.name)} {column.declared}")
+
+    def _carried(self, column: SqlColumn, new: Field) -> str:
+        """SQL for a column's values that the store will cast to the new type without changing them."""
+        name = quoted(column.name)
+        if pa.types.is_boolean(column.dtype):
+            return f"CASE WHEN {name} THEN 1 WHEN NOT {name} THEN 0 END"
+        # A store would round a double on its way to a decimal, or keep its binary error.
+        return self._text(column) if pa.types.is_floating(column.dtype) and pa.types.is_decimal(new.arrow) else name
 
     def _text(self, column: SqlColumn) -> str:
         return self._stored.dialect.text_of(quoted(column.name))

@@ -24,6 +24,8 @@ class SqlLoad:
         """The folded names of those that it writes to."""
         self.moved: set[TableName] = set()
         """Those whose earlier rows are now in a table of another name, which may yet want their records."""
+        self.last_statements: list[str] = []
+        """To run once every table has its name and rows."""
         self.stages: list[Any] = []
         self._committed = self._children_deleted = False
 
@@ -77,6 +79,8 @@ class SqlLoad:
             for stage in self.stages:
                 stage.publish()
             self.session.spoiled = False
+        for statement in self.last_statements:
+            self.session.database.run(statement)
         if self._in_block:
             self.session.release("load")
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+import attrs
 import pyarrow as pa
 
 from rowmill.schema.entity import Entity
@@ -101,7 +102,8 @@ class NewTableStage(SqlStage):
             if schema not in database.schemas():
                 database.run(f"CREATE SCHEMA {quoted(schema)}")
                 self._new_schema = True
-        self._session.create(self._filled, self._columns)
+        waiting = (attrs.evolve(c, declared=database.dialect.spell(c.sent)) if c.parsed else c for c in self._columns)
+        self._session.create(self._filled, list(waiting))
         self._has_scratch = True
 
     @override
@@ -127,6 +129,9 @@ class NewTableStage(SqlStage):
 
     @override
     def publish(self) -> None:
+        # A type that the driver cannot carry has waited as text.
+        if parsed := {column.name: column.declared for column in self._columns if column.parsed}:
+            self._session.retype_texts(self._filled, parsed)
         if "JSONB" in self._session.text_types and not self.is_constrained:
             use_jsonb(self._session, self._table, self._filled, self._entity, self._columns)
         if self.is_constrained:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, RowmillError, WriteError, listing
+from rowmill.schema.names import match_names
 from rowmill.schema.options.declaring import about
 from rowmill.schema.overriding import override
 from rowmill.schema.schema import Link
@@ -28,7 +29,7 @@ from rowmill.stores.sql.staging.stage import NewTableStage
 from rowmill.stores.sql.staging.stored_stage import StoredTableStage, StoredTarget
 from rowmill.stores.sql.staging.transfer import lacks_required
 from rowmill.stores.sql.syntax.column import SqlColumn
-from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list
 from rowmill.stores.sql.syntax.values import RowEncoder
 from rowmill.stores.store import LOAD_ID, Reference, Store, StoreStage, StoreWriter
 from rowmill.writers.writer import Job
@@ -61,6 +62,7 @@ class SqlStore(Store):
         self.name = f"{self._database.name}, table {self._database.short(self._table)}"
         self.table_name, self.schema_name = self._table.name, None if writer.temporary else self._table.schema
         self._target: StoredTarget | None = None
+        self._source_columns: dict[str, SqlColumn] = {}
         if found and found.is_view:
             raise WriteError(f"{self.name} is a view. Name a table with `table=NAME`.")
         if found:
@@ -132,12 +134,14 @@ class SqlStore(Store):
                 self._session.hold(self._table, writers_too=True)
                 stored = StoredTable(self._database, self._table)
         self._session.prepare(self._table, len(stored.columns), self._job.memory if edits else None)
-        self._target = StoredTarget(stored, writer.mode, writer.evolve)
+        self._target = StoredTarget(stored, writer.mode, writer.evolve, self._column_for)
         key = stored.entity.key or (stored.primary_key if writer.mode == "merge" else ())
         fields = (self._loosened(field, stored.columns[field.name]) for field in stored.entity)
         self.stored = Entity(fields, key, stored.entity.rules)
         self.ints_grow = all(stored.columns[f.name].dtype == pa.int64() for f in self.stored if f.type == "INT")
         self.defaulted = frozenset(name for name, column in stored.columns.items() if column.default is not None)
+        own = (c for c in stored.columns.values() if c.generated or (c.in_key and c.default is not None))
+        self.generated, self.primary_key = frozenset(column.name for column in own), stored.primary_key
         if writer.adds:
             self.ledger = stored.ledger
             writer.note_emptied(self, lambda: self._database.any_row(stored.reference), self._job)
@@ -201,6 +205,40 @@ class SqlStore(Store):
         stored = (StoredTable(database, table) for table in others if table != self._table)
         return {each.table.name: each for each in stored if any(field.references for field in each.entity)}
 
+    @override
+    def has_type(self, dtype: pa.DataType) -> bool:
+        return self._database.dialect.native(dtype) is not None
+
+    @override
+    def follow(self, columns: Mapping[str, Any]) -> None:
+        """A column of a table that is replaced keeps its type, on which views may depend."""
+        copied = {name: column for name, column in columns.items() if self._database.can_copy(column)}
+        old = self._database.columns(self._table) if copied and self._exists and not self._writer.recreate else ()
+        others = {each.name for each in old if each.name in copied and each.declared != copied[each.name].declared}
+        self._source_columns = {name: column for name, column in copied.items() if name not in others}
+
+    def _column_for(self, field: Field) -> SqlColumn:
+        """For a new column."""
+        dialect = self._target.table.dialect if self._target else self._database.dialect
+        source, usual = self._source_columns.get(field.name), dialect.column_for(field)
+        is_alike = source and (field.arrow == source.dtype or (source.loose and pa.types.is_decimal(field.arrow)))
+        if not (source and is_alike) or (field.max_length or source.max_length) != source.max_length:
+            return usual
+        plain: dict[str, Any] = {"default": None, "generated": False, "in_key": False, "stretches": False}
+        return attrs.evolve(source, name=field.name, not_null=usual.not_null, **plain)
+
+    @override
+    def refer_at_commit(self, link: Link) -> bool:
+        if self._session.defers_foreign_keys:
+            table, parent = (
+                self._database.reference(self._table._replace(name=n)) for n in (self.table_name, link.parent)
+            )
+            self._load.last_statements.append(
+                f"ALTER TABLE {table} ADD FOREIGN KEY ({name_list(link.columns)}) "
+                f"REFERENCES {parent} ({name_list(link.parent_columns)}) DEFERRABLE INITIALLY DEFERRED"
+            )
+        return self._session.defers_foreign_keys
+
     def _loosened(self, field: Field, column: SqlColumn) -> Field:
         may_grow = self._writer.evolve and column.stretches and field.max_length == column.max_length
         return attrs.evolve(field, max_length=None) if may_grow else field
@@ -208,9 +246,9 @@ class SqlStore(Store):
     def _columns(self, entity: Entity) -> list[SqlColumn]:
         """The columns that the entity's fields go into."""
         if self._target is None:
-            return [self._database.dialect.column_for(field) for field in entity]
+            return list(map(self._column_for, entity))
         stored = self._target.table
-        columns = stored.columns | Evolution(self._session, self.name, stored, entity).columns
+        columns = stored.columns | Evolution(self._session, self.name, stored, entity, self._column_for).columns
         return [columns[name] for name in entity.names]
 
     def _encoder(self, entity: Entity) -> RowEncoder:
@@ -255,7 +293,7 @@ class SqlStore(Store):
     @override
     def vet(self, entity: Entity) -> Callable[[pa.Table], Any]:
         if self._target and self._writer.adds:
-            Evolution(self._session, self.name, self._target.table, entity).verify()
+            Evolution(self._session, self.name, self._target.table, entity, self._column_for).verify()
         return self._encoder(entity)
 
     @override
@@ -269,10 +307,18 @@ class SqlStore(Store):
 
     @override
     def scan(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        return self._target.table.rows(columns) if self._target and self._writer.adds else iter(())
+        if not (self._target and self._writer.adds):
+            return iter(())
+        return self._target.table.rows(columns, may_stray=self._may_stray(columns))
+
+    def _may_stray(self, columns: Sequence[str]) -> set[str]:
+        """A merge only compares these, and so can overwrite a value that another program should not have stored."""
+        writer, stored = self._writer, self.stored or Entity(())
+        deciding = match_names([*(writer.key or stored.key), *filter(None, [writer.latest_by])], stored.names)
+        return set(columns).difference(deciding) if writer.mode == "merge" else set()
 
     @override
     def lookup(self, columns: Sequence[str], keys: Iterable[pa.Table]) -> Iterator[pa.Table]:
         if self._job.dry_run or not (self._target and self._writer.adds):
             return self.scan(columns)
-        return look_up(self._session, self._target.table, columns, keys)
+        return look_up(self._session, self._target.table, columns, keys, self._may_stray(columns))

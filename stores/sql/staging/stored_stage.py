@@ -1,6 +1,6 @@
 """One commit to a SQL table that stays: alter its columns, remove rows, and add or update others."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -18,6 +18,7 @@ from rowmill.stores.sql.staging.load import SqlLoad
 from rowmill.stores.sql.staging.scratch import KeyTable
 from rowmill.stores.sql.staging.stage import SqlStage
 from rowmill.stores.sql.staging.transfer import Transfer
+from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import quoted
 from rowmill.stores.sql.syntax.values import RowEncoder
 from rowmill.stores.storage import merged
@@ -30,6 +31,7 @@ class StoredTarget(NamedTuple):
     table: StoredTable
     mode: str
     evolve: bool
+    column_for: Callable[[Field], SqlColumn]
     checked: Collection[ForeignKey] = ()
     """The foreign keys that the pipeline checks, row by row."""
 
@@ -52,7 +54,7 @@ class StoredTableStage(SqlStage):
         self._transfer: Transfer | None = None
         super().__init__(load, name, entity, encode, notices)
         self._target, self._stored, self.table = target, target.table, target.table.table
-        self._evolution = self.evolution(self._session, name, self._stored, entity)
+        self._evolution = self.evolution(self._session, name, self._stored, entity, target.column_for)
         self._stretching = [column for column in self._columns if column.stretches and target.evolve]
         self._has_rows = False
         self._is_direct = (
@@ -114,8 +116,12 @@ class StoredTableStage(SqlStage):
             self._evolution.verify()
         if self._transfer:
             self._transfer.refuse_conversions()
-        if not self._evolution.retyped:
+        if not self._alters_first:
             self._verify_matches()
+
+    @property
+    def _alters_first(self) -> bool:
+        return bool(self._evolution.retyped) or any(column.name in self._key for column in self._evolution.added)
 
     def _verify_matches(self) -> None:
         """The refusals that compare new values with stored ones, which must have their new types first."""
@@ -169,7 +175,7 @@ class StoredTableStage(SqlStage):
         session, stored, replaces = self._session, self._stored, self._target.mode == "replace"
         self._lengthen()
         self._evolution.apply()
-        if self._evolution.retyped:
+        if self._alters_first:
             self._verify_matches()
         if not self._is_direct and stored.is_own:
             session.allow_changes(stored.table)

@@ -50,6 +50,8 @@ class SqlColumn:
     """The SQL that fills the column when a row leaves it out."""
     generated: bool = False
     in_key: bool = False
+    store: str = attrs.field(default="", eq=False)
+    """The kind of store whose catalog gave it, if a copy in another of that kind can have the same type."""
 
     @property
     def field(self) -> Field:

@@ -61,6 +61,10 @@ class SqlDialect:
         column = self.parse(field.name, self.spell(physical_type(field.arrow, self.native), length))
         return attrs.evolve(column, not_null=field.required)
 
+    def notice_on(self, column: SqlColumn) -> str | None:
+        """What a reader of the column might not expect."""
+        return None
+
     def refusals(self, column: SqlColumn, values: pa.Array) -> Iterator[tuple[Mask, str]]:
         """The values that only this store would change, and why."""
         return iter(())

@@ -53,7 +53,9 @@ def test_files_merged_together_or_one_by_one_match_a_dict(write, rule, data):
         receipts = [merge(run, store, **rule) for run in runs]
         assert rows(store) == sorted((tuple(row.values()) for row in model.values()), key=repr)
         assert sum(receipt.rows_inserted for receipt in receipts) == len(model)
-    together, apart = ([(e.inserted, e.updated) for e in rowmill.history(f"job/{name}.sqlite")] for name in "ab")
+    together, apart = (
+        [(e.inserted, e.updated + e.unchanged) for e in rowmill.history(f"job/{name}.sqlite")] for name in "ab"
+    )
     assert together == apart
 
 
