@@ -148,7 +148,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", metavar="JOB", default=["compare", "lookback", "dlt"], help="all by default")
     parser.add_argument("--size", type=float, default=1, help="the share of the full size, such as 0.01")
-    parser.add_argument("--dlt", metavar="PYTHON", help="a Python with dlt[duckdb,postgres], SQLAlchemy, connectorx, pyarrow")
+    parser.add_argument(
+        "--dlt", metavar="PYTHON", help="a Python with dlt[duckdb,postgres], SQLAlchemy, connectorx, pyarrow"
+    )
     options = parser.parse_args()
     if not SERVER or set(options.jobs) - {"compare", "lookback", "dlt"}:
         parser.error("set ROWMILL_TEST_POSTGRESQL, and choose among compare, lookback and dlt")

@@ -154,7 +154,7 @@ class Input:
     hides_rows: bool = False
     """Its database has policies that may keep some rows from this role."""
     declared: Callable[[], Entity] | None = None
-    """For a table of a database: its entity, with the key and references that the database enforces."""
+    """For a stored table: its entity, with the key and references that its store enforces or remembers."""
     settled: Mapping[str, ParseOptions] = attrs.Factory(dict)
     """How some columns are spelled, where that is known from more rows than these."""
 

@@ -284,6 +284,8 @@ class StoreWriter(Writer):
 
     @mode.validator
     def _refuse_contradictions(self, _: Any, mode: str) -> None:
+        for name in (each for each in ("cursor", "delete_when") if getattr(self, each) == ""):
+            raise OptionError(f"`{name}` is empty. Give it a value, or leave it out.")
         for name, needed in _MODE_NEEDED.items():
             if getattr(self, name) and mode != needed:
                 raise OptionError(f'`{name}` does not go with mode {mode}. Use `mode="{needed}"`.')

@@ -23,7 +23,7 @@ from rowmill.schema.overriding import override
 from rowmill.stores.store import LOAD_ID, Store
 from rowmill.stores.write_rule import WriteRule
 
-_TO_EMPTY = 'If the source is meant to be empty, load it once with `mode="replace"`.'
+_TO_EMPTY = "If the source is meant to be empty, run the job once with `again=True`."
 _SPARED = -1
 """The number of a rejected row, which only keeps its key from being deleted."""
 
@@ -110,9 +110,10 @@ class Merge(Edit):
         self.remove(keys)
 
     def _finish_snapshot(self, snapshot: Snapshot) -> None:
+        is_meant = self._rule.ignores_ledger and not self._keys.size
         for keys in self._keys.without(snapshot.unconfirmed or ()):
             self._remove_missing(keys)
-        if not (self.size or snapshot.unread) and (self._missing or snapshot.has_files):
+        if not (self.size or snapshot.unread) and (snapshot.has_files or (self._missing and not is_meant)):
             advice = "Check that the export finished." if snapshot.has_files else _TO_EMPTY
             raise WriteError(
                 f"the input has no rows to load, and `delete_missing=True` would empty {self.store.name}. {advice}"

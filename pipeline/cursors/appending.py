@@ -12,8 +12,10 @@ from rowmill.pipeline.cursors.order import is_missing, text_of
 from rowmill.pipeline.cursors.position import Tracker, row_hashes, rows_at
 from rowmill.pipeline.cursors.source import CursorSource
 from rowmill.readers.partitions import Input, Partition, RawBatch
-from rowmill.schema.arrays import Mask
+from rowmill.schema import compute as pc
+from rowmill.schema.arrays import Mask, strings, to_numpy
 from rowmill.schema.errors import RowError, WriteError, plural, quote
+from rowmill.schema.formatting import to_text
 from rowmill.schema.overriding import override
 from rowmill.stores.ledger import Entry, Ledger
 from rowmill.stores.write_rule import WriteRule
@@ -25,6 +27,8 @@ class AppendCursor(Cursor):
         self._column, self._behind = self.order.name_in(list(source.types)), 0
         self._loaded: Counter[bytes] | None = Counter()
         """The rows at the position that the table has. None stands for all of them."""
+        if self._start is None and not (self._entries or rule.ignores_ledger):
+            self._find_earlier_name(ledger)
         if self._start is not None:
             self._survey(self._start)
         elif not rule.ignores_ledger and any(each.rows for each in self._entries):
@@ -37,6 +41,28 @@ class AppendCursor(Cursor):
                 f"{source.name}: the rows up to {quote(self._saved['value'])} were read with other options or "
                 'steps, and are not read again. To load them anew, use `mode="merge"`.'
             )
+
+    def _find_earlier_name(self, ledger: Ledger) -> None:
+        """A source that has the very row at which another stopped must not be read from its start."""
+        source, latest = self.source, {(each.path, each.part): each for each in ledger.standing() if each.cursor}
+        others = [(e, e.cursor) for e in latest.values() if e.cursor and "sample" in e.cursor and source.may_overlap(e)]
+        starts, positions = dict[str, pa.Array](), strings([saved["value"] for _, saved in others])
+        for batch in source.batches() if others else ():
+            values = self._values(batch)
+            is_there = to_numpy(pc.is_in(to_text(values), positions))
+            hashes = zip(row_hashes(batch, is_there, list(source.types)), np.flatnonzero(is_there), strict=True)
+            starts |= {hashed.hex(): values.slice(row, 1) for hashed, row in hashes}
+        met = [(entry, saved) for entry, saved in others if saved["sample"] in starts]
+        for entry, saved in sorted(met, key=lambda pair: pair[0].number)[-1:]:
+            name, start = ", ".join(filter(None, [entry.path, entry.part])), starts[saved["sample"]]
+            sides = (self.order.compared(self._values(batch), start) for batch in source.batches([self._column]))
+            if not source.may_continue(entry) or saved["behind"] != sum((~(a | b)).sum() for a, b in sides):
+                raise WriteError(
+                    f"{source.name} has rows that {self._table} has from {name}, so reading it from its start would "
+                    "double them. Give the source as before, or use mode merge with a key, or `again=True` to add all."
+                )
+            self._saved, self._start = saved, start
+            self.notices[:] = [f"{source.name}: goes on from the position of {name}, whose rows it has."]
 
     def _hashes(self, batch: RawBatch, rows: Mask) -> list[bytes]:
         """Only of the columns that were hashed then, so that one more does not make old rows new."""

@@ -1,6 +1,7 @@
 """A merge trusts no position. It compares keys and cursor values with the table's, and reads the rows that differ."""
 
 import datetime as dt
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -60,17 +61,20 @@ class MergeCursor(Cursor):
         self._key = known_as(rule.key or self._stored.key, self._stored)
         self._fetched: Bucket | None = None
         """The keys of the rows to read, if not all are."""
+        self._rejected: Bucket | None = None
         self._floor = self._least = self._lookback_floor()
         self._tracker: Tracker | None = None
         if rule.deletes_missing:
             self._refuse_other_sources(ledger)
         if self._start is None:
             return
-        pairing = self._pairing()
+        if pairing := self._pairing():
+            self._names, self._rejected = pairing.names[:-1], self._rejected_keys(pairing.fields[:-1], Fates(ledger))
+            self._least = None if self._rejected else self._floor
         try:
             why_all = self._why_not_compared() if pairing else "the steps change or drop its key or its cursor"
             if pairing and not why_all:
-                self._compare(pairing, self._start, Fates(ledger))
+                self._compare(pairing, self._start)
         except NoOrder:
             if rule.lookback:
                 raise
@@ -91,8 +95,9 @@ class MergeCursor(Cursor):
         snapshots = [each.load for each in standing if each.snapshot]
         since = next((at for at, each in enumerate(standing) if [each.load] == snapshots[-1:]), 0)
         for entry in (each for each in standing[since:] if each.rows and not (each.is_replay or self.gave(each))):
+            name = ", ".join(filter(None, [entry.path, entry.part]))
             raise OptionError(
-                f"{self._table} also has rows from {entry.path}, which `delete_missing` would delete. "
+                f"{self._table} also has rows from {name}, which `delete_missing` would delete. "
                 "If this source is now the whole table, merge it once without `cursor`."
             )
 
@@ -116,9 +121,9 @@ class MergeCursor(Cursor):
         )
         return "" if was_alike else "its columns have changed"
 
-    def _compare(self, pairing: _Pairing, start: pa.Array, fates: Fates) -> None:
+    def _compare(self, pairing: _Pairing, start: pa.Array) -> None:
         (*key, cursor), memory, store = pairing.fields, self._copy.memory, self._copy.store
-        self._names, tracker = pairing.names[:-1], Tracker(self.order, pairing.names[:-1], _MOST_HASHES)
+        tracker = Tracker(self.order, self._names, _MOST_HASHES)
         held, fetched, unconfirmed = KeySet(key, memory), KeySet(key, memory), Spool[pa.Table](memory // 4)
         least = None if self._floor is None else (self._column, self._floor)
         for batch in self.source.batches(list(dict.fromkeys(pairing.names)), least):
@@ -146,11 +151,12 @@ class MergeCursor(Cursor):
                 fetched.add(take(bucket.keys, ~is_stored).columns)
                 lows.append(least_of(take(bucket.carried[0], ~is_stored)))
             self.unread += int(is_stored.sum())
-        has_rejects = self._floor is None and self._add_rejected(fetched, fates)
+        if self._rejected:
+            fetched.add(self._rejected.keys.columns)
         self._tracker, self._fetched, self.unconfirmed = tracker, fetched.whole(), unconfirmed
         if (
             self._floor is None
-            and not has_rejects
+            and not self._rejected
             and all(each.type == start.type and not each.null_count for each in lows)
         ):
             self._least = least_of(pa.chunked_array(lows)).drop_null() or None
@@ -173,11 +179,12 @@ class MergeCursor(Cursor):
     def _waiting(self, fates: Fates) -> Iterator[tuple[Entry, dict[str, Values]]]:
         return ((entry, fates.waiting(entry)) for entry in fates.with_rejects() if self.gave(entry))
 
-    def _add_rejected(self, fetched: KeySet, fates: Fates) -> bool:
-        """A row that waits in the rejects file is read again, even if an older version of it looks the same."""
+    def _rejected_keys(self, key: Sequence[Field], fates: Fates) -> Bucket | None:
+        """A row that waits in the rejects file is read again, wherever its cursor lies. The ledger holds these keys."""
         rows = [row for _, own in self._waiting(fates) for row in own.values() if all(n in row for n in self._key)]
-        fetched.add([strings([row[name] for row in rows]) for name in self._key])
-        return bool(rows)
+        keys = KeySet(key, sys.maxsize)
+        keys.add([strings([row[name] for row in rows]) for name in self._key])
+        return keys.whole() if rows else None
 
     @override
     def outdated(self, fates: Fates, rejected: Sequence[Values], load: tuple[str, str]) -> list[Entry]:
@@ -211,7 +218,7 @@ class MergeCursor(Cursor):
     @override
     def _wanted(self, batch: RawBatch) -> Mask:
         if self._fetched:
-            return self._fetched.index.find([plain_layout(batch.table[name]) for name in self._names]) >= 0
+            return self._is_among(self._fetched, batch)
         values = self.order.values(batch)
         try:
             if self._passing and not self._tracker:
@@ -221,7 +228,10 @@ class MergeCursor(Cursor):
                 raise
             self._passing = None
             self.notices[:] = [f"{error} Until then, every run reads all the rows."]
-        return self._is_within(values)
+        return self._is_within(values) | (self._is_among(self._rejected, batch) if self._rejected else False)
+
+    def _is_among(self, keys: Bucket, batch: RawBatch) -> Mask:
+        return keys.index.find([plain_layout(batch.table[name]) for name in self._names]) >= 0
 
     @override
     def _reached(self) -> dict[str, Any] | None:

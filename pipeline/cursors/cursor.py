@@ -78,7 +78,7 @@ class Cursor:
         """Whether the ledger needs an entry for this input. A run that finds nothing adds none."""
         if any(counts[what] for what in ("inserted", "updated", "deleted", "rejected")):
             return True
-        is_new = self._is_edited or self.position() != self._saved
+        is_new = self._is_edited or self.position() != ((self._last and self._last.cursor) or {})
         return bool(counts["unchanged"] and self._rule.tracks) or (
             input.number == self.source.inputs[-1].number and is_new
         )

@@ -18,7 +18,7 @@ from rowmill.schema.errors import OptionError, ReadError, quote, suggest
 from rowmill.schema.formatting import to_text
 from rowmill.schema.names import match_names
 from rowmill.schema.parsing.column import Kind
-from rowmill.schema.types import is_calendar, is_number
+from rowmill.schema.types import is_bytes, is_calendar, is_number
 from rowmill.stores.store import Lookback
 
 _ANY_DECIMAL = Field("", "DECIMAL(76,38)")
@@ -98,7 +98,8 @@ class Order:
     def _ordered(self, values: pa.Array) -> pa.Array:
         """The values in a type that sorts as they rise. As text, 10 would come before 9."""
         kinds, dtype = pa.types, values.type
-        if kinds.is_nested(dtype) or kinds.is_boolean(dtype) or kinds.is_time(dtype) or dtype == pa.binary(16):
+        is_bytes_in_order = is_bytes(dtype) and dtype != pa.binary(16)  # Sixteen bytes are a UUID.
+        if not (is_number(dtype) or is_calendar(dtype) or kinds.is_string(dtype) or is_bytes_in_order):
             raise self._no_order(values)
         if not kinds.is_string(dtype):
             return values

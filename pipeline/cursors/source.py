@@ -14,6 +14,7 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.passwords import masked
 from rowmill.stores.ledger import Entry, digest_of_text
 
+_QUERY = "query "
 _SCHEMES = {"postgres": "postgresql", "mariadb": "mysql"}
 _PORTS = {"postgresql": "5432", "mysql": "3306", "vertica": "5433"}
 _ADDRESS = r"(\w+)://(?:([^/?:]*)[^/?]*@)?(\[.*?]|[^/?:]*):?([^/?]*)/?([^?]*)\??(.*)"
@@ -28,7 +29,7 @@ def place_of(input: Input) -> tuple[str, str]:
         path = input.name
     path = os.path.realpath(path) if os.path.lexists(path) else masked(path)
     query = getattr(input.reader, "query", None)
-    return path, f"query {digest_of_text(' '.join(query.split()))[:8]}" if query else input.part
+    return path, f"{_QUERY}{digest_of_text(' '.join(query.split()))[:8]}" if query else input.part
 
 
 def plain_address(path: str) -> str:
@@ -93,3 +94,14 @@ class CursorSource:
             return False
         is_like = plain_address(entry.path).rpartition("/")[2] == self.address.rpartition("/")[2]
         return bool(entry.cursor["server"] == self.server if "server" in entry.cursor else is_like)
+
+    def may_overlap(self, entry: Entry) -> bool:
+        """Whether it may have an entry's rows: as a query of its database, or as its file under a new name."""
+        if plain_address(entry.path) == self.address:
+            return any(part.startswith(_QUERY) for part in (entry.part, self.part))
+        return entry.part == self.part and "://" not in entry.path and not os.path.lexists(entry.path)
+
+    def may_continue(self, entry: Entry) -> bool:
+        """Of those, a query takes the place only of a table that it names. Another query's text is not known."""
+        query, table = getattr(self.inputs[0].reader, "query", None) or "", entry.part.rpartition(".")[2]
+        return entry.part == self.part or bool(re.search(rf"(?i)\b{re.escape(table)}\b", query))

@@ -19,7 +19,7 @@ from rowmill.schema.parsing.date_shapes import NANOSECONDS
 from rowmill.schema.widening import widen
 from rowmill.stores.ledger import Entry, Ledger, keeps_history
 from rowmill.stores.place import Place
-from rowmill.stores.store import LOAD_ID, Store
+from rowmill.stores.store import LOAD_ID, VALID_FROM, Store
 from rowmill.stores.write_rule import WriteRule
 from rowmill.writers.writer import Destination, Job, Writer
 
@@ -84,7 +84,7 @@ class Output:
         if self.rule.delete_when is not None:
             entity = self._without_marker(self.rule.delete_when, entity, notices)
         if stored is not None:
-            entity = fit_to_store(entity, stored, self.widening, name, notices)
+            entity = fit_to_store(entity, stored, self.widening, name, notices, self.rule.whole_rows)
             entity = attrs.evolve(entity, rules=self._stored_rules(stored, entity, notices))
             if lacking := [part for part in known_as(key, entity) if part not in entity]:
                 raise WriteError(f"the input lacks the column {listing(lacking)}, which is the key of {name}.")
@@ -119,6 +119,8 @@ class Output:
         names = tuple(known_as(key, entity))
         if all(name in entity for name in names):
             return names
+        if VALID_FROM in key and VALID_FROM not in entity:
+            raise WriteError(f"{self.name} keeps history, which a replace would erase. To do so, use `recreate=True`.")
         notices.append(f"{self.name} no longer has the key {listing(key)}, as the input lacks it.")
         return ()
 

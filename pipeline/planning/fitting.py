@@ -68,7 +68,9 @@ def fit_to_contract(output: Entity, contract: Entity, notices: list[str]) -> Ent
     return contract.with_fields(fields)
 
 
-def fit_to_store(entity: Entity, stored: Entity, widening: Widening, name: str, notices: list[str]) -> Entity:
+def fit_to_store(
+    entity: Entity, stored: Entity, widening: Widening, name: str, notices: list[str], whole_rows: bool = False
+) -> Entity:
     """The stored fields that the entity has, widened and added to as far as `widening` allows."""
     entity = with_null_objects_spread(entity, stored)
     matched = dict(zip(match_fields(entity, stored), entity, strict=True))
@@ -79,9 +81,8 @@ def fit_to_store(entity: Entity, stored: Entity, widening: Widening, name: str, 
             "Use `evolve=True` to add it, or leave it out with `columns=[A, B]` or a drop step."
         )
     if missing := [column for column in stored.names if column not in matched]:
-        notices.append(
-            f"the input lacks the column {listing(missing)} of {name}, which new rows leave at its default or null."
-        )
+        effect = "becomes null in the rows that it has" if whole_rows else "new rows leave at its default or null"
+        notices.append(f"the input lacks the column {listing(missing)} of {name}, which {effect}.")
     _note_respelling(matched, stored, notices)
     kept = [_fitted(matched[field.name], field, widening) for field in stored if field.name in matched]
     kept = [with_aliases_of(field, matched[field.name]) for field in kept]

@@ -49,7 +49,8 @@ class DeltaReader(Reader, FileAccess):
         stored = snapshot.entity.fields
         entity = Entity(stored[position] for position in self.picked(snapshot.entity.names, files.name))
         partitions = partial(self._partitions, snapshot, entity)
-        return [Input(name=files.name, partitions=partitions, table_name=PurePosixPath(files.place).stem)]
+        name = PurePosixPath(files.place).stem
+        return [Input(name=files.name, partitions=partitions, table_name=name, declared=lambda: snapshot.entity)]
 
     def _partitions(self, snapshot: Snapshot, entity: Entity) -> Iterator[Partition]:
         schema, first_row = Entity(snapshot.real[name] for name in entity.names).schema, 0

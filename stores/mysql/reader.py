@@ -12,10 +12,11 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.overriding import override
 from rowmill.stores.mysql.database import NO_LIMIT, MySQLDatabase, enforced_type
 from rowmill.stores.sql.connection.access import DatabaseAccess
-from rowmill.stores.sql.existing.catalog import Catalog
+from rowmill.stores.sql.existing.catalog import MADE, Catalog
 from rowmill.stores.sql.reader import SqlReader
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import TableName
+from rowmill.stores.storage import physical_type
 
 _TOKEN = re.compile(
     r"""(?s)'(?:\\.|[^'\\])*'|`[^`]*`|"(?P<text>(?:\\.|""|[^"\\])*)"|/\*.*?\*/|(?P<remark>(?:--(?=\s|$)|#)[^\n]*)"""
@@ -37,11 +38,16 @@ class MySQLSource(MySQLDatabase):
 
     @override
     def as_declared(self, columns: list[SqlColumn], table: TableName | None) -> list[SqlColumn]:
-        """Each column has room for all that it may ever hold, unless rowmill knows what it was loaded with."""
+        """Each column has room for all that it may ever hold, unless rowmill made it for something less."""
         if all(enforced_type(column) == column.dtype for column in columns):
             return columns
-        known = (table and Catalog(self, table).entity()) or Entity(())
-        types = (c.dtype if c.name in known and known[c.name].arrow == c.dtype else enforced_type(c) for c in columns)
+        catalog = Catalog(self, table) if table else None
+        entity = catalog.entity() if catalog else None
+        known = entity if entity and catalog and catalog.read(MADE, str) else Entity(())
+        loaded = {field.name: physical_type(field.arrow, self.dialect.native) for field in known}
+        types = (
+            column.dtype if loaded.get(column.name) == column.dtype else enforced_type(column) for column in columns
+        )
         return [attrs.evolve(column, dtype=dtype, sent=dtype) for column, dtype in zip(columns, types, strict=True)]
 
 

@@ -72,7 +72,8 @@ class TileDBReader(Reader):
                 raise OptionError(f"{name} has no dimension {quote(dimension)}. {suggest(dimension, dimensions)}")
             ranges[dimension] = range_ends(stored.entity.get(dimension) or Field(ROWS, "LONG"), written)
         partitions = partial(self._partitions, stored, entity, ranges)
-        return [Input(name=name, partitions=partitions, table_name=PurePosixPath(stored.uri).stem)]
+        table = PurePosixPath(stored.uri).stem
+        return [Input(name=name, partitions=partitions, table_name=table, declared=lambda: stored.entity)]
 
     def _partitions(self, stored: StoredArray, entity: Entity, ranges: Mapping[str, Ends]) -> Iterator[Partition]:
         pushed = {name: _stored_ends(stored.columns[name], ends) for name, ends in ranges.items()}

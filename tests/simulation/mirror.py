@@ -143,7 +143,9 @@ class Mirror(RuleBasedStateMachine):
         floor = self.position - LOOKBACK if job.lookback and self.position else 0
         self.rejected &= rows.keys() if job.delete_missing else self.rejected
         for id, row in rows.items():
-            if (row["at"] is not None and row["at"] < floor) or (job.filters and row["op"] == 2):
+            if (row["at"] is not None and row["at"] < floor and id not in self.rejected) or (
+                job.filters and row["op"] == 2
+            ):
                 self.rejected -= {id} if job.delete_missing else set()
                 continue
             kept.add(id)

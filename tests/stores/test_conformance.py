@@ -400,7 +400,12 @@ def test_any_table_round_trips(store, table):
     store.load(table, mode="replace")
     back = store.read().sort_by("id")
     assert back.column_names == table.column_names
-    assert [(sent.type, got.type) for sent, got in zip(table, back, strict=True) if not sent.equals(got)] == []
+    # A store that counts microseconds keeps in those the times that need no more.
+    pairs = (
+        (sent, got.cast(sent.type) if getattr(sent.type, "unit", "") == "ns" and got.type.unit == "us" else got)
+        for sent, got in zip(table, back, strict=True)
+    )
+    assert [(sent.type, got.type) for sent, got in pairs if not sent.equals(got)] == []
 
 
 def start(store, *words, prelude=""):

@@ -18,6 +18,7 @@ from rowmill.stores.sql.syntax.names import OWN_PREFIX, quoted
 from rowmill.stores.sql.syntax.values import RowEncoder
 
 _PLACE = SqlColumn(f"{OWN_PREFIX}_place", "BIGINT", pa.int64())
+_MERGE = 'Remove the rows that refer to it first, or use `mode="merge"`, which updates rows in place.'
 
 
 def find_orphans(
@@ -96,7 +97,9 @@ def first_referred(stored: StoredTable, key: ForeignKey, parents: str, children:
     return found[0] if found else ()
 
 
-def refuse_referred(stored: StoredTable, keys: Iterable[ForeignKey], condition: str, name: str) -> None:
+def refuse_referred(
+    stored: StoredTable, keys: Iterable[ForeignKey], condition: str, name: str, advice: str = _MERGE
+) -> None:
     """Refuse to remove the rows that meet a condition, if a row that stays refers to one."""
     rows = f"SELECT * FROM {stored.reference} WHERE"
     for key in keys:
@@ -112,6 +115,5 @@ def refuse_referred(stored: StoredTable, keys: Iterable[ForeignKey], condition: 
             effect = "which its ON DELETE rule would change" if key.cascades else "which would be left with no parent"
             raise WriteError(
                 f"{name}: the load would remove the row in which {listing(key.parent_columns)} is {listing(values)}. "
-                f"A row of table {key.child.name!r} refers to it, {effect}. "
-                'Remove the rows that refer to it first, or use `mode="merge"`, which updates rows in place.'
+                f"A row of table {key.child.name!r} refers to it, {effect}. {advice}"
             )

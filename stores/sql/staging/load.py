@@ -79,6 +79,8 @@ class SqlLoad:
             for stage in self.stages:
                 stage.publish()
             self.session.spoiled = False
+        for stage in reversed(self.stages):
+            stage.conclude()
         for statement in self.last_statements:
             self.session.database.run(statement)
         if self._in_block:

@@ -60,6 +60,9 @@ class SqlStage(StoreStage):
     def publish(self) -> None:
         raise NotImplementedError
 
+    def conclude(self) -> None:
+        """Called for the children first, once every table of the load has its rows."""
+
     def drop_scratch(self) -> None:
         raise NotImplementedError
 

@@ -31,7 +31,7 @@ from rowmill.stores.sql.staging.transfer import lacks_required
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list
 from rowmill.stores.sql.syntax.values import RowEncoder
-from rowmill.stores.store import LOAD_ID, Reference, Store, StoreStage, StoreWriter
+from rowmill.stores.store import LOAD_ID, VALID_FROM, Reference, Store, StoreStage, StoreWriter
 from rowmill.writers.writer import Job
 
 
@@ -134,7 +134,10 @@ class SqlStore(Store):
                 self._session.hold(self._table, writers_too=True)
                 stored = StoredTable(self._database, self._table)
         self._session.prepare(self._table, len(stored.columns), self._job.memory if edits else None)
-        self._target = StoredTarget(stored, writer.mode, writer.evolve, self._column_for)
+        may_delete_last = writer.delete_missing and not (
+            writer.delete_when or VALID_FROM in stored.columns or writer.keep_history
+        )
+        self._target = StoredTarget(stored, writer.mode, writer.evolve, self._column_for, may_delete_last)
         key = stored.entity.key or (stored.primary_key if writer.mode == "merge" else ())
         fields = (self._loosened(field, stored.columns[field.name]) for field in stored.entity)
         self.stored = Entity(fields, key, stored.entity.rules)

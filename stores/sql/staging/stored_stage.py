@@ -13,7 +13,7 @@ from rowmill.stores.sql.connection.database import ForeignKey
 from rowmill.stores.sql.existing.catalog import LOAD
 from rowmill.stores.sql.existing.stored_table import StoredTable
 from rowmill.stores.sql.staging.evolve import Evolution
-from rowmill.stores.sql.staging.foreign_keys import adding_no_orphans, refuse_referred
+from rowmill.stores.sql.staging.foreign_keys import adding_no_orphans, first_referred, refuse_referred
 from rowmill.stores.sql.staging.load import SqlLoad
 from rowmill.stores.sql.staging.scratch import KeyTable
 from rowmill.stores.sql.staging.stage import SqlStage
@@ -32,6 +32,8 @@ class StoredTarget(NamedTuple):
     mode: str
     evolve: bool
     column_for: Callable[[Field], SqlColumn]
+    may_delete_last: bool
+    """No row that the load writes has the key of one that it removes."""
     checked: Collection[ForeignKey] = ()
     """The foreign keys that the pipeline checks, row by row."""
 
@@ -56,7 +58,7 @@ class StoredTableStage(SqlStage):
         self._target, self._stored, self.table = target, target.table, target.table.table
         self._evolution = self.evolution(self._session, name, self._stored, entity, target.column_for)
         self._stretching = [column for column in self._columns if column.stretches and target.evolve]
-        self._has_rows = False
+        self._has_rows = self._deletes_last = False
         self._is_direct = (
             target.mode == "append"
             and load.undoable
@@ -133,9 +135,8 @@ class StoredTableStage(SqlStage):
             others = [foreign for foreign in stored.referrers if foreign.child != foreign.parent]
             refuse_referred(stored, [foreign for foreign in others if foreign.cascades], "TRUE", self._name)
             refuse_referred(stored, others, self._not_replaced(), self._name)
-        elif conditions := self._removed():
-            self._session.before_removing(stored.table)
-            refuse_referred(stored, stored.referrers, " OR ".join(f"({each})" for each in conditions), self._name)
+        else:
+            self._verify_removal()
         if self._transfer and key:
             self._transfer.scratch.refuse_other_spellings(key, self._name)
             self._transfer.refuse_repeated(key)
@@ -152,13 +153,44 @@ class StoredTableStage(SqlStage):
             return True
         for keys in self._removals.values():
             keys.seal()
-        if conditions := " OR ".join(f"({each})" for each in self._removed()):
-            session.before_removing(stored.table)
-            refuse_referred(stored, stored.referrers, conditions, self._name)
+        self._verify_removal()
+        if self._removals and not self._deletes_last:
             if stored.is_own:
                 session.allow_changes(stored.table)
-            session.database.run(f"DELETE FROM {stored.reference} WHERE {conditions}")
+            self._delete()
         return False
+
+    def _verify_removal(self, may_wait: bool = True) -> None:
+        """Rows that a table of this load refers to go last, since that one may yet turn to other parents."""
+        stored, session = self._stored, self._session
+        if not (condition := " OR ".join(f"({each})" for each in self._removed())):
+            return
+        session.before_removing(stored.table)
+        loading = [
+            key for key in stored.referrers if key.visible and stored.dialect.folded(key.child) in self._load.tables
+        ]
+        going, advice = f"SELECT * FROM {stored.reference} WHERE {condition}", "Remove or change those rows first."
+        if may_wait and self._target.may_delete_last and session.sees_own_deletes:
+            self._deletes_last = self._deletes_last or any(first_referred(stored, key, going) for key in loading)
+        elif any(key.child != key.parent for key in loading) and not session.sees_own_deletes:
+            advice = (
+                f"{stored.dialect.title} cannot remove a parent in the transaction that changes its children. "
+                "Load that table alone first. For a copy with no foreign keys, leave out `constraints`, and use "
+                '`mode="replace", recreate=True` once.'
+            )
+        if not (may_wait and self._deletes_last):
+            refuse_referred(stored, stored.referrers, condition, self._name, advice)
+
+    def _delete(self) -> None:
+        for condition in self._removed():
+            self._session.database.run(f"DELETE FROM {self._stored.reference} WHERE {condition}")
+
+    @override
+    def conclude(self) -> None:
+        if self._deletes_last:
+            self._verify_removal(may_wait=False)
+            self._delete()
+            self.drop_scratch()
 
     def _removed(self) -> list[str]:
         return [keys.selecting(*pattern) for keys in self._removals.values() for pattern in keys.patterns()]
@@ -181,14 +213,16 @@ class StoredTableStage(SqlStage):
             session.allow_changes(stored.table)
         if replaces and not self._key:
             session.empty(stored.table)
-        else:
-            for condition in [self._not_replaced()] if replaces else self._removed():
-                session.database.run(f"DELETE FROM {stored.reference} WHERE {condition}")
+        elif replaces:
+            session.database.run(f"DELETE FROM {stored.reference} WHERE {self._not_replaced()}")
+        elif not self._deletes_last:
+            self._delete()
         if self._transfer:
             self._transfer.refuse_incomplete(self._key)
             with adding_no_orphans(session.database, self._unchecked(self._transfer), self._name):
                 self._transfer.run(self._key, whole_rows=replaces)
-        self.drop_scratch()
+        if not self._deletes_last:
+            self.drop_scratch()
         if self._has_rows:
             session.advance_sequences(stored.table, [column for column in self._columns if column.default])
         altered = StoredTable(session.database, stored.table) if self._evolution.columns or self._stretching else stored

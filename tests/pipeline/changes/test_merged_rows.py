@@ -93,6 +93,8 @@ def test_history_refuses_what_it_cannot_keep(write):
     merge("1.csv", keep_history=True)
     with pytest.raises(RowmillError, match="new_only"):
         merge("1.csv", nulls=["a"])
+    with pytest.raises(RowmillError, match="replace would erase"):
+        rowmill.load("1.csv", "o.sqlite", table="t", mode="replace")
     with pytest.raises(RowmillError, match="child tables"):
         merge(write("2.jsonl", '{"id": 1, "items": [{"q": 1}]}'), children=True)
     entity = rowmill.Entity([rowmill.Field("parent", "INT", references="t.id")])

@@ -2,6 +2,7 @@ import datetime as dt
 import sqlite3
 from contextlib import closing
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -114,7 +115,21 @@ def test_each_source_has_its_own_position(monkeypatch):
     run("CREATE TABLE s(seen INTEGER)", "INSERT INTO s VALUES (1), (2)")
     queries = [f"SELECT * FROM s WHERE seen = {n}" for n in (2, 1, 1)]
     assert [pull(query=query) for query in queries] == [1, 1, 0]
-    assert [pull(), pull("./app.sqlite")] == [2, 0]
+    with pytest.raises(RowmillError, match="would double them"):
+        pull()
+    assert [pull(again=True), pull("./app.sqlite")] == [2, 0]
+
+
+def test_a_source_is_known_again_under_another_name_or_query():
+    run("CREATE TABLE s(seen TEXT, v TEXT)", "INSERT INTO s VALUES ('8', 'a'), ('9', 'b')")
+    pull()
+    run("INSERT INTO s VALUES ('10', 'c')")
+    query = "SELECT CAST(seen AS INTEGER) AS seen, v FROM s"
+    assert pull(query=query) == 1
+    with pytest.raises(RowmillError, match="would double them"):
+        pull(query=query.lower())
+    Path("app.sqlite").rename("moved.sqlite")
+    assert [pull("moved.sqlite", query=query) for _ in range(2)] == [0, 0]
 
 
 def test_an_edited_job_goes_on_from_its_position_and_says_so():

@@ -103,6 +103,7 @@ def test_deletes_are_refused_where_they_might_take_other_rows(write):
     with pytest.raises(RowmillError, match="would empty"):
         merge(delete_missing=True)
     assert stored() == [1]
+    assert merge(delete_missing=True, again=True).rows_deleted == 1
 
 
 def test_a_reject_that_is_read_again_has_one_line():
@@ -114,6 +115,21 @@ def test_a_reject_that_is_read_again_has_one_line():
     merge(**options)
     assert stored("v") == [1, 2]
     assert not Path("r.jsonl").exists() or not Path("r.jsonl").read_text()
+
+
+def test_a_reject_is_read_again_from_behind_the_lookback():
+    run("INSERT INTO s VALUES (1, 'x', '2024-01-01'), (2, '2', '2024-02-02')")
+    options = {"types": {"v": "INT"}, "rejects": "r.jsonl", "lookback": "1d"}
+    merge(**options)
+    run("UPDATE s SET v = '1' WHERE id = 1")
+    assert merge(**options).rows_inserted == 1
+
+
+def test_a_cursor_of_durations_is_refused():
+    rowmill.load(pa.table({"id": [1], "at": [dt.timedelta(hours=1)]}), "app.delta", key="id")
+    with pytest.raises(RowmillError, match="do not rise"):
+        merge("app.delta", mode="append")
+    assert merge("app.delta").entity.key == ("id",)
 
 
 def test_more_keys_than_memory_holds_are_compared_on_disk():

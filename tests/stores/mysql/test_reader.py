@@ -18,7 +18,7 @@ store = store_fixture([MariaDB])
 VALUES = [
     ("BIGINT UNSIGNED", "18446744073709551615", pa.uint64(), 2**64 - 1),
     ("MEDIUMINT ZEROFILL", "42", pa.uint32(), 42),
-    ("BOOLEAN", "TRUE", pa.bool_(), True),
+    ("BOOLEAN", "TRUE", pa.int8(), 1),
     ("TINYINT(1)", "7", pa.int8(), 7),
     ("BIT(1)", "b'1'", pa.bool_(), True),
     ("BIT(64)", "x'8000000000000009'", pa.uint64(), 2**63 + 9),
@@ -34,7 +34,7 @@ VALUES = [
     ("VARCHAR(9) CHARACTER SET latin1", "'é€ '", pa.string(), "é€ "),
     ("LONGTEXT", "REPEAT('ab', 40000)", pa.string(), "ab" * 40000),
     ("BLOB", "REPEAT(x'fb00', 200)", pa.binary(), b"\xfb\0" * 200),
-    ("TIME", "'23:59:59'", pa.time64("us"), dt.time(23, 59, 59)),
+    ("TIME", "'23:59:59'", pa.duration("us"), dt.timedelta(seconds=86_399)),
     ("TIME(6)", "'-838:00:00.000001'", pa.duration("us"), -dt.timedelta(hours=838, microseconds=1)),
     ("DATE", "'0001-02-28'", pa.date32(), dt.date(1, 2, 28)),
     ("DATE", "'0000-00-00'", pa.string(), "0000-00-00"),
@@ -78,7 +78,8 @@ def test_a_zero_date_is_null_in_a_column_that_is_declared_a_date(store):
 
 def test_a_late_value_settles_the_type_of_every_partition(store, monkeypatch):
     monkeypatch.setattr(wire, "PARTITION_BYTES", 20_000)
-    store.run("CREATE TABLE t (n INT, took TIME)", f"INSERT INTO t VALUES {'(1, 1), ' * 2000}(2, '30:00:00')")
+    store.load(pa.table({"n": [1] * 2000, "took": [dt.time(0, 0, 1)] * 2000}))
+    store.run("INSERT INTO t VALUES (2, '30:00:00')")
     (reader,) = readers_for(store.address, {})
     tables = [partition.read().table for partition in reader.inputs()[0].partitions()]
     assert len(tables) > 1

@@ -169,7 +169,9 @@ def test_a_limit_that_was_lifted_no_longer_applies(write):
 )
 def test_a_widened_value_equals_the_same_value_loaded_later(store, before, after):
     store.load(pa.table({"x": before}))
-    store.load(pa.table({"x": after}), mode="append", evolve=True)
+    store.load(
+        pa.table({"x": after}), mode="append", evolve=True, types={"x": after.type} if "ns" in str(after.type) else {}
+    )
     assert store.read()["x"].equals(pa.chunked_array([after, after]))
     assert store.rows("SELECT count(DISTINCT x) FROM t") == [(1,)]
 

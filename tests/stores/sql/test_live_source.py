@@ -159,6 +159,28 @@ def test_tables_that_refer_to_each_other_are_copied_and_followed(pg, copy):
         assert copy.rows("SELECT count(*) FROM pg_constraint WHERE contype = 'f'") == [(2,)]
 
 
+def test_a_parent_goes_in_the_run_in_which_its_children_turn_to_another(pg, copy):
+    tables = (
+        "CREATE TABLE people (id INT PRIMARY KEY, boss INT, FOREIGN KEY (boss) REFERENCES people (id))",
+        "CREATE TABLE orders (id INT PRIMARY KEY, who INT, FOREIGN KEY (who) REFERENCES people (id))",
+    )
+    pg.run(
+        *tables, "INSERT INTO people VALUES (1, NULL), (2, NULL), (3, 2)", "INSERT INTO orders VALUES (1, 2), (2, 2)"
+    )
+    copy.run(*tables if copy.name != "duckdb" else ())
+    options = {"each": True, "mode": "merge", "delete_missing": True, "constraints": copy.name == "duckdb"}
+    rowmill.load(pg.address, copy.address, **options)
+    pg.run("UPDATE orders SET who = 1", "DELETE FROM orders WHERE id = 2", "UPDATE people SET boss = 1 WHERE id = 3")
+    pg.run("DELETE FROM people WHERE id = 2")
+    if copy.name == "duckdb":
+        with pytest.raises(RowmillError, match="Load that table alone first"):
+            rowmill.load(pg.address, copy.address, **options)
+        rowmill.load(pg.address, copy.address, **options, include="orders")
+    rowmill.load(pg.address, copy.address, **options)
+    for query in "SELECT * FROM people ORDER BY id", "SELECT * FROM orders":
+        assert copy.rows(query) == pg.rows(query)
+
+
 def test_an_inherited_row_is_copied_once(pg):
     pg.run("CREATE TABLE craft (id INT)", "CREATE TABLE ferries () INHERITS (craft)")
     pg.run("INSERT INTO craft VALUES (1)", "INSERT INTO ferries VALUES (2)")

@@ -86,7 +86,7 @@ def test_a_postgresql_array_keeps_its_dimensions_and_a_numeric_its_nan():
         store.run(
             "CREATE TABLE t AS SELECT '{{1,2},{3,4}}'::int[] AS grid, '{1,NULL}'::int[] AS list, 'NaN'::numeric AS n"
         )
-        assert repr(store.read().to_pylist()) == "[{'grid': '[[1,2],[3,4]]', 'list': [1, None], 'n': nan}]"
+        assert repr(store.read().to_pylist()) == "[{'grid': '[[1,2],[3,4]]', 'list': [1, None], 'n': 'nan'}]"
 
 
 def test_a_sqlite_column_of_mixed_kinds_loses_nothing():
@@ -134,7 +134,7 @@ def test_json_intervals_and_the_end_of_the_day_keep_their_meaning(strictly_typed
 def test_the_store_leaves_out_the_rows_before_a_cursor_where_it_can(store, values):
     store.load(pa.table({"at": pa.concat_arrays([values, pa.nulls(1, values.type)])}))
     (reader,) = readers_for(store.address, {})
-    partitions = reader.inputs()[0].at_least("at", values[1])
+    partitions = reader.inputs()[0].queryable.select(least=("at", values[1:2]))
     found = [value for partition in partitions() for value in partition.read().table["at"].to_pylist()]
     is_text = store.name == "sqlite" and values.type != pa.int64()
     assert found == [*values.to_pylist()[0 if is_text else 1 :], None]
