@@ -36,8 +36,8 @@ class Displacing(NamedTuple):
     """The column in which they must not be less, if there is one."""
     slices: KeyIndex | None = None
     """The same values, if they name slices."""
-    markers: Callable[[], Iterable[tuple[int, pa.Table]]] = tuple
-    """The rows that delete their keys, and so win whatever columns they have."""
+    outright: Callable[[], Iterable[tuple[int, pa.Table]]] = tuple
+    """Those that win whatever columns they have: a delete marker, or a source's row that a cursor has read again."""
 
 
 class Edit:
@@ -45,7 +45,7 @@ class Edit:
 
     merge_key: tuple[str, ...] = ()
     displacing: Displacing | None = None
-    """After `resolve`, for the rejects whose rows would have been removed or overwritten."""
+    """By the end of `resolve`, for the rejects whose rows would have been removed or overwritten."""
     left_out = 0
     """Rows of inputs that were read again, which are stored already."""
     read_again: frozenset[int] = frozenset()

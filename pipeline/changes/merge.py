@@ -1,7 +1,7 @@
 """Decide, for each key of a merge, which row wins. New and stored keys meet a bucket at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,9 @@ class Merge(Edit):
         self._required = {field.name for field in entity if field.required}
         self._unfilled: dict[str, set[int]] = {}
         """By required column, the first rows of the batches that lack it."""
+        if rule.on_match == "update":
+            outright = self._displacing_rows if rule.cursor else self._marker_rows if rule.delete_when else tuple
+            self.displacing = Displacing(list(entity.key), self._displacing_rows, self._latest, outright=outright)
 
     @override
     def add(self, input: int, rows: SpooledRows) -> None:
@@ -94,8 +97,6 @@ class Merge(Edit):
         self._refuse_unfilled()
         if self._comparison:
             self._find_unchanged(self._comparison)
-            markers = partial(self._displacing_rows, self._markers) if self._markers.any() else tuple
-            self.displacing = Displacing(list(self.merge_key), self._displacing_rows, self._latest, markers=markers)
 
     def _stored_rows(self) -> Iterator[pa.Table]:
         columns = list(dict.fromkeys([*self._columns, *(self._comparison.names if self._comparison else ())]))
@@ -218,9 +219,12 @@ class Merge(Edit):
                 reason = f"has no value for the required column {name!r}"
                 raise RowsAtFault(places, self.merge_key, reason, "Fill it in, or use a fill_null step.")
 
-    def _displacing_rows(self, wanted: Mask | None = None) -> Iterator[tuple[int, pa.Table]]:
+    def _displacing_rows(self) -> Iterator[tuple[int, pa.Table]]:
+        return ((batch.input, rows.table.select(self._columns)) for batch, rows in self.spooled())
+
+    def _marker_rows(self) -> Iterator[tuple[int, pa.Table]]:
         for batch, rows in self.spooled():
-            yield batch.input, (rows if wanted is None else rows.some(wanted[batch.span])).table.select(self._columns)
+            yield batch.input, take(rows.table.select(self._columns), self._markers[batch.span])
 
     @override
     def applied(self) -> Mask:

@@ -122,7 +122,7 @@ def _displaced(
     table, is_readable = edit.typed([each.values for each in waiting], [*by, *latest])
     index = KeyIndex(table.select(by).columns, [edit.entity[name] for name in by])
     rivals = defaultdict[int, list[tuple[int, int, Any, frozenset[str]]]](list)
-    sides = (displacing.rows, edit.lacking_of), (displacing.markers, lambda _: frozenset[str]())
+    sides = (displacing.rows, edit.lacking_of), (displacing.outright, lambda _: frozenset[str]())
     for input, rows, lacking_of in ((*each, lacks) for tables, lacks in sides if waiting for each in tables()):
         keys = index.find(rows.select(by).columns)
         age, lacking = (first_new, frozenset[str]()) if input is None else (ages[input], lacking_of(input))

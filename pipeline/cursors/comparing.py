@@ -20,7 +20,7 @@ from rowmill.pipeline.rejects.rows import Values
 from rowmill.pipeline.steps.step import Step
 from rowmill.readers.partitions import Input, Partition, RawBatch
 from rowmill.schema.aliases import known_as
-from rowmill.schema.arrays import Mask, strings, take, validity
+from rowmill.schema.arrays import Mask, Numbers, from_numpy, strings, take, to_numpy, validity
 from rowmill.schema.casting import plain_layout
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError, quote
@@ -62,6 +62,8 @@ class MergeCursor(Cursor):
         self._fetched: Bucket | None = None
         """The keys of the rows to read, if not all are."""
         self._rejected: Bucket | None = None
+        self._read_again: set[tuple[str | None, ...]] = set()
+        """The keys of the rejects whose rows have come again, whatever became of them."""
         self._floor = self._least = self._lookback_floor()
         self._tracker: Tracker | None = None
         if rule.deletes_missing:
@@ -182,19 +184,23 @@ class MergeCursor(Cursor):
     def _rejected_keys(self, key: Sequence[Field], fates: Fates) -> Bucket | None:
         """A row that waits in the rejects file is read again, wherever its cursor lies. The ledger holds these keys."""
         rows = [row for _, own in self._waiting(fates) for row in own.values() if all(n in row for n in self._key)]
-        keys = KeySet(key, sys.maxsize)
-        keys.add([strings([row[name] for row in rows]) for name in self._key])
+        keys, self._waiting_keys = KeySet(key, sys.maxsize), [tuple(map(row.get, self._key)) for row in rows]
+        keys.add([*(strings([row[name] for row in rows]) for name in self._key), from_numpy(np.arange(len(rows)))])
         return keys.whole() if rows else None
 
     @override
     def outdated(self, fates: Fates, rejected: Sequence[Values], load: tuple[str, str]) -> list[Entry]:
-        """A row that now loads takes the place of its reject by its key, as in any merge."""
+        """Where the steps compute the key, a reject is known again only by what was noted of it."""
         again, records = Counter(tuple(map(row.get, self._key)) for row in rejected), []
         for entry, waiting in self._waiting(fates):
             marks = []
             for mark, row in waiting.items():
                 key = tuple(map(row.get, self._key))
-                if again[key] > 0 or (self._floor is None and not all(name in row for name in self._key)):
+                if (
+                    key in self._read_again
+                    or again[key] > 0
+                    or (self._floor is None and not all(name in row for name in self._key))
+                ):
                     marks.append(mark)
                     again[key] -= 1
             is_all = len(marks) == len(waiting) and (entry.reject_values or self._floor is None)
@@ -217,8 +223,13 @@ class MergeCursor(Cursor):
 
     @override
     def _wanted(self, batch: RawBatch) -> Mask:
+        is_rejected = np.zeros(batch.table.num_rows, np.bool_)
+        if self._rejected:
+            is_rejected = (found := self._find(self._rejected, batch)) >= 0
+            numbers = to_numpy(self._rejected.carried[0])[found[is_rejected]]
+            self._read_again.update(self._waiting_keys[number] for number in numbers)
         if self._fetched:
-            return self._is_among(self._fetched, batch)
+            return self._find(self._fetched, batch) >= 0
         values = self.order.values(batch)
         try:
             if self._passing and not self._tracker:
@@ -228,10 +239,10 @@ class MergeCursor(Cursor):
                 raise
             self._passing = None
             self.notices[:] = [f"{error} Until then, every run reads all the rows."]
-        return self._is_within(values) | (self._is_among(self._rejected, batch) if self._rejected else False)
+        return self._is_within(values) | is_rejected
 
-    def _is_among(self, keys: Bucket, batch: RawBatch) -> Mask:
-        return keys.index.find([plain_layout(batch.table[name]) for name in self._names]) >= 0
+    def _find(self, keys: Bucket, batch: RawBatch) -> Numbers:
+        return keys.index.find([plain_layout(batch.table[name]) for name in self._names])
 
     @override
     def _reached(self) -> dict[str, Any] | None:

@@ -65,15 +65,17 @@ class OutputEncoder:
             ids = from_numpy(np.full(table.num_rows, self.load_ids.get(input, 0), np.int64))
             table, lacking = table.set_column(position, LOAD_ID, ids.cast(table[position].type)), lacking - {LOAD_ID}
         given = table.drop_columns(list(lacking)) if self.holds_back else table
-        encoded = self._encoded(given, markers)
+        # A marker is never stored, so the store has no say in its values.
+        encoded = without_markers(self.encode, markers, given) if self.encode else given
         return SpooledRows(table, places, lacking, markers) if self.holds_back else encoded
 
-    def _encoded(self, table: pa.Table, markers: Mask | None) -> Any:
-        """A marker is never stored, so the store has no say in its values."""
-        if markers is None or not self.encode:
-            return self.encode(table) if self.encode else table
-        kept = np.flatnonzero(~markers)
-        try:
-            return self.encode(take(table, kept))
-        except ConversionError as error:
-            raise ConversionError([attrs.evolve(each, rows=kept[each.rows]) for each in error.row_errors]) from None
+
+def without_markers(function: Callable[..., Any], markers: Mask | None, table: pa.Table, *places: Numbers) -> Any:
+    """Call a function on the other rows. Its errors still count the rows of the whole table."""
+    if markers is None:
+        return function(table, *places)
+    kept = np.flatnonzero(~markers)
+    try:
+        return function(take(table, kept), *(each[kept] for each in places))
+    except ConversionError as error:
+        raise ConversionError([attrs.evolve(each, rows=kept[each.rows]) for each in error.row_errors]) from None

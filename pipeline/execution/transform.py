@@ -11,7 +11,7 @@ import pyarrow as pa
 from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.checks.row_rules import rule_errors
 from rowmill.pipeline.execution.converter import ConvertedBatch, Converter, SetAside
-from rowmill.pipeline.execution.encoder import OutputEncoder
+from rowmill.pipeline.execution.encoder import OutputEncoder, without_markers
 from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import TypePlan, merge_entities
@@ -208,9 +208,11 @@ class Transform:
                 if entity != plan.entity:
                     _held_to(entity, fitted.table, fitted.absent if encoder.keeps_lacking else frozenset(), own)
             refuse([error for fault in self.faults for error in blamed(fault, table, places)])
-            seen = [_unmarked(each.table, places, own) for each, own in zip(aligned, markers, strict=True)]
             result.summaries = [
-                summarize(table, places) if i is None else summarize(*seen[i]) for i, summarize in self.summarizers
+                summarize(table, places)
+                if i is None
+                else without_markers(summarize, markers[i], aligned[i].table, places)
+                for i, summarize in self.summarizers
             ]
             result.encoded = [
                 encode(each, places, input, own)
@@ -220,10 +222,6 @@ class Transform:
             failed.add(error.row_errors, origin)
             return None
         return origin
-
-
-def _unmarked(table: pa.Table, places: Numbers, markers: Mask | None) -> tuple[pa.Table, Numbers]:
-    return (table, places) if markers is None else (arrays.take(table, ~markers), places[~markers])
 
 
 def _held_to(entity: Entity, table: pa.Table, exempt: frozenset[str], markers: Mask | None) -> list[RowErrors]:

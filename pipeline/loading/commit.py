@@ -42,6 +42,11 @@ def commit(tables: Sequence[Staged], settings: Settings, block: ExitStack | None
             from rowmill.pipeline.loading.stamps import tidy_rejects
 
             tidy_rejects(share.output, recorded[share].records, None if share.takes else settings.rejects)
+        for each in tables:
+            if each.table.lists and settings.rejects and not (each.staging or failure):
+                from rowmill.pipeline.loading.stamps import tidy_children
+
+                tidy_children(each.table.lists.descendant_ledgers, settings.rejects)
 
     tidy() if block is None else block.push(tidy)
 

@@ -21,7 +21,7 @@ from rowmill.schema.key_index import KeySet, numbered
 from rowmill.schema.names import match_names
 from rowmill.schema.schema import references_in
 from rowmill.schema.spool import Spool
-from rowmill.stores.ledger import is_child
+from rowmill.stores.ledger import Entry, is_child
 from rowmill.stores.store import POSITION, Neighbour
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Lists:
     name: str
     children: Mapping[str, Entity]
     descendant_columns: Sequence[str]
+    descendant_ledgers: Sequence[Sequence[Entry]]
     prefix: str
     """What its children put before the names of its key."""
 
@@ -68,7 +69,9 @@ class Lists:
         columns = [column for each in beside.values() for column in each.entity.names]
         prefix = "" if is_nested or is_child(outputs[0].ledger.entries.values()) else f"{name}_"
         entities = {table: each.entity for table, each in children.items()}
-        return cls(outputs[0], name, entities, columns, prefix) if children or is_asked else None
+        if not (children or is_asked):
+            return None
+        return cls(outputs[0], name, entities, columns, [each.ledger for each in beside.values()], prefix)
 
     @property
     def is_tentative(self) -> bool:

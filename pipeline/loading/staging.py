@@ -252,15 +252,16 @@ class Staging:
 
     def _resolve_edit(self, share: Share, edit: Edit) -> list[Finding]:
         output = share.output
-        edit.resolve()
-        if edit.read_again:
-            return [ReadAgain(output.name, edit.read_again)]
+        # A mended row that is out of date goes first, so that no other is rejected for repeating its key.
         if self.attempt.table.spec.replays and not output.rule.ignores_ledger:
             from rowmill.pipeline.changes.stale import refuse_stale
             from rowmill.pipeline.rejects.fates import Fates
 
             sources = {input: taken.replays for input, taken in share.takes.items() if taken.replays}
             refuse_stale(edit, Fates(output.ledger), sources)
+        edit.resolve()
+        if edit.read_again:
+            return [ReadAgain(output.name, edit.read_again)]
         self._check_edit(edit)
         if self.lists:
             self.lists.follow(edit)

@@ -20,7 +20,7 @@ from rowmill.schema.entity import FIELD_RULES, Entity
 from rowmill.schema.inference.conventions import only
 from rowmill.schema.inference.hints import Hints
 from rowmill.schema.options.declaring import chosen_options, option_names
-from rowmill.stores.ledger import LOADED, SEEN, Entry, Ledger
+from rowmill.stores.ledger import LOADED, SEEN, Entry, Ledger, is_child
 
 LazyFates = Callable[[], Fates]
 
@@ -89,6 +89,17 @@ def tidy_rejects(output: Output, records: Sequence[Entry], named: str | None) ->
     fates = _fates_after(output, records)
     for path in sorted(filter(None, paths)):
         RejectsFile(path).tidy(_without_done(table_of(output, path), fates))
+
+
+def tidy_children(ledgers: Iterable[Sequence[Entry]], path: str) -> None:
+    """A run with no new rows opens no child table, but the run before may have been killed before it tidied."""
+    for records in (each for each in ledgers if is_child(each) and any(entry.rejected for entry in each)):
+        fates = Fates(Ledger(records))
+        RejectsFile(path).tidy(partial(_unless_done, fates))
+
+
+def _unless_done(fates: Fates, reject: Reject) -> Reject | None:
+    return None if fates.of(reject) in (Fate.LANDED, Fate.OUTDATED) else reject
 
 
 def _fates_after(output: Output, records: Sequence[Entry]) -> LazyFates:

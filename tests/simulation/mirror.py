@@ -146,7 +146,7 @@ class Mirror(RuleBasedStateMachine):
             if (row["at"] is not None and row["at"] < floor and id not in self.rejected) or (
                 job.filters and row["op"] == 2
             ):
-                self.rejected -= {id} if job.delete_missing else set()
+                self.rejected -= {id}
                 continue
             kept.add(id)
             self.rejected = self.rejected | {id} if row["n"] == "oops" else self.rejected - {id}

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -100,3 +101,33 @@ def test_history_refuses_what_it_cannot_keep(write):
     entity = rowmill.Entity([rowmill.Field("parent", "INT", references="t.id")])
     with pytest.raises(RowmillError, match="a row for each version"):
         rowmill.load([{"parent": 1}], "o.sqlite", table="u", entity=entity)
+
+
+def test_an_orphan_after_a_marker_is_named_by_its_own_line(write):
+    rowmill.load([{"id": 1}], "o.sqlite", table="shops", key="id")
+    fields = [rowmill.Field("id", "INT"), rowmill.Field("shop", "INT", references="shops.id"), rowmill.Field("op")]
+    source = write("1.csv", "id,shop,op", "1,7,D", "2,1,I", "3,7,I")
+    merge(source, entity=rowmill.Entity(fields), delete_when="op == 'D'", rejects="r.jsonl")
+    assert sql("SELECT id FROM t") == [(2,)]
+
+
+def test_mended_rows_that_are_out_of_date_do_not_repeat_each_other(write):
+    merge(write("1.csv", "id,n", "1,1", "x,2", "y,3"), types={"id": "INT"}, rejects="r.jsonl", track=True)
+    merge(write("2.csv", "id,n", "2,9"))
+    Path("r.jsonl").write_text(Path("r.jsonl").read_text().replace("x,2", "2,2").replace("y,3", "2,3"))
+    rowmill.replay("r.jsonl", "o.sqlite", mode="merge")
+    assert sql("SELECT n FROM t ORDER BY id") == [(1,), (9,)]
+    assert not Path("r.jsonl").exists() or not Path("r.jsonl").read_text()
+
+
+def test_an_idle_run_clears_a_child_reject_that_a_killed_one_left(write):
+    options = {"children": True, "rejects": "r.jsonl"}
+    merge(write("in/1.jsonl", '{"id": 1, "items": [{"q": 1}]}'), **options)
+    write("in/2.jsonl", '{"id": 2, "items": [{"q": 1.5}]}')
+    merge("in", **options)
+    before = Path("r.jsonl").read_text()
+    write("in/3.jsonl", '{"id": 2, "items": [{"q": 2}]}')
+    merge("in", **options)
+    Path("r.jsonl").write_text(before)
+    merge("in", **options)
+    assert before and (not Path("r.jsonl").exists() or not Path("r.jsonl").read_text())

@@ -125,6 +125,17 @@ def test_a_reject_is_read_again_from_behind_the_lookback():
     assert merge(**options).rows_inserted == 1
 
 
+@pytest.mark.parametrize("change", ["ALTER TABLE s DROP extra; UPDATE s SET v = '1'", "UPDATE s SET extra = 'gone'"])
+def test_a_reject_goes_once_its_row_loads_with_fewer_columns_or_is_filtered(change):
+    run("INSERT INTO s VALUES (1, 'x', '2024-01-01'), (2, '2', '2024-01-02'); ALTER TABLE s ADD extra TEXT DEFAULT 'e'")
+    source = rowmill.SQLiteReader("app.sqlite", types={"v": "INT"})
+    job = rowmill.Pipeline(source).filter("extra != 'gone'") if "gone" in change else rowmill.Pipeline(source)
+    assert merge(job, rejects="r.jsonl").rows_rejected == 1
+    run(change)
+    merge(job, rejects="r.jsonl")
+    assert not Path("r.jsonl").exists() or not Path("r.jsonl").read_text()
+
+
 def test_a_cursor_of_durations_is_refused():
     rowmill.load(pa.table({"id": [1], "at": [dt.timedelta(hours=1)]}), "app.delta", key="id")
     with pytest.raises(RowmillError, match="do not rise"):
