@@ -121,8 +121,10 @@ class PostgresDatabase(Database):
     def selected(self, column: SqlColumn, sql: str) -> str:
         if pa.types.is_list(column.dtype):
             items = f"CAST({sql} AS text[])" if column.dtype.value_type == pa.string() else sql
-            # The driver flattens an array of several dimensions.
-            return f"CAST(to_json({items}) AS text)"
+            # The driver flattens an array of several dimensions, and JSON has no way to start one at another index.
+            return (
+                f"CASE WHEN array_lower({sql}, 1) <> 1 THEN CAST({sql} AS text) ELSE CAST(to_json({items}) AS text) END"
+            )
         if column.is_interval:
             return sql
         if column.declared == "inet":

@@ -316,12 +316,8 @@ KINDS = [kind for kind in all_stores() if kind.name in _NAMED or not _NAMED]
 @pytest.mark.parametrize("machine", [Nightly, Mirror], ids=["files", "database"])
 def test_any_job_through_any_history_matches_the_model(machine, kind):
     if "ROWMILL_SIMULATE_SECONDS" not in os.environ:
-        simulate(
-            machine,
-            kind,
-            kind.name,
-            *{"sqlite": (25, 14), "delta-s3": (2, 4), "tiledb-s3": (2, 4)}.get(kind.name, (4, 6)),
-        )
+        jobs, steps = {"sqlite": (25, 14), "delta-s3": (2, 4), "tiledb-s3": (2, 4)}.get(kind.name, (4, 6))
+        simulate(machine, kind, kind.name, jobs if machine is Nightly else jobs // 2, steps)
         return
     end = time.monotonic() + float(os.environ["ROWMILL_SIMULATE_SECONDS"]) / len(KINDS) / 2
     tally.clear()

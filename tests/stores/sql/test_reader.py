@@ -89,6 +89,12 @@ def test_a_postgresql_array_keeps_its_dimensions_and_a_numeric_its_nan():
         assert repr(store.read().to_pylist()) == "[{'grid': '[[1,2],[3,4]]', 'list': [1, None], 'n': 'nan'}]"
 
 
+def test_a_postgresql_array_keeps_its_first_index():
+    with closing(PostgreSQL()) as store:
+        store.run("CREATE TABLE t AS SELECT '[0:1]={1,2}'::int[] AS shifted, '{}'::int[] AS empty")
+        assert store.read().to_pylist() == [{"shifted": "[0:1]={1,2}", "empty": []}]
+
+
 def test_a_sqlite_column_of_mixed_kinds_loses_nothing():
     store = SQLite()
     store.run(
