@@ -5,31 +5,28 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import count, pairwise
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import attrs
 
 from rowmill.readers.files.content import MAX_RECORD_BYTES, Content, Span, record_too_long, text_blocks
 from rowmill.readers.files.file import File
+from rowmill.readers.json.choice import TOP, are_features, only_root
 from rowmill.readers.json.features import crs_of
-from rowmill.readers.json.structure import AS_WRITTEN, Structure, after_spaces, describe, not_json, too_long
-from rowmill.readers.json.tables import is_split_table
+from rowmill.readers.json.row_names import Extent
+from rowmill.readers.json.skeleton import outer_arrays, plain
+from rowmill.readers.json.structure import AS_WRITTEN, Structure, after_spaces, not_json, too_long
 from rowmill.readers.json.tape import Framing
-from rowmill.schema.advice import option
 from rowmill.schema.errors import OptionError, ReadError, listing, quote, suggest
 
-TOP = "."
-"""The `root` that makes the values at the top the records, whatever they hold."""
 SAMPLE_BYTES = 2**17
 _HEAD_LINES = 100
-_MOST_OF_A_DOCUMENT = 0.9
 _SEARCH_BYTES = 2**16
 _LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _FIRST_BRACE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _OBJECT_LINE = re.compile(r"\s*\{.*\}\s*")
-_ARRAY_OF_OBJECTS = re.compile(rb"\s*(?:null\s*,\s*)*\{")
 
 
 class Piece(NamedTuple):
@@ -51,8 +48,10 @@ class JsonLayout:
     is_document: bool = False
     """The file is one object with no array of records in it."""
     may_have_header: bool = True
+    """If the records are arrays, whether the first may give the names. Any other array is likelier to."""
+    others: Sequence[Extent] = ()
+    """The arrays that do not hold the records."""
     root: str = ""
-    """If the records are arrays, whether the first may give the names."""
 
     def pieces(self, content: Content, size: int) -> Iterator[Piece]:
         if self.framing is Framing.LINES:
@@ -169,51 +168,13 @@ def _has_lines(head: str, is_whole: bool, file: File, root: str | None) -> bool:
     return not spans_lines and (any(objects) or not text.lstrip().startswith("["))
 
 
-class _Members(list[tuple[str, Any]]):
-    """An object of the skeleton, with its repeated keys."""
-
-
-class _Array(NamedTuple):
-    path: str
-    start: int
-    end: int
-    holder: dict[str, Any]
-
-
-def _arrays(structure: Structure, start: int) -> list[_Array]:
-    """Each outermost array, with the dotted path that leads to it."""
-    text = structure.skeleton[start:].decode(errors="surrogateescape")
-    decoder = json.JSONDecoder(parse_int=str, object_pairs_hook=_Members)
-    found, numbers, position = list[_Array](), count(), 0
-
-    def visit(value: Any, path: tuple[str, ...], holder: dict[str, Any]) -> None:
-        if isinstance(value, _Members):
-            members = dict(value)
-            for key, inner in value:
-                visit(inner, (*path, key), members)
-        elif isinstance(value, list):
-            number = next(numbers)
-            found.append(_Array(".".join(path), structure.opens[number] + 1, structure.closes[number], holder))
-
-    try:
-        while (ahead := after_spaces(text, position)) < len(text):
-            value, position = decoder.raw_decode(text, ahead)
-            if not isinstance(value, list):
-                raise json.JSONDecodeError("Extra data", text, ahead)
-            visit(value, (), {})
-    except json.JSONDecodeError as error:
-        offset = structure.offset_of(start + len(text[: error.pos].encode(errors="surrogateescape")))
-        raise not_json(structure.name, structure.text_from(offset)[0], describe(error)) from None
-    return found
-
-
 def _in_document(content: Content, structure: Structure, start: int, root: str | None, whole: JsonLayout) -> JsonLayout:
-    arrays = _arrays(structure, start)
+    arrays = outer_arrays(structure, start)
     with content.open() as stream:
         heads = [stream.read_at(min(array.end - array.start, 4096), array.start) for array in arrays]
     notices = []
     if root is None:
-        root = _only_root(content, arrays, heads)
+        root = only_root(content, arrays, heads)
         if root is None:
             items = listing(array.path for array in arrays)
             advice = f"the document is read as one record. For the items of {items}, use `root=PATH`."
@@ -228,7 +189,7 @@ def _in_document(content: Content, structure: Structure, start: int, root: str |
     if not root and len(chosen) < len(arrays):
         raise not_json(content.name, content.line_at(chosen[0][0].end), "an object follows the array")
     holder = chosen[0][0].holder
-    crs = crs_of(_plain(holder.get("crs"))) if _are_features(chosen[0][0]) else None
+    crs = crs_of(plain(holder.get("crs"))) if are_features(chosen[0][0]) else None
     if not ranges:
         return JsonLayout(framing=Framing.STREAM, ranges=[(0, 0)], crs=crs)
     return JsonLayout(
@@ -237,50 +198,7 @@ def _in_document(content: Content, structure: Structure, start: int, root: str |
         cuts=structure.commas,
         crs=crs,
         notices=[] if crs else notices,
-        # Where there are other arrays, one of those is the likelier to hold the names.
         may_have_header=len(arrays) == 1,
+        others=[array.extent for array in arrays if array.path != root],
         root=root,
     )
-
-
-def _plain(value: Any) -> Any:
-    return {key: _plain(inner) for key, inner in value} if isinstance(value, _Members) else value
-
-
-def _are_features(array: _Array) -> bool:
-    return array.holder.get("type") == "FeatureCollection" and array.path.rpartition(".")[2] == "features"
-
-
-def _only_root(content: Content, arrays: list[_Array], heads: list[bytes]) -> str | None:
-    """The path of the one array of records, or None if there is none."""
-    for array in arrays:
-        is_pandas_table = array.path == "data" and "fields" in dict(_members(array.holder.get("schema")))
-        if not array.path or is_pandas_table or (array.path == "features" and _are_features(array)):
-            return array.path
-    if (largest := _most_of(content, arrays, heads)) is not None:
-        return largest
-    holding = (array for array, head in zip(arrays, heads, strict=True) if _ARRAY_OF_OBJECTS.match(head))
-    candidates = list(dict.fromkeys(array.path for array in holding))
-    if len(candidates) > 1:
-        raise OptionError(
-            f"{content.name}: more than one array holds records: {listing(candidates, 20)}. "
-            f"Choose one, as with {option(root=candidates[0])}, "
-            f"or use {option(root=TOP)} to read the document as one record."
-        )
-    if not candidates and len(arrays) == 1 and len(arrays[0].holder) == 1 and not heads[0].strip():
-        return arrays[0].path
-    return candidates[0] if candidates else None
-
-
-def _most_of(content: Content, arrays: list[_Array], heads: list[bytes]) -> str | None:
-    """The path of an array that is nearly all of the document, unless it is one part of a table."""
-    for array, head in zip(arrays, heads, strict=True):
-        if array.end - array.start >= _MOST_OF_A_DOCUMENT * content.size:
-            is_column = len(array.holder) == len(arrays) and not head.lstrip().startswith((b"[", b"{"))
-            is_part = array.path in array.holder and (is_column or is_split_table(array.holder))
-            return None if is_part else array.path
-    return None
-
-
-def _members(value: Any) -> _Members:
-    return value if isinstance(value, _Members) else _Members()

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from rowmill.readers.columnar.stored_entity import LONGITUDE_LATITUDE
 from rowmill.readers.files.content import CR, LF, MAX_RECORD_BYTES, Span, line_ends, record_too_long
+from rowmill.readers.json.choice import TOP
 from rowmill.readers.json.columns import ColumnPlan
 from rowmill.readers.json.features import GEOMETRY, is_feature, unpack_features
-from rowmill.readers.json.layout import TOP, Piece
+from rowmill.readers.json.layout import Piece
 from rowmill.readers.json.mongodb import unwrapped
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.structure import AS_WRITTEN, describe, diagnose, not_json, too_deep

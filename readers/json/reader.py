@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 import attrs
 
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File
+from rowmill.readers.json.choice import TOP
 from rowmill.readers.json.columns import CELLS_PER_BYTE, ColumnPlan, revisable
-from rowmill.readers.json.layout import SAMPLE_BYTES, TOP, JsonLayout, find_layout
+from rowmill.readers.json.layout import SAMPLE_BYTES, JsonLayout, find_layout
 from rowmill.readers.json.partition import JsonPartition, ParsedPiece
+from rowmill.readers.json.row_names import find_names
 from rowmill.readers.json.tables import find_rows
 from rowmill.readers.json.tape import Framing
 from rowmill.readers.partitions import Input, Partition, RawBatch
@@ -108,7 +111,7 @@ class JsonReader(FileReader):
             return first
         pieces = layout.pieces(content, self.partition_bytes)
         arrays = (ParsedPiece(attrs.evolve(first, piece=piece)).values for piece in pieces)
-        rows = find_rows(arrays, start if layout.may_have_header else None)
+        rows = find_rows(arrays, start, layout.may_have_header, partial(find_names, content, layout.others))
         return first if rows is None else attrs.evolve(first, rows=rows, notices=(*first.notices, rows.notice))
 
 

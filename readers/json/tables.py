@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,14 @@ from rowmill.readers.json.outline import MAX_LEAVES, Key, Sort
 from rowmill.readers.json.tape import TapeValues
 from rowmill.readers.json.values import Objects, Placed
 from rowmill.readers.objects.python_values import placed
+from rowmill.schema.errors import quote
 from rowmill.schema.parsing.families import NULL, TEXT, family_of_text
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _DATED = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*")
 _INDEX = "index"
+MOSTLY = 0.5
+"""An inner object of columns is the table if it is more than this share of the document."""
 _READ_AS_TABLE = 'the document is read as a table. To read it as one record, use `root="."`.'
 _KEYS_MAY_BE_DATA = (
     "the document is read as one record, with a column for each inner key. If it is a table, its keys do not show "
@@ -32,18 +35,26 @@ class ArrayRows(NamedTuple):
     names: Sequence[str]
     header_at: int | None
     """If the first array gave the names, the offset of the piece that begins with it."""
+    named_by: str = ""
+    """The path of the list that gave the names, if one did."""
 
     @property
     def notice(self) -> str:
         header = "" if self.header_at is None else ", and the first gives the names"
+        header = f", with the names under {quote(self.named_by)}" if self.named_by else header
         return f"each array is read as a row{header}. To keep the arrays as lists, use `flatten=False`."
 
     def records(self, arrays: TapeValues) -> Objects:
-        return _table(len(arrays), _by_row(arrays.contents[1], self.names))
+        return table_of(len(arrays), _by_row(arrays.contents[1], self.names))
 
 
-def find_rows(pieces: Iterable[TapeValues], start: int | None) -> ArrayRows | None:
-    """None unless all are arrays of one length. `start` is the first piece's offset, if a header may be there."""
+def find_rows(
+    pieces: Iterable[TapeValues],
+    start: int,
+    may_have_header: bool,
+    listed: Callable[[int], tuple[str, list[str]] | None],
+) -> ArrayRows | None:
+    """None unless all are arrays of one length. The first piece is at `start`. `listed` looks elsewhere for names."""
     first: TapeValues | None = None
     rows = 0
     for arrays in filter(len, pieces):
@@ -55,8 +66,10 @@ def find_rows(pieces: Iterable[TapeValues], start: int | None) -> ArrayRows | No
     # Arrays of nothing but objects are pages or groups of records.
     if first is None or first.are_all(Sort.OBJECT):
         return None
-    if start is not None and rows > 1 and first.are_all(Sort.STRING):
-        names = _decoded(first)
+    if found := listed(len(first)):
+        return ArrayRows(found[1], start if decoded(first) == found[1] else None, found[0])
+    if may_have_header and rows > 1 and first.are_all(Sort.STRING):
+        names = decoded(first)
         if len(set(names)) == len(names) and family_of_text(names[0]) in (TEXT, NULL):
             return ArrayRows(names, start)
     return ArrayRows([f"column_{number}" for number in range(1, len(first) + 1)], None)
@@ -65,8 +78,8 @@ def find_rows(pieces: Iterable[TapeValues], start: int | None) -> ArrayRows | No
 def find_table(document: TapeValues) -> tuple[Objects | None, list[str]]:
     """The table that one object spells, if that is beyond doubt, and what the user should know."""
     _, written, members = document.pairs()
-    keys, table = _decoded(written), None
-    if members.are_all(Sort.LIST):
+    keys, table, doubts = decoded(written), None, []
+    if Sort.LIST in members.sorts:
         table = _from_split(keys, members) or _from_lists(keys, members)
     elif members.are_all(Sort.OBJECT) and _are_labels(keys):
         table = _from_labelled_rows(keys, members)
@@ -74,16 +87,19 @@ def find_table(document: TapeValues) -> tuple[Objects | None, list[str]]:
         labels, cells = _shared_keys(members)
         if _are_labels(labels):
             # {"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}
-            table = _table(len(labels), _index(labels) + _by_column(cells, keys))
+            table = table_of(len(labels), _index(labels) + _by_column(cells, keys))
         elif labels and len(members) > 1:
-            return None, [_KEYS_MAY_BE_DATA]
-    return table, [] if table is None else [_READ_AS_TABLE]
+            doubts = [_KEYS_MAY_BE_DATA]
+    if table is not None:
+        return table, [_READ_AS_TABLE]
+    return None, doubts
 
 
 def _from_lists(keys: list[str], lists: TapeValues) -> Objects | None:
     """{"a": [1, 2], "b": [3, 4]}"""
-    rows = _shared_length(lists)
-    return _table(rows, _by_column(lists.contents[1], keys)) if rows else None
+    if rows := _shared_length(lists):
+        return table_of(rows, _by_column(lists.contents[1], keys))
+    return None
 
 
 def is_split_table(keys: Iterable[str]) -> bool:
@@ -92,14 +108,14 @@ def is_split_table(keys: Iterable[str]) -> bool:
 
 def _from_split(keys: list[str], lists: TapeValues) -> Objects | None:
     """{"columns": ["a", "b"], "index": [0, 1], "data": [[1, 3], [2, 4]]}, where the index may be left out."""
-    if not is_split_table(keys):
+    if not is_split_table(keys) or not lists.are_all(Sort.LIST):
         return None
     parts = {key: lists.take(slice(place, place + 1)).contents[1] for place, key in enumerate(keys)}
-    names, rows, labels = _decoded(parts["columns"]), parts["data"], parts.get(_INDEX)
+    names, rows, labels = decoded(parts["columns"]), parts["data"], parts.get(_INDEX)
     if not names or _shared_length(rows) != len(names) or (labels is not None and len(labels) != len(rows)):
         return None
     index = [] if labels is None or _count_rows(labels.json().to_pylist()) else [(_INDEX, labels.placed())]
-    return _table(len(rows), index + _by_row(rows.contents[1], names))
+    return table_of(len(rows), index + _by_row(rows.contents[1], names))
 
 
 def _from_labelled_rows(labels: list[str], objects: TapeValues) -> Objects | None:
@@ -107,10 +123,10 @@ def _from_labelled_rows(labels: list[str], objects: TapeValues) -> Objects | Non
     members = objects.members()
     if not members or _are_labels([key.name for key in members]):
         return None
-    return _table(len(labels), _index(labels) + [(key.name, member) for key, member in members.items()])
+    return table_of(len(labels), _index(labels) + [(key.name, member) for key, member in members.items()])
 
 
-def _decoded(values: TapeValues) -> list[str]:
+def decoded(values: TapeValues) -> list[str]:
     """Strings as what they stand for, and other values as they are written."""
     return [json.loads(text) if text.startswith('"') else text for text in values.json().to_pylist()]
 
@@ -127,7 +143,7 @@ def _shared_keys(objects: TapeValues) -> tuple[list[str], TapeValues]:
     texts, size = keys.json(), int(counts[0])
     is_shared = size and (counts == size).all()
     if is_shared and all(texts.slice(at, size).equals(texts.slice(0, size)) for at in range(size, len(texts), size)):
-        return _decoded(keys.take(slice(size))), cells
+        return decoded(keys.take(slice(size))), cells
     return [], cells
 
 
@@ -156,7 +172,7 @@ def _by_column(cells: TapeValues, names: Sequence[str]) -> Columns:
     return [(name, cells.take(slice(place * rows, (place + 1) * rows)).placed()) for place, name in enumerate(names)]
 
 
-def _table(rows: int, columns: Columns) -> Objects:
+def table_of(rows: int, columns: Columns) -> Objects:
     members, seen = {}, Counter[str]()
     for name, column in columns:
         members[Key(name, seen[name])] = column

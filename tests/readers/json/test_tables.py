@@ -53,7 +53,7 @@ def test_keys_that_could_be_rows_or_columns_are_not_guessed_at():
         ('["name", "n"]\n["a", 1]\n["b", 2.5]', {}, {"name": ["a", "b"], "n": [1, 2.5]}),
         ('{"range": "A:B", "values": [["a", "b"], [1, 2]]}', {"root": "values"}, {"a": [1], "b": [2]}),
         ('{"keys": ["a", "b"], "rows": [["x", "y"], ["z", "w"]]}', {"root": "rows"},
-         {"column_1": ["x", "z"], "column_2": ["y", "w"]}),
+         {"a": ["x", "z"], "b": ["y", "w"]}),
         ('[[1, "a"], [2, "b"]]', {}, {"column_1": [1, 2], "column_2": ["a", "b"]}),
         ('[["1", "a"], ["2", "b"]]', {}, {"column_1": ["1", "2"], "column_2": ["a", "b"]}),
         ("[[1, 2], [3, 4]]", {"flatten": False}, {"value": [[1, 2], [3, 4]]}),
