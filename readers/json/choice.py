@@ -29,6 +29,8 @@ def only_root(content: Content, arrays: list[Array], heads: list[bytes]) -> str 
             return array.path
     if (rows := _named_rows(content, arrays, heads)) is not None:
         return rows
+    if _has_inner_columns(content, arrays, heads):
+        return None
     if (largest := _most_of(content, arrays, heads)) is not None:
         return largest
     holding = (array for array, head in zip(arrays, heads, strict=True) if _ARRAY_OF_OBJECTS.match(head))
@@ -95,3 +97,16 @@ def _items(content: Content, array: Array) -> TapeValues:
     data = content.read_padded(array.start, array.end if array.size <= MAX_RECORD_BYTES else array.start)
     tape = JsonTape(data, len(data) - SPARE, Framing.ARRAY)
     return tape.records if tape.fault < 0 and tape.too_deep < 0 else tape.records.take(slice(0))
+
+
+def _has_inner_columns(content: Content, arrays: list[Array], heads: list[bytes]) -> bool:
+    """Whether an inner object of arrays of one length is most of the document."""
+    groups: dict[str, list[Array]] = {}
+    for array, head in zip(arrays, heads, strict=True):
+        if len(array.holders) > 1 and not _ARRAY_OF_OBJECTS.match(head):
+            groups.setdefault(array.holders[-1][0], []).append(array)
+    for group in groups.values():
+        if 1 < len(group) == len(group[0].holder) and sum(array.size for array in group) > MOSTLY * content.size:
+            lengths = {len(_items(content, array)) for array in group}
+            return len(lengths) == 1 and min(lengths) > 1
+    return False

@@ -92,14 +92,37 @@ def find_table(document: TapeValues) -> tuple[Objects | None, list[str]]:
             doubts = [_KEYS_MAY_BE_DATA]
     if table is not None:
         return table, [_READ_AS_TABLE]
-    return None, doubts
+    return _inner_table(written, members, MOSTLY * int(document.ends[0] - document.starts[0])) or (None, doubts)
+
+
+def _inner_table(keys: TapeValues, members: TapeValues, least: float) -> tuple[Objects, list[str]] | None:
+    """The columns of an object, at any depth, that has more than `least` bytes."""
+    path: list[str] = []
+    while len(large := np.flatnonzero((members.ends - members.starts > least) & (members.first_bytes == ord("{")))):
+        path += decoded(keys.take(large))
+        _, keys, members = members.take(large).pairs()
+        if len(members) < 2 or Sort.LIST not in members.sorts:
+            continue
+        names = decoded(keys)
+        if (table := _from_split(names, members) or _from_lists(names, members)) and len(table) > 1:
+            return table, [f"the columns are those under {quote('.'.join(path))}. To choose others, use `root=PATH`."]
+    return None
 
 
 def _from_lists(keys: list[str], lists: TapeValues) -> Objects | None:
-    """{"a": [1, 2], "b": [3, 4]}"""
+    """{"a": [1, 2], "b": [3, 4]}. JavaScript writes a typed array as {"0": 3, "1": 4}, so some may be that."""
     if rows := _shared_length(lists):
         return table_of(rows, _by_column(lists.contents[1], keys))
-    return None
+    are_objects = lists.first_bytes == ord("{")
+    if not are_objects.any() or not (rows := _shared_length(lists.take(~are_objects))):
+        return None
+    labels, cells = _shared_keys(lists.take(are_objects))
+    if len(labels) != rows or not _count_rows(labels):
+        return None
+    names = np.array(keys, object)
+    listed = iter(_by_column(lists.take(~are_objects).contents[1], names[~are_objects].tolist()))
+    counted = iter(_by_column(cells, names[are_objects].tolist()))
+    return table_of(rows, [next(counted if is_object else listed) for is_object in are_objects])
 
 
 def is_split_table(keys: Iterable[str]) -> bool:

@@ -43,3 +43,14 @@ def test_a_list_under_any_key_names_rows_that_are_most_of_the_document():
     assert list(read({"legend": ["tree", "age"], "rows": ROWS * 2})) == ["tree", "age"]
     assert read({"tree": ["ash", "elm"], "at": [[1, 2], [3, 4]]})["tree"] == ["ash", "elm"]
     assert read({"protocols": ["a", "b"], "about": "x" * 200, "rows": ROWS})["protocols"] == [["a", "b"]]
+
+
+def test_an_inner_object_of_columns():
+    columns = {name: cells * 9 for name, cells in NAMED.items()}
+    with pytest.warns(RowmillWarning, match="under 'wood.trees'"):
+        assert read({"notes": [{"by": "me"}], "wood": {"trees": columns, "n": 27}}) == columns
+    assert read({"trees": columns | {"age": dict(enumerate(columns["age"]))}}) == columns
+    assert read({"units": {"tree": "", "age": "years"}, "trees": columns}) == columns
+    small = {"about": "x" * 200, "trees": NAMED}
+    assert read(small)["trees.age"] == [[3, 4, 5]]
+    assert read({"trees": NAMED | {"age": [3]}})["trees.age"] == [[3]]
