@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
 
@@ -15,10 +15,13 @@ from rowmill.readers.files.file import File
 from rowmill.readers.json.choice import TOP, are_features, only_root
 from rowmill.readers.json.features import crs_of
 from rowmill.readers.json.row_names import Extent
-from rowmill.readers.json.skeleton import outer_arrays, plain
+from rowmill.readers.json.skeleton import Array, outer_arrays, plain
 from rowmill.readers.json.structure import AS_WRITTEN, Structure, after_spaces, not_json, too_long
 from rowmill.readers.json.tape import Framing
-from rowmill.schema.errors import OptionError, ReadError, listing, quote, suggest
+from rowmill.schema.errors import ReadError, listing, quote
+
+if TYPE_CHECKING:
+    from rowmill.readers.json.repeating import Inherited
 
 SAMPLE_BYTES = 2**17
 _HEAD_LINES = 100
@@ -51,6 +54,7 @@ class JsonLayout:
     """If the records are arrays, whether the first may give the names. Any other array is likelier to."""
     others: Sequence[Extent] = ()
     """The arrays that do not hold the records."""
+    inherited: "Sequence[Inherited]" = ()
     root: str = ""
 
     def pieces(self, content: Content, size: int) -> Iterator[Piece]:
@@ -180,10 +184,8 @@ def _in_document(content: Content, structure: Structure, start: int, root: str |
             advice = f"the document is read as one record. For the items of {items}, use `root=PATH`."
             return attrs.evolve(whole, is_document=True, notices=[advice] if arrays else [])
         notices = [f"the records are those under {quote(root)}. To choose others, use `root=PATH`."] if root else []
-    elif root not in (paths := dict.fromkeys(array.path for array in arrays)):
-        raise OptionError(
-            f"{content.name}: there is no array at the root {root!r}. {suggest(root, filter(None, paths))}"
-        )
+    elif all(array.path != root for array in arrays):
+        return _reached(content, start, root, arrays)
     chosen = [(array, head) for array, head in zip(arrays, heads, strict=True) if array.path == root]
     ranges = [(array.start, array.end) for array, head in chosen if head.strip() or len(head) < array.end - array.start]
     if not root and len(chosen) < len(arrays):
@@ -200,5 +202,22 @@ def _in_document(content: Content, structure: Structure, start: int, root: str |
         notices=[] if crs else notices,
         may_have_header=len(arrays) == 1,
         others=[array.extent for array in arrays if array.path != root],
+        root=root,
+    )
+
+
+def _reached(content: Content, start: int, root: str, arrays: list[Array]) -> JsonLayout:
+    """The layout for a root that is not the path of an outermost array."""
+    from rowmill.readers.json.roots import reach
+
+    found = reach(content, start, root, [array.path for array in arrays if array.path])
+    return JsonLayout(
+        framing=Framing.ARRAY if found.ranges else Framing.STREAM,
+        ranges=found.ranges or [(0, 0)],
+        is_document=found.is_one_object,
+        may_have_header=len(found.ranges) == 1 and not found.others,
+        others=found.others,
+        inherited=found.inherited,
+        crs=found.crs,
         root=root,
     )

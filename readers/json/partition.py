@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -16,13 +18,16 @@ from rowmill.readers.json.layout import Piece
 from rowmill.readers.json.mongodb import unwrapped
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.structure import AS_WRITTEN, describe, diagnose, not_json, too_deep
-from rowmill.readers.json.tables import ArrayRows, find_table
+from rowmill.readers.json.tables import ArrayRows, find_table, table_of
 from rowmill.readers.json.tape import DAMAGED, Framing, JsonTape, TapeValues
 from rowmill.readers.json.values import Objects, Values
 from rowmill.readers.partitions import Malformed, RawBatch
 from rowmill.schema.arrays import Bytes, Numbers
 from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Field
+
+if TYPE_CHECKING:
+    from rowmill.readers.json.repeating import Inherited
 
 _ADVICE = "Mend the record."
 _NOT_AN_OBJECT = "is not an object"
@@ -44,6 +49,7 @@ class JsonPartition:
     """Set if the records are arrays of cells."""
     is_document: bool = False
     """The piece is one object, which may spell a whole table."""
+    inherited: "Sequence[Inherited]" = ()
     notices: tuple[str, ...] = ()
     chosen_root: str = ""
     most_cells: int | None = None
@@ -74,8 +80,8 @@ class JsonPartition:
         # Copies, so that the batch does not keep the whole tape.
         locator = RecordExtents(self.span, parsed.data, sound.starts.copy(), sound.ends.copy())
         batch.lines = locator.lines
-        if self.rows is not None:
-            # An array could not be read again without the names, so rejects hold its row as an object.
+        if self.rows is not None or self.inherited:
+            # A record could not be read again without its names or ancestors, so rejects hold its row as an object.
             return batch
         batch.originals = locator.originals
         batch.layout = {"format": "json", "root": TOP, "flatten": self.plan.flatten}
@@ -121,7 +127,7 @@ class ParsedPiece:
         for start, end in partition.piece.gaps:
             gap = self.data[start:end]
             gap[(gap != LF) & (gap != CR)] = ord(" ")
-            gap[0] = ord(",")
+            gap[(gap == ord(" ")).argmax()] = ord(",")
         self.values = self._parse()
         """The values at the top that are valid JSON."""
 
@@ -167,11 +173,25 @@ class ParsedPiece:
 
     @cached_property
     def table(self) -> tuple[Values | None, list[str]]:
-        return find_table(self.values) if self.partition.is_document else (None, [])
+        if not self.partition.is_document:
+            return None, []
+        return find_table(self.values)
 
     @cached_property
     def records(self) -> tuple[Values, TapeValues]:
         """The sound records as objects, and the values that they were made from."""
+        records, values = self._own_records()
+        if not self.partition.inherited or (members := records.members()) is None:
+            return records, values
+        from rowmill.readers.json.repeating import repeated
+
+        picks = [each.picks(values.starts + self._span.start) for each in self.partition.inherited]
+        outer = table_of(len(values), repeated(self.partition.plan.source, picks)).members() or {}
+        # Even a name with a prefix may be taken, and no member may hide another.
+        outer = {Key(key.name, key.repeat + len(members) * (key in members)): each for key, each in outer.items()}
+        return Objects(len(values), {**outer, **members}), values
+
+    def _own_records(self) -> tuple[Values, TapeValues]:
         values, rows = self.values, self.partition.rows
         if self.table[0] is not None:
             return self.table[0], values

@@ -98,6 +98,7 @@ class JsonReader(FileReader):
             is_first=True,
             crs=layout.crs,
             is_document=layout.is_document,
+            inherited=layout.inherited,
             notices=tuple(layout.notices),
             chosen_root="" if self.root else layout.root,
         )

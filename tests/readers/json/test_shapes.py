@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 import rowmill
-from rowmill import RowmillWarning
+from rowmill import RowmillError, RowmillWarning
+from rowmill.readers.json import repeating, roots
 
 
 def read(document, **options):
@@ -28,6 +29,7 @@ NAMED = {"tree": ["ash", "elm", "oak"], "age": [3, 4, 5]}
         ({"meta": [{"name": "tree"}, {"name": "age"}], "data": ROWS}, "data"),
         ({"set": {"column_names": ["tree", "age"], "data": [["tree", "age"], *ROWS]}}, None),
         ({"legend": ["tree", "age"], "days": ["2024-01-01", "2024-01-02"], "rows": ROWS}, "rows"),
+        ({"sets": [{"cols": ["x", "y"], "rows": [[1, 2]]}, {"cols": ["tree", "age"], "rows": ROWS}]}, "sets.1.rows"),
     ],
 )
 def test_rows_take_the_names_that_are_listed_elsewhere(document, root):
@@ -53,4 +55,66 @@ def test_an_inner_object_of_columns():
     assert read({"units": {"tree": "", "age": "years"}, "trees": columns}) == columns
     small = {"about": "x" * 200, "trees": NAMED}
     assert read(small)["trees.age"] == [[3, 4, 5]]
+    assert read(small, root="trees") == NAMED
     assert read({"trees": NAMED | {"age": [3]}})["trees.age"] == [[3]]
+
+
+SHOPS = [
+    {"id": "s1", "rent": 1.5, "tags": ["a"], "days": [{"day": 1, "sales": [{"id": 1}, {"id": 2}]}, {"sales": []}]},
+    {"id": "s2", "days": None},
+    {"days": [{"sales": [{"id": 3}], "day": 2}, {"day": 3, "sales": [{"id": 4}]}], "id": "s3"},
+]
+
+
+def test_a_root_through_arrays_brings_the_members_of_ancestors():
+    found = read({"chain": "Acme", "shops": SHOPS}, root="shops.days.sales")
+    expected = {"shops.id": ["s1", "s1", "s3", "s3"], "rent": [1.5, 1.5, None, None], "day": [1, 1, 2, 3]}
+    assert list(found.items()) == [*expected.items(), ("id", [1, 2, 3, 4])]
+    assert read(SHOPS, root="days.sales")["parent.id"] == expected["shops.id"]
+    assert read([{"k": 1, "v": {"a": 2}}, {"k": 3, "v": {"a": 4}}], root="v") == {"k": [1, 3], "a": [2, 4]}
+
+
+def test_a_root_names_a_position():
+    assert read({"shops": SHOPS}, root="shops.2.days.sales") == {"day": [2, 3], "id": [3, 4]}
+    assert read({"shops": SHOPS}, root="shops.0.days.0.sales") == {"id": [1, 2]}
+    with pytest.raises(RowmillError, match=r"no array at the root 'shops\.3\.days'"):
+        read({"shops": SHOPS}, root="shops.3.days")
+    with pytest.raises(RowmillError, match=r"Did you mean 'shops\.days'"):
+        read({"shops": SHOPS}, root="shops.dayz")
+    with pytest.raises(RowmillError, match="line 2: not valid JSON"):
+        read('[{"a": [1]},\n{"a": [2,]}]', root="a")
+
+
+def test_objects_under_a_root_keep_their_lines():
+    assert read([{"v": {"a": 2}}, {"v": {"a": 4}}], root="v", add_source=True)["source_line"] == [3, 8]
+    assert not any(read([{"k": 1, "v": []}], root="v").values())
+
+
+def test_collections_under_a_root_must_share_their_reference_system():
+    point = {"type": "Feature", "properties": {"n": 1}, "geometry": {"type": "Point", "coordinates": [1, 2]}}
+    layer = {"type": "FeatureCollection", "features": [point]}
+    layers = [layer, layer | {"crs": {"type": "name", "properties": {"name": "EPSG:27700"}}}]
+    with pytest.raises(RowmillError, match="differ in their `crs`"):
+        read(layers, root="features")
+    assert read(layers, root="1.features")["n"] == [1]
+    assert rowmill.infer("a.json", root="1.features")["geometry"].crs == "EPSG:27700"
+
+
+def test_a_rejected_record_keeps_its_ancestors():
+    Path("a.json").write_text('[{"k": "x", "v": [{"n": 1},\n{"n": 2.5}]}]')
+    assert rowmill.read("a.json", root="v", types={"n": "INT"}, rejects="bad.jsonl").num_rows == 1
+    reject = json.loads(Path("bad.jsonl").read_text())
+    assert (reject["line"], json.loads(reject["text"])["k"]) == (2, "x")
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "document", "root"),
+    [
+        (roots, "MAX_RECORD_BYTES", SHOPS, "days"),
+        (repeating, "MAX_REPEATED_BYTES", SHOPS, "days"),
+    ],
+)
+def test_what_is_held_whole_has_a_limit(monkeypatch, module, limit, document, root):
+    monkeypatch.setattr(module, limit, 5)
+    with pytest.raises(RowmillError, match="the limit of"):
+        read(document, root=root)
