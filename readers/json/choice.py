@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from rowmill.readers.files.content import MAX_RECORD_BYTES, Content
+from rowmill.readers.json.outline import Sort
 from rowmill.readers.json.row_names import find_names, says_columns
 from rowmill.readers.json.skeleton import Array, Members
 from rowmill.readers.json.structure import AS_WRITTEN
@@ -110,3 +111,19 @@ def _has_inner_columns(content: Content, arrays: list[Array], heads: list[bytes]
             lengths = {len(_items(content, array)) for array in group}
             return len(lengths) == 1 and min(lengths) > 1
     return False
+
+
+def are_pages(content: Content, arrays: list[Array], heads: list[bytes]) -> bool:
+    """Whether each document is [paging, [records]]."""
+    for array, head in zip(arrays, heads, strict=True):
+        # The two ends rule out plain records at almost no cost.
+        if array.path or not head.lstrip().startswith(b"{") or not _last_bytes(content, array, head).endswith(b"]"):
+            return False
+        items = _items(content, array)
+        if items.first_bytes.tobytes() != b"{[" or items.contents[1].sorts not in Sort.OBJECT:
+            return False
+    return bool(arrays)
+
+
+def _last_bytes(content: Content, array: Array, head: bytes) -> bytes:
+    return (head if len(head) == array.size else content.read(array.end - 256, array.end).to_pybytes()).rstrip()

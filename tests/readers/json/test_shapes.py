@@ -17,6 +17,16 @@ def read(document, **options):
     return table.to_pydict()
 
 
+def test_records_after_their_paging():
+    page = [{"page": 1}, [{"a": 1, "b": {"c": "x"}}, {"a": 2}]]
+    assert read(page) == {"a": [1, 2], "b.c": ["x", None]}
+    assert read(page, add_source=True)["source_line"] == [6, 12]
+    assert read(page, root="0") == {"page": [1]}
+    assert read("\n".join(map(json.dumps, [page, [{"page": 2}, []], page])))["a"] == [1, 2, 1, 2]
+    with pytest.raises(RowmillError, match="not an object"):
+        read([{"a": 1}, {"a": 2}, [3]])
+
+
 ROWS = [["ash", 3], ["elm", 4], ["oak", 5]]
 NAMED = {"tree": ["ash", "elm", "oak"], "age": [3, 4, 5]}
 
