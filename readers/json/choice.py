@@ -7,13 +7,13 @@ from typing import Any
 from rowmill.readers.files.content import MAX_RECORD_BYTES, Content
 from rowmill.readers.json.outline import Sort
 from rowmill.readers.json.row_names import find_names, says_columns
-from rowmill.readers.json.skeleton import Array, Members
+from rowmill.readers.json.skeleton import Array, Members, plain
 from rowmill.readers.json.structure import AS_WRITTEN
-from rowmill.readers.json.tables import MOSTLY, is_split_table
+from rowmill.readers.json.tables import MOSTLY, is_cube, is_split_table
 from rowmill.readers.json.tape import Framing, JsonTape, TapeValues
 from rowmill.schema.advice import option
 from rowmill.schema.arrays import SPARE
-from rowmill.schema.errors import OptionError, listing
+from rowmill.schema.errors import OptionError, ReadError, listing
 
 TOP = "."
 """The `root` that makes the values at the top the records, whatever they hold."""
@@ -127,3 +127,20 @@ def are_pages(content: Content, arrays: list[Array], heads: list[bytes]) -> bool
 
 def _last_bytes(content: Content, array: Array, head: bytes) -> bytes:
     return (head if len(head) == array.size else content.read(array.end - 256, array.end).to_pybytes()).rstrip()
+
+
+def only_cube(content: Content, arrays: list[Array]) -> str | None:
+    """The path of the one JSON-stat dataset, or None if there is none."""
+    around = (each for array in arrays if array.path.rpartition(".")[2] == "size" for each in array.holders[-2:])
+    paths = list(dict.fromkeys(path for path, members in around if is_cube(plain(Members(members.items())))))
+    if len(paths) > 1:
+        raise OptionError(
+            f"{content.name}: there is more than one JSON-stat dataset: {listing(paths, 20)}. "
+            f"Choose one, as with {option(root=paths[0])}."
+        )
+    if paths and content.size > MAX_RECORD_BYTES:
+        raise ReadError(
+            f"{content.name}: JSON-stat is read whole, and the file is over the limit of 64 MB. "
+            "Ask its publisher for a smaller part."
+        )
+    return paths[0] if paths else None

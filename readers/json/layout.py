@@ -12,7 +12,7 @@ import attrs
 
 from rowmill.readers.files.content import MAX_RECORD_BYTES, Content, Span, record_too_long, text_blocks
 from rowmill.readers.files.file import File
-from rowmill.readers.json.choice import TOP, are_features, are_pages, only_root
+from rowmill.readers.json.choice import TOP, are_features, are_pages, only_cube, only_root
 from rowmill.readers.json.features import crs_of
 from rowmill.readers.json.row_names import Extent
 from rowmill.readers.json.skeleton import Array, outer_arrays, plain
@@ -177,6 +177,8 @@ def _in_document(content: Content, structure: Structure, start: int, root: str |
     with content.open() as stream:
         heads = [stream.read_at(min(array.end - array.start, 4096), array.start) for array in arrays]
     notices = []
+    if root is None and (cube := only_cube(content, arrays)) is not None:
+        return _reached(content, start, cube, arrays) if cube else attrs.evolve(whole, is_document=True)
     if root is None and are_pages(content, arrays, heads):
         notice = "the records are those of the inner array. For the object before it, use `root='0'`."
         return attrs.evolve(_reached(content, start, "1", arrays), notices=[notice])

@@ -175,6 +175,11 @@ class ParsedPiece:
     def table(self) -> tuple[Values | None, list[str]]:
         if not self.partition.is_document:
             return None, []
+        if b"dimension" in self.values.tape.names:
+            from rowmill.readers.json.json_stat import NOTICE, read_cube
+
+            if (cube := read_cube(self.partition.plan.source, self.values)) is not None:
+                return cube, [NOTICE]
         return find_table(self.values)
 
     @cached_property

@@ -3,8 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -123,6 +123,14 @@ def _from_lists(keys: list[str], lists: TapeValues) -> Objects | None:
     listed = iter(_by_column(lists.take(~are_objects).contents[1], names[~are_objects].tolist()))
     counted = iter(_by_column(cells, names[are_objects].tolist()))
     return table_of(rows, [next(counted if is_object else listed) for is_object in are_objects])
+
+
+def is_cube(members: Mapping[str, Any]) -> bool:
+    """Whether an object is a JSON-stat dataset. Version 1 has its `id` and `size` among the dimensions."""
+    dimensions = members.get("dimension")
+    if not isinstance(dimensions, dict) or not isinstance(members.get("value"), list | dict):
+        return False
+    return any(all(isinstance(each.get(key), list) for key in ("id", "size")) for each in (members, dimensions))
 
 
 def is_split_table(keys: Iterable[str]) -> bool:

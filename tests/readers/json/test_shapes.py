@@ -5,7 +5,7 @@ import pytest
 
 import rowmill
 from rowmill import RowmillError, RowmillWarning
-from rowmill.readers.json import repeating, roots
+from rowmill.readers.json import choice, repeating, roots
 
 
 def read(document, **options):
@@ -15,6 +15,73 @@ def read(document, **options):
     for size in (1, 40):
         assert rowmill.read("a.json", partition_bytes=size, **options).equals(table)
     return table.to_pydict()
+
+
+SHAPE = {"id": ["crop", "season", "unit"], "size": [2, 3, 1]}
+DIMENSIONS = {
+    "season": {"category": {"index": ["wet", "dry", "cold"]}},
+    "crop": {"category": {"index": {"R": 1, "O": 0}, "label": {"R": "Rye", "O": "Öats"}}},
+    "unit": {"category": {"label": {"t": "tonnes"}}},
+}
+VALUES = [1, 2, None, 4, 5, 2**60 + 1]
+CUBE = SHAPE | {"dimension": DIMENSIONS, "value": VALUES, "link": {"self": [{"href": "x"}]}}
+OLD_CUBE = {"dimension": DIMENSIONS | SHAPE, "value": VALUES}
+CELLS = {"crop": ["Öats"] * 3 + ["Rye"] * 3, "season": ["wet", "dry", "cold"] * 2, "unit": ["tonnes"] * 6}
+
+
+@pytest.mark.parametrize("document", [CUBE, {"harvest": OLD_CUBE}, {"id": 1, "result": CUBE}])
+def test_a_cube_has_a_row_for_each_value(document):
+    with pytest.warns(RowmillWarning, match="JSON-stat"):
+        assert read(document) == CELLS | {"value": VALUES}
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        ("e", ["e"] * 6),
+        (["e"], ["e"] * 6),
+        (["a", None, "c", "d", "e", "g"], ["a", None, "c", "d", "e", "g"]),
+        ({"4": "p", "2": "c"}, [None, None, "c", None, "p", None]),
+        ({}, None),
+        (None, None),
+    ],
+)
+def test_the_status_of_a_cube(status, expected):
+    assert read(CUBE | {"status": status}).get("status") == expected
+
+
+def test_a_sparse_cube_has_the_cells_that_it_mentions():
+    found = read(CUBE | {"value": {"5": 1.5, "0": 2}, "status": {"1": "c"}}, columns=["season", "value", "status"])
+    assert found == {"season": ["wet", "dry", "cold"], "value": [2, None, 1.5], "status": [None, "c", None]}
+    assert read(CUBE | {"value": {}})["value"] == []
+
+
+def test_labels_that_repeat_keep_their_codes():
+    crop = {"category": {"index": ["O", "R"], "label": {"O": "Other", "R": "Other"}}}
+    assert read(CUBE | {"dimension": DIMENSIONS | {"crop": crop}})["crop.code"] == ["O"] * 3 + ["R"] * 3
+
+
+def test_a_root_chooses_among_cubes():
+    bundle = {"a": OLD_CUBE, "b": OLD_CUBE | {"value": [7] * 6}}
+    with pytest.raises(RowmillError, match="more than one JSON-stat dataset: 'a', 'b'"):
+        read(bundle)
+    assert read(bundle, root="b") == CELLS | {"value": [7] * 6}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"value": [1, 2]}, "2 items in 'value', and its dimensions call for 6"),
+        ({"value": {"6": 1}}, "one of its 6 cells"),
+        ({"status": ["a", "b"]}, "2 items in 'status'"),
+        ({"size": [2, 3]}, "a size for each dimension"),
+        ({"size": [3, 2, 1]}, "3 categories of its dimension 'crop'"),
+        ({"id": ["crop", "lost", "unit"]}, "dimension 'lost'"),
+    ],
+)
+def test_a_damaged_cube_is_refused(change, message):
+    with pytest.raises(RowmillError, match=message):
+        read(CUBE | change)
 
 
 def test_records_after_their_paging():
@@ -120,8 +187,9 @@ def test_a_rejected_record_keeps_its_ancestors():
 @pytest.mark.parametrize(
     ("module", "limit", "document", "root"),
     [
+        (choice, "MAX_RECORD_BYTES", CUBE, None),
         (roots, "MAX_RECORD_BYTES", SHOPS, "days"),
-        (repeating, "MAX_REPEATED_BYTES", SHOPS, "days"),
+        (repeating, "MAX_REPEATED_BYTES", CUBE, None),
     ],
 )
 def test_what_is_held_whole_has_a_limit(monkeypatch, module, limit, document, root):
