@@ -10,8 +10,9 @@ import attrs
 
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import NothingToRead, find_files
+from rowmill.readers.files.misnamed import noted, refuse_other_kind, renamed
 from rowmill.readers.files.packing import ARCHIVES
-from rowmill.readers.files.signatures import UNTELLING, by_content, refuse_binary
+from rowmill.readers.files.signatures import PAGES, UNTELLING, by_content, refuse_binary
 from rowmill.readers.files.systems import FileAccess
 from rowmill.readers.reader import FileReader, Reader, UnreadSource
 from rowmill.readers.registry import Format, format_at, format_marked, format_named, formats, store_format
@@ -93,7 +94,8 @@ class _DataSuffixes:
     def __contains__(self, suffix: object) -> bool:
         if self.named:
             return suffix in self.named.marks.split()
-        return (found := format_marked(suffix, "reader")) is not None and not found.is_store
+        # Pages lie beside data as its documentation.
+        return suffix not in PAGES and (found := format_marked(suffix, "reader")) is not None and not found.is_store
 
 
 def _stores_in(path: str) -> list[str]:
@@ -127,7 +129,7 @@ def _classes(paths: list[str], named: Format | None, options: Mapping[str, Any])
             continue
         for file in files:
             try:
-                items += [(named, file)] if named else _with_format(file, is_text="encoding" in options)
+                items += [(named, file)] if named else _with_format(file, options)
             except RowmillError as error:
                 unopened(file, error)
     yield from unread
@@ -139,13 +141,18 @@ def _classes(paths: list[str], named: Format | None, options: Mapping[str, Any])
             yield from ((cls, {"path": member}) for member in members)
 
 
-def _with_format(file: File, is_text: bool) -> list[tuple[Format, File]]:
+def _with_format(file: File, options: Mapping[str, Any]) -> list[tuple[Format, File]]:
+    named = None if file.suffix in UNTELLING else format_marked(file.suffix, "reader")
+    if named is None:
+        file = noted(file, by_content(file))
+    elif not named.is_store and not (named.name == "xml" and "root" in options):
+        file = renamed(file, named.marks.split())
+    if file.suffix in ARCHIVES:
+        members = find_files([file], FileAccess(), _DataSuffixes(None))
+        return [found for member in members for found in _with_format(member, options)]
     if file.suffix in UNTELLING or not format_marked(file.suffix, "reader"):
-        file = by_content(file)
-        if file.suffix in ARCHIVES:
-            members = find_files([file], FileAccess(), _DataSuffixes(None))
-            return [found for member in members for found in _with_format(member, is_text)]
-        if not is_text and (file.suffix in UNTELLING or not format_marked(file.suffix, "reader")):
+        refuse_other_kind(file)
+        if "encoding" not in options:
             refuse_binary(file)
     format = format_marked(file.suffix, "reader") or format_named("csv", "reader")
     if format.is_store:

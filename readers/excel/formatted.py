@@ -39,7 +39,12 @@ def _shown(cell: Any, epoch: dt.datetime) -> Any:
             # openpyxl moves the first 59 days by one, since Excel counts a 29 February 1900.
             return span - dt.timedelta(days=epoch.year == 1899 and 0 < span.days <= 60)
         return value.date() if value.time() == dt.time() else value
-    if type(value) in (int, float) and value >= 0 and value % 1 == 0 and (picture := zero_padding(cell.number_format)):
+    return padded(value, cell.number_format) if type(value) in (int, float) else value
+
+
+def padded(value: float, number_format: str) -> float | str:
+    """The number, or its text if the format pads it with zeros."""
+    if value >= 0 and value % 1 == 0 and (picture := zero_padding(number_format)):
         places = picture.count("0")
         digits = str(int(value)).zfill(places)
         # Digits that the picture has no place for go in front of its first.

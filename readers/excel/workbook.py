@@ -1,19 +1,34 @@
 """A workbook's sheets, as rows of the values that they show."""
 
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import IO, Any
-from xml.etree.ElementTree import ParseError
+from contextlib import suppress
+from typing import IO, Any, Protocol
 
 from rowmill.readers.excel.formatted import formatted_cells
 from rowmill.readers.excel.markup import Markup, Place, read_markup
-from rowmill.readers.files.file import reading, require_for
+from rowmill.schema.entity import MAX_COLUMNS
 from rowmill.schema.errors import ReadError, listing, plural
+
+MAX_MARKUP_BYTES = 512 * 2**20
+MAX_PLACES = 20_000_000
 
 Row = tuple[int, Sequence[Any]]
 """The number that Excel shows beside a row, and its cells. An empty cell is an empty string."""
+
+
+def require_room(source: str, rows: int, columns: int) -> None:
+    """A few bytes of markup can claim a vast grid."""
+    if columns > MAX_COLUMNS or rows * columns > MAX_PLACES:
+        raise ReadError(
+            f"{source}: a table spreads over {rows:,} rows and {columns:,} columns, and the limits are "
+            f"{MAX_COLUMNS:,} columns and {MAX_PLACES:,} cells. Export it as CSV."
+        )
+
+
+def require_small(source: str, size: int) -> None:
+    if size > MAX_MARKUP_BYTES:
+        raise ReadError(f"{source}: the file is past the limit of 512 MB for tables in markup. Export it as CSV.")
 
 
 def _reference(place: Place) -> str:
@@ -93,7 +108,15 @@ class Sheet:
             notices.append(f"cells merged downwards repeat their value in {listing(map(_reference, filled), 5)}.")
 
 
-class Workbook:
+class Workbook(Protocol):
+    names: list[str]
+    is_visible: dict[str, bool]
+    """For each sheet of cells, in order. Charts are left out."""
+
+    def sheet(self, name: str) -> Sheet: ...
+
+
+class CalamineWorkbook:
     def __init__(self, stream: IO[bytes], source: str, calamine: Any) -> None:
         self._stream, self._source, self._calamine = stream, source, calamine
         try:
@@ -106,7 +129,6 @@ class Workbook:
             for each in self._book.sheets_metadata
             if each.typ == calamine.SheetTypeEnum.WorkSheet
         }
-        """For each sheet of cells, in order. Charts are left out."""
 
     def sheet(self, name: str) -> Sheet:
         markup = None
@@ -122,12 +144,3 @@ class Workbook:
                 merged = [((top + 1, left), (bottom + 1, right)) for (top, left), (bottom, right) in ranges]
                 return Sheet(name, Markup(merged=merged), cells)
         return Sheet(name, markup or Markup(), self._book.get_sheet_by_name(name, load_merged_cells=False))
-
-
-@contextmanager
-def open_workbook(stream: IO[bytes], source: str) -> Iterator[Workbook]:
-    """Inside the block, damage to the workbook is a ReadError."""
-    calamine = require_for(source, "python_calamine", "excel")
-    damage = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, NotImplementedError)
-    with reading(source, "an Excel workbook", *damage):
-        yield Workbook(stream, source, calamine)

@@ -7,7 +7,7 @@ import pytest
 from typed_files import assert_damage_is_reported, read_with_notices
 
 import rowmill
-from rowmill.readers.excel import reader as excel
+from rowmill.readers.excel import table as excel
 
 
 def saved(rows=None, /, **sheets):
