@@ -100,6 +100,7 @@ _BUILT_IN = (
     Format("orc", ".orc", reader=".readers.columnar.orc:OrcReader"),
     Format("avro", ".avro", reader=".readers.avro.reader:AvroReader"),
     Format("shapefile", ".shp", reader=".readers.geo.shapefile:ShapefileReader", aliases="shp"),
+    Format("dbf", ".dbf", reader=".readers.geo.dbf:DbfReader", aliases="dbase"),
     Format("npz", ".npz", reader=".readers.objects.npz:NpzReader", writer=".writers.arrays:ArrayWriter"),
     _store("mysql", "mysql:// mariadb://", "MySQL", aliases="mariadb"),
     _store("vertica", "vertica://", "Vertica"),

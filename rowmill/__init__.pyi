@@ -37,6 +37,7 @@ from .readers.columnar.orc import OrcReader as OrcReader
 from .readers.columnar.parquet import ParquetReader as ParquetReader
 from .readers.csv.reader import CsvReader as CsvReader
 from .readers.excel.reader import ExcelReader as ExcelReader
+from .readers.geo.dbf import DbfReader as DbfReader
 from .readers.geo.shapefile import ShapefileReader as ShapefileReader
 from .readers.json.reader import JsonReader as JsonReader
 from .readers.objects.npz import NpzReader as NpzReader

@@ -95,6 +95,8 @@ class _FileSearch:
         with reading(masked(self.path)):
             found, inner = ([archive], "") if archive else self._found()
             files = [member for file in found for member in self._opened(file, inner)]
+        shapes = {file.name[:-4].lower() for file in files if file.suffix == ".shp"}
+        files = [file for file in files if not (file.suffix == ".dbf" and file.name[:-4].lower() in shapes)]
         is_glob = glob.has_magic(inner if systems.is_web(self.path) else self.path)
         # Notes and licences lie beside data under such names, so a folder gives them only when it has nothing else.
         if not is_glob:

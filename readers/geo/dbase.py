@@ -1,4 +1,4 @@
-"""The attributes of a shapefile: a dBASE table, whose cells are text of fixed widths.
+"""A dBASE table, alone or as the attributes of a shapefile, whose cells are text of fixed widths.
 
 pyshp would read numbers as floats, which rounds long ones, and would turn what it cannot parse into null.
 """
@@ -19,7 +19,7 @@ from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.parsing.column import Kind
 
 _HEADER = struct.Struct("<4xIHH17xB2x")
-_FIELD = struct.Struct("<11sc4xBB14x")
+_FIELD = struct.Struct("<11sc4xBxB13x")
 _END_OF_FIELDS = 0x0D
 
 
@@ -28,6 +28,7 @@ class Attribute(NamedTuple):
     letter: bytes
     start: int
     width: int
+    flags: int
 
 
 class DbaseTable:
@@ -51,10 +52,10 @@ class DbaseTable:
         for at in range(0, len(described) - _FIELD.size + 1, _FIELD.size):
             if described[at] == _END_OF_FIELDS:
                 break
-            name, letter, width, _ = _FIELD.unpack_from(described, at)
+            name, letter, width, flags = _FIELD.unpack_from(described, at)
             # Writers cut a name at ten bytes, even inside a character.
             name = self._decoded(name.partition(b"\0")[0], "a column's name", is_whole=False)
-            self.attributes.append(Attribute(name, letter, start, width))
+            self.attributes.append(Attribute(name, letter, start, width, flags))
             start += width
         if start > self.width or not all(attribute.width for attribute in self.attributes):
             raise _damaged(content)
