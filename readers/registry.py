@@ -101,6 +101,7 @@ _BUILT_IN = (
     Format("avro", ".avro", reader=".readers.avro.reader:AvroReader"),
     Format("shapefile", ".shp", reader=".readers.geo.shapefile:ShapefileReader", aliases="shp"),
     Format("dbf", ".dbf", reader=".readers.geo.dbf:DbfReader", aliases="dbase"),
+    Format("html", ".html .htm", reader=".readers.html.reader:HtmlReader"),
     Format("npz", ".npz", reader=".readers.objects.npz:NpzReader", writer=".writers.arrays:ArrayWriter"),
     _store("mysql", "mysql:// mariadb://", "MySQL", aliases="mariadb"),
     _store("vertica", "vertica://", "Vertica"),

@@ -39,6 +39,7 @@ from .readers.csv.reader import CsvReader as CsvReader
 from .readers.excel.reader import ExcelReader as ExcelReader
 from .readers.geo.dbf import DbfReader as DbfReader
 from .readers.geo.shapefile import ShapefileReader as ShapefileReader
+from .readers.html.reader import HtmlReader as HtmlReader
 from .readers.json.reader import JsonReader as JsonReader
 from .readers.objects.npz import NpzReader as NpzReader
 from .readers.objects.reader import ObjectReader as ObjectReader

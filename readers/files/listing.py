@@ -153,7 +153,7 @@ class _FileSearch:
 
             path, query = urls.split_query(self.path)
             outer, inner = _at_archive(path, lambda host: host.count("/") == 2)
-            return [web.file_at(outer + query)], inner
+            return [web.file_at(outer + query, takes_pages=".html" in self.suffixes)], inner
         outer, inner = _at_archive(self.path.replace(os.sep, "/"), self._is_folder)
         found = self._outer(outer)
         if inner and any(file.suffix not in ARCHIVES for file in found):

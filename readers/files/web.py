@@ -17,7 +17,7 @@ import attrs
 from rowmill.readers.files.file import BLOCK_BYTES, File, codec_of, detail_of, format_suffix
 from rowmill.readers.files.headers import asked_wait, codings, stated_length
 from rowmill.readers.files.packing import CODECS
-from rowmill.readers.files.signatures import suffix_of
+from rowmill.readers.files.signatures import PAGE, PAGES, PROLOGUE, suffix_of
 from rowmill.readers.files.spool import LazySpool, Spool
 from rowmill.readers.files.urls import short_hash, shown_url, split_query, url_identity
 from rowmill.schema.errors import ReadError
@@ -36,9 +36,7 @@ _PASSING = {202, 206, 408, 429, 500, 502, 503, 504}
 _SUFFIXES = {"csv": ".csv", "tab-separated-values": ".tsv"}
 _ABSENT = {403, 404, 410}
 """A bucket that may not be listed answers 403 for a key that it lacks."""
-_PROLOGUE = rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(?><!--.*?-->\s*)*"
-_PAGE = re.compile(_PROLOGUE + rb"<(!doctype\s+html|html|head|body)\b")
-_PAGE_PART = re.compile(_PROLOGUE + rb"<(h[1-6]|p|div|br|b|center|title|meta|script|form|pre|table)[\s/>]")
+_PAGE_PART = re.compile(PROLOGUE + rb"<(h[1-6]|p|div|br|b|center|title|meta|script|form|pre|table)[\s/>]")
 _BAD_REDIRECT = "Its redirects run in a circle, or lead from https to http or off the web."
 _ADVICE = {
     202: "The file is not ready. Try again later.",
@@ -72,6 +70,7 @@ class _Redirects(HTTPRedirectHandler):
 class _Download:
     url: str = attrs.field(repr=False)
     name: str
+    takes_pages: bool = False
     etag: str = ""
     """What the server said of the file when it was listed."""
     size: int | None = None
@@ -146,6 +145,9 @@ class _Download:
                 # Servers also give this header for a file's own packing, under which there is then no other.
                 if codec_of(name) != packed.codec or suffix_of(head) in CODECS:
                     spool = Spool.of(packed.blocks(), self.name)
+        # Only the address that was asked for counts, since a redirect may lead to login.html.
+        if self.takes_pages or format_suffix(_path_of(self.url)) in PAGES or format_suffix(name) == ".xls":
+            return spool
         if sent := _in_place_of_data(head, self.headers.get_content_subtype(), format_suffix(name)):
             raise ReadError(
                 f"{self.name}: the server sent {sent}, and not the table. Use the address of the file itself, "
@@ -181,16 +183,16 @@ def _path_of(url: str) -> str:
 
 def _in_place_of_data(head: bytes, subtype: str, suffix: str) -> str:
     """What a server sent that is its own word, if it is. Its label alone is no proof: many call a CSV file HTML."""
-    if _PAGE.match(head) or (subtype == "html" and suffix != ".xml" and _PAGE_PART.match(head)):
+    if re.match(PAGE, head) or (subtype == "html" and suffix != ".xml" and _PAGE_PART.match(head)):
         return "a web page"
     kind = suffix_of(head)[1:]
     is_message = kind in ("json", "xml") and subtype.endswith(kind) and suffix in (".csv", ".tsv")
     return f"a message in {kind.upper()}" if is_message else ""
 
 
-def file_at(url: str, address: str | None = None) -> File:
+def file_at(url: str, address: str | None = None, takes_pages: bool = False) -> File:
     """A file with an ETag is fetched only when it is read, so that the ledger can pass it over."""
-    download = _Download(url, address or shown_url(url))
+    download = _Download(url, address or shown_url(url), takes_pages)
     download.peek()
     # An ETag tells versions apart only at the URL that answered, whose path may hold a secret.
     version = download.etag and f"{download.etag}@{short_hash(url_identity(download.final_url))}"

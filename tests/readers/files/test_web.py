@@ -276,3 +276,10 @@ def test_a_ledger_that_took_a_parameter_for_a_credential_still_knows_the_file(se
         append(url)
     server.body = body
     assert [append(url), append(url)] == [added, 0]
+
+
+@pytest.mark.parametrize(("path", "options"), [("a.html", {}), ("a.xls", {}), ("report", {"format": "html"})])
+def test_a_page_is_read_if_it_is_asked_for(serve, path, options):
+    page = b"<html><table><tr><th>n<tr><td>1</table>"
+    server = serve(lambda request: request.answer(body=page, Content_Type="text/html"))
+    assert rowmill.read(f"http://{server.host}/{path}", **options).to_pydict() == {"n": [1]}
