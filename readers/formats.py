@@ -10,9 +10,16 @@ import attrs
 
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import NothingToRead, find_files
-from rowmill.readers.files.misnamed import noted, refuse_other_kind, renamed
 from rowmill.readers.files.packing import ARCHIVES
-from rowmill.readers.files.signatures import PAGES, UNTELLING, by_content, refuse_binary
+from rowmill.readers.files.signatures import (
+    PAGES,
+    UNTELLING,
+    by_content,
+    noted,
+    refuse_binary,
+    refuse_other_kind,
+    renamed,
+)
 from rowmill.readers.files.systems import FileAccess
 from rowmill.readers.reader import FileReader, Reader, UnreadSource
 from rowmill.readers.registry import Format, format_at, format_marked, format_named, formats, store_format

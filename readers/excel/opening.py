@@ -10,8 +10,7 @@ from xml.etree.ElementTree import ParseError
 from rowmill.readers.excel.workbook import CalamineWorkbook, Workbook
 from rowmill.readers.excel.xml_2003 import XmlWorkbook
 from rowmill.readers.files.file import reading, require_for
-from rowmill.readers.files.misnamed import seeming_kind
-from rowmill.readers.files.signatures import is_excel_2003
+from rowmill.readers.files.signatures import is_excel_2003, seeming_kind
 from rowmill.schema.errors import ReadError
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from rowmill.readers.files.companions import find_companions
 from rowmill.readers.files.content import Content
 from rowmill.readers.files.file import File
-from rowmill.readers.files.misnamed import seeming_kind
+from rowmill.readers.files.signatures import seeming_kind
 from rowmill.readers.geo.code_pages import declared_encoding
 from rowmill.readers.geo.dbase import Attribute, DbaseTable
 from rowmill.readers.partitions import Loaded, Partition, RawBatch
