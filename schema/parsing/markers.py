@@ -4,7 +4,7 @@ import re
 
 ZERO_DATE = "0000-00-00"
 """Stands for any date that is all zeros. Its shape is a date's, so the scan of dates finds it."""
-_WORDS = r"NA|N/A|n/a|NULL|null|\\N|\?"
+_WORDS = r"NA|N/A|n/a|NULL|null|\\N|\?|(?i:n\.a\.?|missing|suppressed|not (?:available|applicable)|\[[cxz]\])"
 _EXCEL_ERRORS = r"#(?:N/A|NAME\?|GETTING_DATA|(?:DIV/[09]|NULL|NUM|REF|VALUE|SPILL|CALC|FIELD|BLOCKED|UNKNOWN)!)"
 _PLACEHOLDER = "[-‐‑‒–—―−.…:*][-‐‑‒–—―−.…:* ]*"
 MARKER_PATTERN = f"{_WORDS}|{_EXCEL_ERRORS}|{_PLACEHOLDER}|"

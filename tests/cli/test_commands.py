@@ -41,9 +41,9 @@ def test_show_filters_and_limits_but_types_from_every_row(write, cli):
 
 
 def test_explain_names_the_value_its_line_and_the_option(write, cli):
-    write("a.csv", "amount,qty,code", *["1,1,1"] * 98, "n.a.,2.5,01", "3,1,2")
+    write("a.csv", "amount,qty,code", *["1,1,1"] * 98, "n.r.,2.5,01", "3,1,2")
     _, amount, qty, code = cli("infer", "a.csv", "--explain").out.splitlines()
-    assert amount.startswith("amount is text: 99% of values are numbers; line 100 has 'n.a.'.")
+    assert amount.startswith("amount is text: 99% of values are numbers; line 100 has 'n.r.'.")
     assert "line 100 has '2.5'" in qty
     assert "--type qty=TYPE" in qty
     assert "line 100 has '01'" in code

@@ -13,7 +13,7 @@ from rowmill.writers.files.parquet import ParquetWriter
 
 @pytest.fixture
 def sales(write):
-    return write("sales.csv", "id,sold,price,code", "1,2024-01-01,1.5,7", "2,2024-01-04,,8.5", "3,2024-01-04,4.5,n.a.")
+    return write("sales.csv", "id,sold,price,code", "1,2024-01-01,1.5,7", "2,2024-01-04,,8.5", "3,2024-01-04,4.5,n.r.")
 
 
 def test_a_memory_dataset_has_records_and_statistics(sales):

@@ -100,9 +100,9 @@ def test_columns_that_steps_bring_together_are_typed_together(write):
 
 
 def test_a_cast_reads_the_text_as_written_unless_a_step_has_used_it(write):
-    source = Pipeline(write("a.csv", "v,w", "1.50,n.a.", "2,5"))
+    source = Pipeline(write("a.csv", "v,w", "1.50,n.r.", "2,5"))
     assert source.cast({"v": "STRING"}).to_table()["v"].to_pylist() == ["1.50", "2"]
-    assert source.filter("w != 'n.a.'").cast({"w": "INT"}).to_table()["w"].to_pylist() == [5]
+    assert source.filter("w != 'n.r.'").cast({"w": "INT"}).to_table()["w"].to_pylist() == [5]
 
 
 def test_a_target_type_reaches_the_text_through_a_rename(write):

@@ -72,7 +72,7 @@ def test_max_rejects(write, limit, passes):
 
 
 def test_tolerance_picks_the_type_that_nearly_all_fit(write):
-    write("a.csv", "n,word", *(f"{i},{i if i % 2 else 'x'}" for i in range(1000)), "n.a.,1", "007,1")
+    write("a.csv", "n,word", *(f"{i},{i if i % 2 else 'x'}" for i in range(1000)), "n.r.,1", "007,1")
     table = rowmill.read("a.csv", tolerance="0.2%", rejects="r.jsonl", partition_bytes=500)
     assert (table.schema.types, [r["line"] for r in rejects()]) == ([pa.int32(), pa.string()], [1002, 1003])
     assert rowmill.read("a.csv", tolerance="0.1%", rejects="r.jsonl")["n"].type == pa.string()

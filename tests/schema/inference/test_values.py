@@ -1,0 +1,54 @@
+"""Values that are read by what the whole column shows, and the notices that say so."""
+
+import csv
+import datetime as dt
+from pathlib import Path
+
+import pytest
+
+import rowmill
+from rowmill.schema.formatting import to_text
+
+pytestmark = pytest.mark.filterwarnings("ignore::rowmill.RowmillWarning")
+
+
+def write(name, written):
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("id", "v"), *enumerate(written.split("|"))])
+    return name
+
+
+def joined(values):
+    return "|".join(each or "" for each in to_text(values).to_pylist())
+
+
+@pytest.fixture(params=[4, 10_000], ids=["cut", "whole"])
+def read(request):
+    def read(written, **options):
+        """The type, the values and the notices."""
+        writer = rowmill.TableWriter()
+        receipt = rowmill.load(write("in.csv", written), writer, header=True, partition_bytes=request.param, **options)
+        return receipt.entity["v"].type, joined(writer.table["v"]), " ".join(receipt.notices)
+
+    return read
+
+
+def advice(notices, position=0):
+    return eval(f"dict({notices.split('`')[1 + 2 * position]})")
+
+
+def appended(first, second, **options):
+    rowmill.load(write("a.csv", first), "t.duckdb", table="t", header=True, **options)
+    rowmill.load(write("b.csv", second), "t.duckdb", table="t", header=True, mode="append")
+    return rowmill.read("t.duckdb", table="t")["v"]
+
+
+@pytest.mark.parametrize("marker", ["Missing", "SUPPRESSED", "Not Available", "not applicable", "n.a.", "[c]", "[z]"])
+def test_a_word_for_no_value_is_null_only_beside_typed_values(read, marker):
+    assert read(f"{marker}|7") == ("INT", "|7", f"column 'v': 1 cell of {marker!r} read as null.")
+    assert read(f"{marker}|Found") == ("STRING", f"{marker}|Found", "")
+
+
+def test_a_column_may_be_named_like_a_marker():
+    Path("in.csv").write_text("Present,Missing\n20,3\n21,2\n")
+    assert rowmill.read("in.csv").to_pydict() == {"Present": [20, 21], "Missing": [3, 2]}
