@@ -129,6 +129,9 @@ def decimal_marks(columns: Sequence[FileColumn], known: Field | None, declared: 
     points_group = (known and known.grouping == ".") or any(
         n.GROUPING + "." in each.evidence.traits for each in columns
     )
+    # Whoever writes 40 for 40.000 would write 2.3 for 2.300. A column that has a type keeps its reading.
+    is_new = not declared and (known is None or known.untyped)
+    drops_zeros = is_new and any(n.NONZERO_WHOLE in each.evidence.traits for each in columns)
     settled, guesses = [], []
     for column, mark in zip(columns, own, strict=True):
         if mark is None and (unclear := column.evidence.kinds(n.UNCLEAR)):
@@ -140,6 +143,8 @@ def decimal_marks(columns: Sequence[FileColumn], known: Field | None, declared: 
                 raise _unclear_mark(column, unclear[0])
             is_proven = mark == agreed or (is_plain and ("." in in_file or (known and not known.lenient)))
             if not is_proven:
+                if mark == "." and drops_zeros and n.ROUND_THOUSAND in column.evidence.traits:
+                    raise _unclear_mark(column, ".")
                 role = "the decimal mark" if mark == unclear[0] else "a thousands separator"
                 advice = advise("If it is not, use {}.", decimal=n.OTHER_MARK[mark])
                 guesses.append(column.guess(n.UNCLEAR + unclear[0], f"and {unclear[0]!r} was read as {role}", advice))

@@ -28,6 +28,8 @@ UNIT = "unit:"
 CODED = "currency code"
 """The unit is in capital letters, which are no part of the number: the E of EUR starts no exponent."""
 UNLIKE_VERSION, ONE_PLACE, ENDS_IN_ZERO = "unlike a version", "one place", "ends in zero"
+NONZERO_WHOLE = "nonzero whole number"
+ROUND_THOUSAND = "three digits after a point, ending in zero"
 UNLIKE_PHONE = "unlike a phone number"
 BEYOND_INT, BEYOND_LONG, BEYOND_DOUBLE = "beyond INT", "beyond LONG", "beyond DOUBLE"
 BEYOND_BIT, EXACT = "beyond 0 and 1", "declared exact"
@@ -126,6 +128,7 @@ def number_shape(shape: str) -> NumberShape | None:
         GROUPING + grouping: grouping,
         DECORATED: padded or not re.fullmatch("-?[09.]+(?:[eE][-+]?[09]+)?", shape) or grouping,
         UNLIKE_VERSION: not re.fullmatch(r"[09]9?\.(?:99?|0)", shape),
+        NONZERO_WHOLE: body.isdecimal() and body != "0" and not exponent,
         ONE_PLACE: scale == 1,
         UNLIKE_PHONE: not re.fullmatch(r"999(?: [09]99){2,}|9{1,3}(?:\.[09]99){3}", shape),
     }

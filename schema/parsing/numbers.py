@@ -148,6 +148,10 @@ class NumberScan(Scan):
         if n.UNLIKE_VERSION not in marks and self.scale == 2:
             two_places = self.shapes.rows_of([bool(fact) and fact.scale == 2 for fact in self.facts])
             self.mark(n.ENDS_IN_ZERO, two_places & (self.cells.data.take(self.cells.offsets[1:] - 1) == ord("0")))
+        if n.UNCLEAR + "." in marks and n.PROVES + "." not in marks:
+            offsets, data, _ = self.shapes.arguments
+            last_digits = offsets[:-1] + self.shapes.each([raw.rfind(b".") + 3 for raw in self.shapes.raw], np.int32)
+            self.mark(n.ROUND_THOUSAND, self.having(n.UNCLEAR + ".") & (data.take(last_digits) == ord("0")))
         has_large_wholes = self.digits > _INT_DIGITS and n.FRACTION not in marks
         if self._double_keeps_all and not has_large_wholes:
             return

@@ -52,3 +52,19 @@ def test_a_word_for_no_value_is_null_only_beside_typed_values(read, marker):
 def test_a_column_may_be_named_like_a_marker():
     Path("in.csv").write_text("Present,Missing\n20,3\n21,2\n")
     assert rowmill.read("in.csv").to_pydict() == {"Present": [20, 21], "Missing": [3, 2]}
+
+
+def test_round_thousands_beside_whole_numbers_are_text_until_the_mark_is_given(read):
+    kind, values, notices = read("85|1.275| 4.600 ")
+    assert (kind, values) == ("STRING", "85|1.275| 4.600 ")
+    assert read(values, **advice(notices, 0)) == ("INT", "85|1275|4600", "")
+    assert read(values, **advice(notices, 1)) == ("DOUBLE", "85.0|1.275|4.6", "")
+
+
+@pytest.mark.parametrize("written", ["0|4.600", "85|4.601", "1.275|4.600", "85|4.600|0.5"])
+def test_other_three_decimals_are_fractions(read, written):
+    assert read(written)[:2] == ("DOUBLE", "|".join(str(float(each)) for each in written.split("|")))
+
+
+def test_a_stored_column_of_fractions_keeps_its_reading():
+    assert appended("1.275", "85|4.600").to_pylist() == [1.275, 85, 4.6]
