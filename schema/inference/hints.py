@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import pyarrow as pa
 
 from rowmill.schema.entity import Field, type_spelling
 from rowmill.schema.errors import OptionError
@@ -30,7 +31,8 @@ def family_of_format(spelling: str) -> str:
 
 
 def check_format(field: Field) -> None:
-    if field.format is not None and family_of_format(field.format) != family_of_type(field.arrow):
+    family = TIME if pa.types.is_duration(field.arrow) else family_of_type(field.arrow)
+    if field.format is not None and family_of_format(field.format) != family:
         raise OptionError(f"column {field.name!r}: the format {field.format!r} is not one for {field.type}.")
 
 

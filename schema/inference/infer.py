@@ -15,6 +15,7 @@ from rowmill.schema.inference.conventions import REJECTS, Doubt, FileColumn, onl
 from rowmill.schema.inference.lookalikes import lookalike
 from rowmill.schema.inference.notices import Advice, ColumnNotice, Concern, advise
 from rowmill.schema.inference.tolerance import overlooking
+from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.column import MIXED
 from rowmill.schema.parsing.evidence import (
@@ -99,6 +100,7 @@ def _best_fit(name: str, columns: Sequence[FileColumn], pooled: Evidence, known:
             dtype = best_fit.decimal_for(evidence, bool(evidence.kinds(n.UNCLEAR))) or dtype
         types.append(dtype)
         details |= more
+        notices += [] if typed else _other_readings(name, written[0].name, evidence)
         if more.get("unit"):
             reason = f"the sign {more['unit']} is kept as its unit, and the numbers as written"
             notices.append(ColumnNotice(Concern.NOTED, name, reason, cause="unit"))
@@ -110,6 +112,19 @@ def _best_fit(name: str, columns: Sequence[FileColumn], pooled: Evidence, known:
     details = {key: value for key, value in details.items() if value}
     details = _recorded(name, typed, details.get("unit"), has_values=bool(written)) | details
     return Choice(Field(name, dtype, **details), readings, notices)
+
+
+def _other_readings(name: str, in_file: str, evidence: Evidence) -> list[ColumnNotice]:
+    """A notice if every value could as well be of another type."""
+    if evidence.family == TIME and d.UNLIKE_MINUTES not in evidence.traits:
+        reason = "times such as 6:15 were read as hours and minutes"
+        advice = advise("For minutes and seconds, use {}.", types={in_file: "DURATION"}, formats={in_file: "%M:%S"})
+    elif evidence.times(d.COMPACT_DATE) == evidence.values:
+        reason = "the values were read as numbers, though each could be a year, month and day"
+        advice = advise("For dates, use {}.", formats={in_file: d.COMPACT_FORMAT})
+    else:
+        return []
+    return [ColumnNotice(Concern.GUESSED, name, reason, advice)]
 
 
 def _recorded(name: str, typed: Sequence[FileColumn], unit: str | None, has_values: bool) -> dict[str, Any]:
@@ -177,8 +192,8 @@ def _without_others(name: str, family: str, evidence: Evidence, columns: Sequenc
     except Doubt:
         return Advice()
     wording = "To set the other rows aside, use {}."
-    return (
-        Advice()
-        if n.LEADING_ZERO in evidence.traits
-        else advise(wording, types={name: type_name(dtype)}, rejects=REJECTS)
-    )
+    # The type alone would misread these values, or refuse them all.
+    may_be_minutes = family == TIME and d.UNLIKE_MINUTES not in evidence.traits
+    if may_be_minutes or n.LEADING_ZERO in evidence.traits or d.SHORT_YEAR in evidence.traits:
+        return Advice()
+    return advise(wording, types={name: type_name(dtype)}, rejects=REJECTS)

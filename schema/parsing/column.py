@@ -39,6 +39,8 @@ from rowmill.schema.types import MAX_DIGITS, TICKS_PER_SECOND
 
 MIXED = "mixed kinds"
 _STRING = pa.string()
+_FIRST_ROWS = 64
+_OTHER_CENTURY = r"^\D*(?:[03-9]|1[0-8]|2[1-9])\d{6}"
 _PLAIN_NUMERAL = dict.fromkeys([n.FINITE, n.UNIT, n.UNLIKE_VERSION, n.UNLIKE_PHONE], SEEN)
 
 
@@ -129,6 +131,8 @@ class Column:
     ) -> Evidence:
         """What the values show. `family` is that of a declared type: TEXT for one that has no scan."""
         found = self._examine(locate, family, spelling, depth)
+        if family is None and found.digits == 8 and found.family == NUMBER and self._are_compact_dates():
+            found = found._replace(traits={**found.traits, d.COMPACT_DATE: Example(found.values)})
         if depth < Depth.EXAMPLES or found.nulls == found.rows:
             return found
         filled = self.cells.filled if self.kind is Kind.TEXT else arrays.validity(self.values)
@@ -136,10 +140,30 @@ class Column:
         example = Example(0, to_text(self.values.slice(first, 1))[0].as_py(), locate(first))
         return found._replace(traits={**found.traits, ANY_VALUE: example})
 
+    def _are_compact_dates(self) -> bool:
+        """Whether every number is a date such as 20240201. The first rows clear most other columns."""
+        for values in self.values[:_FIRST_ROWS], self.values:
+            texts = arrays.whole(to_text(values))
+            if pc.any(pc.match_substring_regex(texts, _OTHER_CENTURY)).as_py():
+                return False
+            if stray(DATE) in scan_as(DATE, Cells(texts), True, d.COMPACT_FORMAT).marks:
+                return False
+        return True
+
+    def _spells_dates(self, family: str | None, spelling: str | None) -> bool:
+        """Whether these are the whole numbers of a sheet or of JSON, and a format says that they are dates."""
+        return bool(spelling) and family == DATE and self.kind is Kind.NUMERAL
+
+    @cached_property
+    def _as_text(self) -> "Column":
+        return Column(to_text(self.values), Kind.TEXT)
+
     def _examine(self, locate: Locate, family: str | None, spelling: str | None, depth: Depth) -> Evidence:
         rows, kind = len(self.values), self.kind
         if self.values.null_count == rows and (kind is not Kind.TYPED or pa.types.is_null(self.values.type)):
             return Evidence(rows, rows)
+        if self._spells_dates(family, spelling):
+            return self._as_text._examine(locate, family, spelling, depth)
         if kind is Kind.JSON or (kind is Kind.SCALARS and family in (None, TEXT)):
             return Evidence(rows, self.values.null_count, {MIXED if kind is Kind.JSON else MIXED_SCALARS: SEEN})
         if not self._is_text or (kind is Kind.TYPED and family in (None, TEXT)):
@@ -238,9 +262,17 @@ class Column:
     def convert(self, field: Field, options: ParseOptions) -> tuple[pa.Array | pa.ChunkedArray, list[RowErrors]]:
         """The values as the field's type, null where one does not fit, and the rows that do not."""
         kind, family = self.kind, family_of_type(field.arrow)
+        if self._spells_dates(family, field.format):
+            return self._as_text.convert(field, options)
+        if self._is_text and field.format and pa.types.is_duration(field.arrow):
+            times, errors = self._scan(TIME, field.format).convert(
+                Field(field.name, "TIME(ns)", format=field.format), options
+            )
+            durations, others = cast_column(times.view(pa.duration("ns")), field)
+            return durations, errors + others
         if not self._is_text:
             if options.timezone and getattr(field.arrow, "tz", None) and getattr(self.values.type, "tz", "") is None:
-                return Column(to_text(self.values), Kind.TEXT).convert(field, options)
+                return self._as_text.convert(field, options)
             if self._has_integers and field.type == "STRING":
                 return _spelled(arrays.whole(self.values)), []
             return cast_column(self.values, field)

@@ -20,8 +20,11 @@ ZONE = "zone:"
 UNCLEAR_ZONE = "unclear zone"
 DAY_FIRST, MONTH_FIRST, EITHER_FIRST = "day first", "month first", "either first"
 NANOSECONDS, BEYOND_NANOSECONDS = "nanoseconds", "beyond the years of nanoseconds"
+UNLIKE_MINUTES = "unlike minutes and seconds"
+COMPACT_DATE = "eight digits that are a date"
 BEYOND_DAY = "beyond a time of day"
 
+COMPACT_FORMAT = "%Y%m%d"
 ORDER_ADVICE = 'Use `date_order="DMY"` or `date_order="MDY"`.'
 ZONE_ADVICE = "Name the zone with `timezone=ZONE`, such as America/Chicago."
 
@@ -153,6 +156,7 @@ def _facts(match: re.Match[str], places: list[int], spelling: str, declared: boo
         PAIRED: "left" in parts,
         SHORT_YEAR: len(parts.get("year", "")) == 2 and not declared,
         CLOCK: "hour" in parts,
+        UNLIKE_MINUTES: "second" in parts or "half" in parts,
         ZONED if zone or "sign" in parts else ZONELESS: True,
         ZONE + ("UTC" if zone in ("Z", "UT") else zone): zone,
         UNCLEAR_ZONE: zone in UNCLEAR_NAMES,
@@ -190,6 +194,8 @@ def declared_rule(spelling: str) -> DateRule:
         touches_number = any(len(other) > 1 and other[-1] in "YymdHIMS" for other in (before, after))
         pieces.append(piece.replace("99?", "99") if touches_number else piece)
     pattern = "".join(pieces)
+    if re.fullmatch("%M:%S(?:[.,]%f)?", spelling):
+        return _rule({"declared": pattern.replace("<minute>99", "<minute>99?")}, declared=True)
     names = re.findall(r"P<(\w+?)(?:_name)?>", pattern)
     if len(set(names)) < len(names) or not {"year", "hour"} & set(names) or ("%I" in spelling) > ("%p" in spelling):
         raise OptionError(f"the format {spelling!r} needs a year or an hour, each part once, and %p beside %I.")

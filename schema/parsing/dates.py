@@ -110,6 +110,16 @@ class TimeScan(Scan):
         loops.integers(*self.shapes.arguments, table, words, values)
         return values
 
+    @override
+    def look_closer(self) -> None:
+        widths = np.array([fact.spans.get("hour", _NOWHERE)[1] if fact else 0 for fact in self.facts])
+        # The first rows nearly always settle it.
+        for rows in _FIRST_ROWS, self.cells.rows:
+            if d.UNLIKE_MINUTES not in self.marks:
+                hours, is_wide = self._seconds[:rows] // 3600, widths.take(self.shapes.index[:rows]) == 2
+                if (is_wide & ((hours < 10) | (hours > 12)) & (self._findings[:rows] == 0)).any():
+                    self.marks[d.UNLIKE_MINUTES] = None
+
     def _ticks(self, seconds: Numbers, field: Field, refusals: Refusals, days: Numbers) -> pa.Array:
         dtype = field.arrow
         per_second = TICKS_PER_SECOND[dtype.unit]

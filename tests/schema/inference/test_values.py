@@ -68,3 +68,34 @@ def test_other_three_decimals_are_fractions(read, written):
 
 def test_a_stored_column_of_fractions_keeps_its_reading():
     assert appended("1.275", "85|4.600").to_pylist() == [1.275, 85, 4.6]
+
+
+def test_times_that_may_be_minutes_have_a_notice(read):
+    kind, values, notices = read("4:05|NA|12:59")
+    assert (kind, values) == ("TIME", "04:05:00||12:59:00")
+    assert read("4:05|NA|12:59", **advice(notices))[:2] == ("DURATION", "PT245.000000S||PT779.000000S")
+
+
+def test_a_table_remembers_that_times_are_minutes():
+    values = appended("4:05", "5:00", types={"v": "DURATION"}, formats={"v": "%M:%S"})
+    assert values.to_pylist() == [dt.timedelta(seconds=245), dt.timedelta(seconds=300)]
+
+
+def test_numbers_that_may_be_dates_have_a_notice(read):
+    kind, values, notices = read("19991231|-|20280229")
+    assert (kind, values) == ("INT", "19991231||20280229")
+    assert read("19991231|-|20280229", **advice(notices))[:2] == ("DATE", "1999-12-31||2028-02-29")
+
+
+def test_the_advice_for_dates_works_on_true_numbers():
+    Path("in.jsonl").write_text('{"v": 19991231}\n{"v": null}\n')
+    (notice,) = rowmill.load("in.jsonl", rowmill.TableWriter()).notices
+    assert rowmill.read("in.jsonl", **advice(notice))["v"].to_pylist() == [dt.date(1999, 12, 31), None]
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["4:05|09:10", "4:05|13:10", "4:05|4:05:10", "4:05 pm", "20270229|20270228", "20270228|7", "10270228|20270228"],
+)
+def test_one_value_can_rule_out_the_other_reading(read, written):
+    assert read(written)[2] == ""
