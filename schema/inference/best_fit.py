@@ -12,7 +12,8 @@ from rowmill.schema.inference.notices import Advice, advise
 from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.booleans import WORDS
-from rowmill.schema.parsing.evidence import BOOLEAN, DATE, NUMBER, Evidence
+from rowmill.schema.parsing.evidence import BOOLEAN, DATE, MARKER_AS, NUMBER, Evidence
+from rowmill.schema.parsing.markers import ZERO_DATE
 from rowmill.schema.types import MAX_DIGITS, type_name
 
 Fit = tuple[pa.DataType, dict[str, Any]]
@@ -29,7 +30,19 @@ def _as_numbers(name: str, evidence: Evidence, condition: str = "these are numbe
     return advise(f"If {condition}, use {{}}.", types={name: type_name(dtype)}) if dtype else Advice()
 
 
-def refuse_doubtful(family: str | None, column: FileColumn) -> None:
+def short_year_format(evidence: Evidence) -> str | None:
+    """The format of dates with two-digit years, if the values leave one order and one century."""
+    has = evidence.traits.keys()
+    if not has >= {d.SHORT_YEAR, d.NOT_YMD} or d.UNCLEAR_CENTURY in has or MARKER_AS + ZERO_DATE in has:
+        return None
+    spelling = only(evidence.kinds(d.SHORT_FORMAT)) or ""
+    orders = {d.NOT_DMY: spelling}
+    if d.PAIRED in has:
+        orders[d.NOT_MDY] = "%m".join(part.replace("%m", "%d") for part in spelling.split("%d"))
+    return only(each for against, each in orders.items() if against not in has) or None
+
+
+def refuse_doubtful(family: str | None, column: FileColumn, has_format: bool) -> None:
     """Raise the Doubt that one file's column gives, if any. A declared type overrules these."""
     file, name, evidence = column
     has = evidence.traits.keys()
@@ -38,8 +51,10 @@ def refuse_doubtful(family: str | None, column: FileColumn) -> None:
         raise Doubt("it mixes true/false with yes/no", advice, file.source)
     if family == NUMBER:
         _refuse_doubtful_numbers(column)
-    if family == DATE and d.SHORT_YEAR in has:
-        examples = (evidence.traits[each].value for each in (d.SHORT_YEAR, d.NOT_DMY, d.NOT_MDY) if each in has)
+    if family == DATE and d.SHORT_YEAR in has and not has_format:
+        examples = (
+            evidence.traits[each].value for each in (d.SHORT_YEAR, d.NOT_DMY, d.NOT_MDY, d.NOT_YMD) if each in has
+        )
         advice = format_advice(name, [each or "" for each in examples])
         raise column.doubt(d.SHORT_YEAR, "and a two-digit year gives no century", advice)
     if family == DATE and len(evidence.kinds(d.SPELLING)) > 1:

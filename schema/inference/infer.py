@@ -86,13 +86,19 @@ def _best_fit(name: str, columns: Sequence[FileColumn], pooled: Evidence, known:
     evidence = pooled if len(written) == len(columns) else total(column.evidence for column in written)
     if written and evidence.family is None:
         raise _not_one_family(evidence, written)
-    family = evidence.family
+    family, spelling = evidence.family, best_fit.short_year_format(evidence)
     # Doubts come from which traits there are, so the first file that shows each set of them speaks for the rest.
     first_showing: dict[tuple[str, ...], FileColumn] = {}
     for column in written:
         if first_showing.setdefault(tuple(column.evidence.traits), column) is column:
-            best_fit.refuse_doubtful(family, column)
+            best_fit.refuse_doubtful(family, column, has_format=bool(spelling))
     readings, details, notices = settle(name, family, columns, known, declared=False)
+    if spelling:
+        # The field keeps the format, so that later files are read in the same way.
+        details["format"] = spelling
+        reading = f"which was read as {spelling}, with 69 to 99 in the 1900s and other years in the 2000s"
+        advice = advise("To keep it as written, use {}.", types={written[0].name: "STRING"})
+        notices.append(attrs.evolve(written[0].guess(d.SHORT_YEAR, reading, advice), column=name))
     if family:
         dtype, more = _type_for(family, evidence, columns, readings)
         if types and dtype == pa.float64() and (has_long_digits or any(map(pa.types.is_decimal, types))):

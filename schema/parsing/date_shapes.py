@@ -14,6 +14,9 @@ PAIRED = "paired"
 """Day and month are both numbers, in an order that the spelling does not give."""
 SHORT_YEAR = "two-digit year"
 NOT_DMY, NOT_MDY = "two-digit year, not day first", "two-digit year, not month first"
+NOT_YMD, UNCLEAR_CENTURY = "two-digit year, not year first", "two-digit year from 30 to 68"
+SHORT_FORMAT = "short format:"
+"""Followed by the format that reads a two-digit year last and the day first, or by nothing if there is none."""
 CLOCK = "time of day"
 ZONED, ZONELESS = "zoned", "zoneless"
 ZONE = "zone:"
@@ -46,7 +49,7 @@ _FRACTION = "(?:[.,](?P<fraction>9{1,9}))?"
 _CLOCK = (
     f"(?P<hour>99?)(?:(?P<tick>[:.])(?P<minute>99)(?:(?P<tick2>[:.])(?P<second>99){_FRACTION})?)?(?:[ \u202f]?{_HALF})?"
 )
-_OFFSET = "(?P<sign>[-+])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?"
+_OFFSET = "(?P<offset>(?P<sign>[-+])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?)"
 _ZONE_NAME = f"(?P<zone>{'|'.join([*NAMED_OFFSETS, *UNCLEAR_NAMES])})"
 _ZONE_REMARK = r"(?: [a-z]{3,5}| \([a-z ]+\)|\[[a-z_/]+\])"
 """What Go, JavaScript and Java put after an offset, which says enough alone."""
@@ -146,15 +149,30 @@ def _is_sound(parts: dict[str, str]) -> bool:
     return not any(faults)
 
 
+def _short_format(match: re.Match[str], parts: dict[str, str]) -> str:
+    directives = {
+        "weekday": "%a", "left": "%d", "day": "%d", "right": "%m", "month_name": "%b", "year": "%y",
+        "hour": "%I" if "half" in parts else "%H", "minute": "%M", "second": "%S", "fraction": "%f", "half": "%p",
+        "meridiem": "", "offset": "%z", "zone": "%Z",
+    }  # fmt: skip
+    spelling = match.string[: match.end()]
+    for name in sorted(directives.keys() & parts, key=match.start, reverse=True):
+        spelling = spelling[: match.start(name)] + directives[name] + spelling[match.end(name) :]
+    spelling = spelling[match.start() :]
+    return spelling if declared_rule(spelling).read(match[0]) else ""
+
+
 def _facts(match: re.Match[str], places: list[int], spelling: str, declared: bool) -> DateShape | None:
     parts = {name: text for name, text in match.groupdict().items() if text}
     if not declared and not _is_sound(parts):
         return None
     zone = parts.get("zone", "").upper()
+    is_short = len(parts.get("year", "")) == 2 and not declared
     conditions = {
         SPELLING + spelling + parts.get("mark", "").strip(): True,
         PAIRED: "left" in parts,
-        SHORT_YEAR: len(parts.get("year", "")) == 2 and not declared,
+        SHORT_YEAR: is_short,
+        SHORT_FORMAT + (_short_format(match, parts) if is_short else ""): "year" in parts,
         CLOCK: "hour" in parts,
         UNLIKE_MINUTES: "second" in parts or "half" in parts,
         ZONED if zone or "sign" in parts else ZONELESS: True,
@@ -178,6 +196,15 @@ DECLARED_DATES = _rule(
 )
 """Where a column is known to hold dates, 20310130 is one too."""
 TIMES = _rule({"clock": _CLOCK})
+
+
+def year_first(shape: str) -> DateShape | None:
+    """A date with a two-digit year, as it would be if its first number were the year and its last the day."""
+    if not (fact := DATES.read(shape)) or SHORT_YEAR not in fact.traits or SPELLING + "month name, day" in fact.traits:
+        return None
+    swapped = {"left": "year", "day": "year", "right": "month", "year": "day"}
+    spans = {swapped.get(part, part): span for part, span in fact.spans.items()}
+    return fact._replace(spans=spans) if spans["year"][1] == 2 else None
 
 
 @cache

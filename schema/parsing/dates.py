@@ -28,6 +28,8 @@ _YEAR_9999 = 2_932_532
 """Its first day, from 1970."""
 _PIVOT = 69
 """A declared two-digit year below this is in the 2000s."""
+_SPREADSHEET_PIVOT = 30
+"""Spreadsheets start the 1900s here, so programs disagree on the years between the two."""
 _FIRST_ROWS = 256
 _NOWHERE = (0, 0)
 _ORDERS = (
@@ -86,12 +88,13 @@ class TimeScan(Scan):
         if self._nanoseconds is not None and max(widths) > 6:
             self.mark(d.NANOSECONDS, (self._nanoseconds % 1000 != 0) & ~self.outsiders)
 
-    def _moments(self, day_first: bool, rows: int) -> tuple[int, Numbers, Numbers, Numbers]:
+    def _moments(
+        self, day_first: bool, rows: int, table: Numbers | None = None
+    ) -> tuple[int, Numbers, Numbers, Numbers]:
         offsets, data, index = self.shapes.arguments
         results = arrays.empty(rows, np.int32), np.empty(rows, np.int32), np.empty(rows, np.uint8)
-        return loops.moments(
-            offsets, data, index[:rows], self._recipes, day_first, _NANOSECOND_DAYS, *results
-        ), *results
+        table = self._recipes if table is None else table
+        return loops.moments(offsets, data, index[:rows], table, day_first, _NANOSECOND_DAYS, *results), *results
 
     def _found(self, findings: int) -> Mask:
         found: Mask = self._findings & findings != 0
@@ -146,7 +149,7 @@ class DateScan(TimeScan):
 
     family = DATE
     quoted_in_notices = frozenset(
-        [d.SHORT_YEAR, d.NOT_DMY, d.NOT_MDY, d.UNCLEAR_ZONE, d.DAY_FIRST, d.MONTH_FIRST, d.EITHER_FIRST]
+        [d.SHORT_YEAR, d.NOT_DMY, d.NOT_MDY, d.NOT_YMD, d.UNCLEAR_ZONE, d.DAY_FIRST, d.MONTH_FIRST, d.EITHER_FIRST]
     )
 
     def __init__(self, cells: Cells, markers: bool, rule: d.DateRule = d.DATES) -> None:
@@ -161,9 +164,9 @@ class DateScan(TimeScan):
         if d.SHORT_YEAR in self.marks:
             # Either end of 14-03-21 may be the year, so such a value proves and disproves nothing.
             short = self.having(d.SHORT_YEAR) & ~self.outsiders
-            if d.PAIRED in self.marks:
-                self.mark(d.NOT_DMY, short & self._found(loops.NO_SUCH_DAY | loops.ONLY_MONTH_FIRST))
-                self.mark(d.NOT_MDY, short & self._found(loops.NO_SUCH_DAY | loops.ONLY_DAY_FIRST))
+            self.mark(d.NOT_DMY, short & self._found(loops.NO_SUCH_DAY | loops.ONLY_MONTH_FIRST))
+            self.mark(d.NOT_MDY, short & self._found(loops.NO_SUCH_DAY | loops.ONLY_DAY_FIRST))
+            self._judge_short_years(short)
             self._findings[short] = 0
         for trait, finding in _ORDERS if d.PAIRED in self.marks else ():
             if self._seen & finding:
@@ -172,6 +175,15 @@ class DateScan(TimeScan):
         if "zone_hour" in self._parts:
             hours, minutes = self._written_offsets
             self.mark(stray(DATE), (np.abs(hours) > 23 * 3600) | (np.abs(minutes) > 59 * 60))
+
+    def _judge_short_years(self, short: Mask) -> None:
+        shapes = self.shapes
+        table = recipes.joined([_moment_recipe(d.year_first, raw) for raw in shapes.raw])
+        is_no_day = self._moments(True, self.cells.rows, table)[3] & loops.NO_SUCH_DAY != 0
+        cannot = shapes.rows_of([d.year_first(raw.decode(errors="replace")) is None for raw in shapes.raw])
+        self.mark(d.NOT_YMD, short & (is_no_day | cannot))
+        years = self._part("year", [1] * len(self.facts))
+        self.mark(d.UNCLEAR_CENTURY, short & (years >= _SPREADSHEET_PIVOT) & (years < _PIVOT))
 
     def _set_zero_dates_aside(self, is_zero: Mask) -> None:
         self._findings[is_zero] = 0

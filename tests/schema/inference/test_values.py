@@ -99,3 +99,33 @@ def test_the_advice_for_dates_works_on_true_numbers():
 )
 def test_one_value_can_rule_out_the_other_reading(read, written):
     assert read(written)[2] == ""
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "expected"),
+    [
+        ("03/04/22|NA|08/17/22", "DATE", "2022-03-04||2022-08-17"),
+        ("17.08.22|01.02.97", "DATE", "2022-08-17|1997-02-01"),
+        ("17/8/29|3/4/69", "DATE", "2029-08-17|1969-04-03"),
+        ("17-Aug-22|3-Sep-22", "DATE", "2022-08-17|2022-09-03"),
+        ("8/17/22 1:05 PM|8/18/22 12:00 AM", "DATETIME", "2022-08-17 13:05:00|2022-08-18 00:00:00"),
+        ("8/17/22 13:05:01 +0200", "DATETIME(us, +02:00)", "2022-08-17 13:05:01+02:00"),
+    ],
+)
+def test_two_digit_years_are_read_where_one_order_fits(read, written, kind, expected):
+    *found, notices = read(written)
+    assert found == [kind, expected]
+    assert read(written, **advice(notices))[:2] == ("STRING", written)
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["3/4/22", "17/08/22", "17-Aug-22", "97/08/22", "8/17/22|8/17/30", "8/17/22|17/8/22", "8/17/22|2/30/22",
+     "8/17/22|8/18/2022", "8/17/22|0000-00-00", "3-Sep-22|31-Sep-22"],
+)  # fmt: skip
+def test_other_two_digit_years_are_text(read, written):
+    assert read(written)[:2] == ("STRING", written)
+
+
+def test_a_table_remembers_how_two_digit_years_were_read():
+    assert joined(appended("08/17/22", "09/01/22")) == "2022-08-17|2022-09-01"
