@@ -9,7 +9,8 @@ import attrs
 from rowmill.schema.entity import Field
 from rowmill.schema.inference.best_fit import plus_is_a_sign
 from rowmill.schema.inference.conventions import Doubt, FileColumn, date_orders, decimal_marks
-from rowmill.schema.inference.notices import ColumnNotice, Concern
+from rowmill.schema.inference.notices import ColumnNotice, Concern, advise
+from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import number_shapes as n
 from rowmill.schema.parsing.evidence import DATE, MARKER_AS, NUMBER, Evidence
 from rowmill.schema.parsing.families import family_of_type
@@ -54,6 +55,9 @@ def settle(
         orders = [None if order is None else order == "DMY" for order in settled.by_file]
         readings = [_shared(None, order, None, zone) for order, zone in zip(orders, timezones, strict=True)]
         remembered = {"date_order": settled.remember}
+        for column in [each for each in columns if d.DAY_OFFSET in each.evidence.traits][:1]:
+            advice = advise("To keep it, use {}.", types={column.name: "STRING"})
+            settled.notices.append(column.guess(d.DAY_OFFSET, "and a date drops the offset", advice))
     else:
         return Conventions([_shared(timezone=zone) for zone in timezones], {}, [])
     return Conventions(readings, remembered, [attrs.evolve(notice, column=name) for notice in settled.notices])

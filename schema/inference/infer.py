@@ -113,6 +113,8 @@ def _best_fit(name: str, columns: Sequence[FileColumn], pooled: Evidence, known:
     if (dtype := widen_all(types, not has_long_digits)) is None:
         reason = f"no other type holds all of {', '.join(map(type_name, types))}"
         raise Doubt(reason, Advice("To choose one, use {}.", [{"types": {name: Placeholder("TYPE")}}]))
+    if pa.types.is_timestamp(dtype) and d.DAY_OFFSET in evidence.traits:
+        raise Doubt("some values have a time of day, and some only an offset", Advice())
     if pa.types.is_timestamp(dtype) and dtype.tz is None and (timezone := only(r.timezone for r in readings)):
         dtype = pa.timestamp(dtype.unit, timezone)
     details = {key: value for key, value in details.items() if value}

@@ -20,6 +20,7 @@ SHORT_FORMAT = "short format:"
 CLOCK = "time of day"
 ZONED, ZONELESS = "zoned", "zoneless"
 ZONE = "zone:"
+DAY_OFFSET = "date with an offset"
 UNCLEAR_ZONE = "unclear zone"
 DAY_FIRST, MONTH_FIRST, EITHER_FIRST = "day first", "month first", "either first"
 NANOSECONDS, BEYOND_NANOSECONDS = "nanoseconds", "beyond the years of nanoseconds"
@@ -61,6 +62,7 @@ _YEAR = "(?P<year>9999|99)"
 _MARK, _MARK2 = r"(?P<mark>[-/]|\. ?)", r"(?P<mark2>[-/]|\. ?)"
 _STOP = r"(?P<stop>\.)?"
 _SPELLINGS = {
+    "year first+offset": "(?P<year>9999)(?P<mark>-)(?P<month>99)(?P<mark2>-)(?P<day>99)(?P<day_offset>Z|[-+]99:99)",
     "year first": f"(?P<year>9999){_MARK}(?P<month>99?){_MARK2}(?P<day>99?){_STOP}{_AT}",
     "year last": f"{_ON}(?P<left>99?){_MARK}(?P<right>99?){_MARK2}{_YEAR}{_STOP}{_AT}",
     "East Asian": f"(?P<year>9999)[年년] ?(?P<month>99?)[月월] ?(?P<day>99?)[日일]{_AT}",
@@ -70,6 +72,7 @@ _SPELLINGS = {
     "year, month name": f"(?P<year>9999)[- /]{_MONTH}[- /]{_DAY}{_AT}",
     "Java": f"{_WEEKDAY} {_MONTH} +{_DAY} {_CLOCK}{_ZONE} (?P<year>9999)",
 }
+"""Names that differ only after a + count as one spelling."""
 _FLAGS = re.IGNORECASE | re.ASCII
 _DIRECTIVES = {
     "Y": "(?P<year>9999)", "y": "(?P<year>99)", "m": "(?P<month>99?)", "d": "(?P<day>99?)", "b": _MONTH, "B": _MONTH,
@@ -142,7 +145,7 @@ def _is_sound(parts: dict[str, str]) -> bool:
         ("open" in parts) != ("close" in parts),
         # 10.20.14 alone may be a version, and 10.30 after a date a price.
         tick == "." and not parts.keys() >= {"year", "second"},
-        # 2024-01-15-05:00 is a date with an offset.
+        # 15-01-2024-05:00 may be a date with an offset.
         parts.get("joint") == "-" and "second" not in parts,
         len(parts.get("zone_hour", "")) == 1 and "base" not in parts,
     )
@@ -169,11 +172,12 @@ def _facts(match: re.Match[str], places: list[int], spelling: str, declared: boo
     zone = parts.get("zone", "").upper()
     is_short = len(parts.get("year", "")) == 2 and not declared
     conditions = {
-        SPELLING + spelling + parts.get("mark", "").strip(): True,
+        SPELLING + spelling.partition("+")[0] + parts.get("mark", "").strip(): True,
         PAIRED: "left" in parts,
         SHORT_YEAR: is_short,
         SHORT_FORMAT + (_short_format(match, parts) if is_short else ""): "year" in parts,
         CLOCK: "hour" in parts,
+        DAY_OFFSET: "day_offset" in parts,
         UNLIKE_MINUTES: "second" in parts or "half" in parts,
         ZONED if zone or "sign" in parts else ZONELESS: True,
         ZONE + ("UTC" if zone in ("Z", "UT") else zone): zone,

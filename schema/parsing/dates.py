@@ -18,7 +18,7 @@ from rowmill.schema.parsing import recipes
 from rowmill.schema.parsing.cells import Cells
 from rowmill.schema.parsing.evidence import DATE, MARKER, MARKER_AS, TIME, stray
 from rowmill.schema.parsing.markers import ZERO_DATE
-from rowmill.schema.parsing.scan import EMPTY, ParseOptions, Refusals, Scan
+from rowmill.schema.parsing.scan import AS_TEXT_ADVICE, EMPTY, ParseOptions, Refusals, Scan
 from rowmill.schema.row_errors import RowErrors
 from rowmill.schema.types import TICKS_PER_SECOND
 
@@ -31,6 +31,8 @@ _PIVOT = 69
 _SPREADSHEET_PIVOT = 30
 """Spreadsheets start the 1900s here, so programs disagree on the years between the two."""
 _FIRST_ROWS = 256
+_REAL_OFFSET = r"(?i)Z|\+(?:0\d|1[0-4]):(?:00|30|45)|-(?:0\d|1[0-2]):00|-0[2349]:30"
+"""No zone is at -10:15, so after a date that is a time of day."""
 _NOWHERE = (0, 0)
 _ORDERS = (
     (d.DAY_FIRST, loops.ONLY_DAY_FIRST),
@@ -149,7 +151,17 @@ class DateScan(TimeScan):
 
     family = DATE
     quoted_in_notices = frozenset(
-        [d.SHORT_YEAR, d.NOT_DMY, d.NOT_MDY, d.NOT_YMD, d.UNCLEAR_ZONE, d.DAY_FIRST, d.MONTH_FIRST, d.EITHER_FIRST]
+        [
+            d.SHORT_YEAR,
+            d.NOT_DMY,
+            d.NOT_MDY,
+            d.NOT_YMD,
+            d.DAY_OFFSET,
+            d.UNCLEAR_ZONE,
+            d.DAY_FIRST,
+            d.MONTH_FIRST,
+            d.EITHER_FIRST,
+        ]
     )
 
     def __init__(self, cells: Cells, markers: bool, rule: d.DateRule = d.DATES) -> None:
@@ -172,9 +184,16 @@ class DateScan(TimeScan):
             if self._seen & finding:
                 self.mark(trait, self._found(finding))
         self._rule_out(loops.NO_SUCH_DAY)
+        self._require(d.DAY_OFFSET, _REAL_OFFSET)
         if "zone_hour" in self._parts:
             hours, minutes = self._written_offsets
             self.mark(stray(DATE), (np.abs(hours) > 23 * 3600) | (np.abs(minutes) > 59 * 60))
+
+    def _require(self, trait: str, pattern: str) -> None:
+        """Rule out the cells that have a trait and lack a pattern, which sees the digits that a shape hides."""
+        if trait in self.marks:
+            fits = arrays.to_numpy(pc.match_substring_regex(self.cells.texts, pattern))
+            self.mark(stray(DATE), self.having(trait) & ~fits & ~self.outsiders)
 
     def _judge_short_years(self, short: Mask) -> None:
         shapes = self.shapes
@@ -239,6 +258,7 @@ class DateScan(TimeScan):
             timed = seconds if self._nanoseconds is None else seconds | self._nanoseconds
             refusals.of(timed != 0, "has a time of day", advice)
             return arrays.from_numpy(days, dtype, refusals.valid)
+        refusals.of_trait(d.DAY_OFFSET, "has an offset and no time of day", AS_TEXT_ADVICE)
         if zone is not None:
             seconds = seconds - self._zone_offsets(
                 days, options.timezone or (zone if field.lenient else None), refusals

@@ -129,3 +129,17 @@ def test_other_two_digit_years_are_text(read, written):
 
 def test_a_table_remembers_how_two_digit_years_were_read():
     assert joined(appended("08/17/22", "09/01/22")) == "2022-08-17|2022-09-01"
+
+
+def test_a_date_with_an_offset_is_that_day(read):
+    written = "2022-08-17+05:30|2022-08-18-08:00|2022-08-19Z|2022-08-20"
+    kind, values, notices = read(written)
+    assert (kind, values) == ("DATE", "2022-08-17|2022-08-18|2022-08-19|2022-08-20")
+    assert read(written, **advice(notices))[:2] == ("STRING", written)
+    with pytest.raises(rowmill.RowError, match="an offset and no time of day"):
+        read(written, types={"v": "DATETIME"})
+
+
+@pytest.mark.parametrize("written", ["2022-08-17-10:15", "2022-08-17+25:00", "2022-08-17+02:00|2022-08-17 10:00"])
+def test_an_offset_is_never_taken_for_a_time_of_day(read, written):
+    assert read(written)[:2] == ("STRING", written)
