@@ -9,7 +9,8 @@ from rowmill.schema.parsing.booleans import BooleanScan, boolean_shape
 from rowmill.schema.parsing.cells import LONGEST, Cells
 from rowmill.schema.parsing.date_shapes import DATES, TIMES, declared_rule
 from rowmill.schema.parsing.dates import DateScan, TimeScan
-from rowmill.schema.parsing.evidence import BOOLEAN, DATE, NUMBER, TIME
+from rowmill.schema.parsing.evidence import BOOLEAN, DATE, NUMBER, TIME, stray
+from rowmill.schema.parsing.full_width import NARROWING, narrow_cells, narrow_text
 from rowmill.schema.parsing.markers import marker_of
 from rowmill.schema.parsing.number_shapes import number_shape
 from rowmill.schema.parsing.numbers import NumberScan
@@ -22,7 +23,7 @@ NULL, TEXT = "null", "text"
 
 def family_of_text(text: str) -> str:
     """The family that a cell's spelling belongs to, or NULL, or TEXT."""
-    bare = text.strip(SPACES)
+    bare = narrow_text(text).strip(SPACES)
     return TEXT if len(bare) > LONGEST else _family_of_shape(shape_of(bare))
 
 
@@ -52,6 +53,14 @@ def family_of_type(dtype: pa.DataType) -> str | None:
 
 
 def scan_as(family: str, cells: Cells, markers: bool, spelling: str | None = None) -> Scan:
+    """Rare spellings are looked for only where the usual ones leave some cells unread."""
+    scan = _scan(family, cells, markers, spelling)
+    if stray(family) in scan.marks and (narrow := narrow_cells(cells)):
+        scan = _scan(family, narrow, markers, spelling and spelling.translate(NARROWING))
+    return scan
+
+
+def _scan(family: str, cells: Cells, markers: bool, spelling: str | None) -> Scan:
     if family in (DATE, TIME):
         dated = family == DATE
         rule = declared_rule(spelling) if spelling else DATES if dated else TIMES

@@ -143,3 +143,18 @@ def test_a_date_with_an_offset_is_that_day(read):
 @pytest.mark.parametrize("written", ["2022-08-17-10:15", "2022-08-17+25:00", "2022-08-17+02:00|2022-08-17 10:00"])
 def test_an_offset_is_never_taken_for_a_time_of_day(read, written):
     assert read(written)[:2] == ("STRING", written)
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "expected"),
+    [
+        ("３４|5||NA", "INT", "34|5||"),
+        ("7|－１，２３４．５", "DOUBLE", "7.0|-1234.5"),
+        ("２０２２年８月１７日", "DATE", "2022-08-17"),
+        ("１３：０５", "TIME", "13:05:00"),
+        ("００７|１２", "STRING", "００７|１２"),
+        ("１２|３丁目", "STRING", "１２|３丁目"),
+    ],
+)
+def test_full_width_digits_are_digits(read, written, kind, expected):
+    assert read(written)[:2] == (kind, expected)
