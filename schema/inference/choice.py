@@ -8,7 +8,7 @@ import attrs
 
 from rowmill.schema.entity import Field
 from rowmill.schema.inference.best_fit import plus_is_a_sign
-from rowmill.schema.inference.conventions import Doubt, FileColumn, date_orders, decimal_marks
+from rowmill.schema.inference.conventions import Doubt, FileColumn, date_orders, decimal_marks, month_languages
 from rowmill.schema.inference.notices import ColumnNotice, Concern, advise
 from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import number_shapes as n
@@ -53,7 +53,8 @@ def settle(
     elif family == DATE:
         settled = date_orders(columns, known, declared)
         orders = [None if order is None else order == "DMY" for order in settled.by_file]
-        readings = [_shared(None, order, None, zone) for order, zone in zip(orders, timezones, strict=True)]
+        ways = zip(orders, timezones, month_languages(columns, declared), strict=True)
+        readings = [_shared(None, order, None, zone, language) for order, zone, language in ways]
         remembered = {"date_order": settled.remember}
         for column in [each for each in columns if d.DAY_OFFSET in each.evidence.traits][:1]:
             advice = advise("To keep it, use {}.", types={column.name: "STRING"})

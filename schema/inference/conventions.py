@@ -15,7 +15,8 @@ from rowmill.schema.inference.hints import Hints
 from rowmill.schema.inference.notices import Advice, ColumnNotice, Concern, advise
 from rowmill.schema.parsing import date_shapes as d
 from rowmill.schema.parsing import number_shapes as n
-from rowmill.schema.parsing.evidence import DATE, NUMBER, Evidence
+from rowmill.schema.parsing.evidence import DATE, NUMBER, Evidence, total
+from rowmill.schema.parsing.month_names import languages_with, meanings
 
 T = TypeVar("T")
 REJECTS = "rejects.jsonl"
@@ -221,6 +222,33 @@ def _own_order(column: FileColumn, tiebreak: str | None, declared: bool) -> str 
         return _order_name(only(proven))
     spelling = evidence.kinds(d.SPELLING)
     return file.hints.date_order or _order_name(only(order for other, order in file.date_orders if other == spelling))
+
+
+def _language(evidence: Evidence) -> str | None:
+    """One that has every name of a month in the column, if all such languages agree on what they mean."""
+    words = evidence.kinds(d.MONTH_WORD)
+    languages = languages_with(words)
+    for word in words:
+        if only([d.english_month(word) or None, *(meanings(word)[each] for each in languages)]) is None:
+            return None
+    return next(iter(languages), None)
+
+
+def month_languages(columns: Sequence[FileColumn], declared: bool) -> list[str | None]:
+    """The language of each file whose months cannot be read without one."""
+    foreign = [column.evidence for column in columns if d.FOREIGN in column.evidence.traits]
+    shared = _language(total(foreign)) if foreign else None
+    languages: list[str | None] = []
+    for column in columns:
+        has, language = column.evidence.traits, None
+        if d.FOREIGN in has:
+            language = shared or _language(column.evidence)
+            if language is None and not declared:
+                raise column.doubt(d.FOREIGN, "and the names of its months do not settle their language", Advice())
+            if f"{d.NOT_IN}{language}" in has and not declared:
+                raise Doubt("some of its dates are not in the calendar", Advice(), column.file.source)
+        languages.append(language if d.UNCLEAR_MONTH in has else None)
+    return languages
 
 
 def doubtful_grouping(number: Field) -> str | None:

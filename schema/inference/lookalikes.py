@@ -93,7 +93,7 @@ def lookalike(column: FileColumn, texts: Sequence[str]) -> Doubt | None:
     if all(re.match(_DATE_LIKE, text) and re.search(_DATED, text) for text in texts):
         return doubt("which looks like a date, but is not a whole or real one")
     if all(re.fullmatch(_FOREIGN_DATE, text) for text in texts):
-        return doubt("which looks like a date, but only English names of months are read")
+        return doubt("which looks like a date, but is not a real one in any known language")
     measures = {match.groups() if (match := re.fullmatch(_MEASURE, text)) else None for text in texts}
     if None not in measures and len(measures) == 1 < len(texts):
         return doubt("which has more in it than a number", Advice("A step can take the rest off."))

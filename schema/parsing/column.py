@@ -32,7 +32,7 @@ from rowmill.schema.parsing.evidence import (
     Example,
     stray,
 )
-from rowmill.schema.parsing.families import NULL, TEXT, family_of_text, family_of_type, scan_as
+from rowmill.schema.parsing.families import NULL, TEXT, family_of_type, likely_family, scan_as
 from rowmill.schema.parsing.scan import Depth, Locate, ParseOptions, Scan
 from rowmill.schema.row_errors import RowErrors
 from rowmill.schema.types import MAX_DIGITS, TICKS_PER_SECOND
@@ -191,7 +191,7 @@ class Column:
         if family is not None:
             return self._scan(family, spelling).evidence(depth, locate)
         possible = (DATE, TIME) if self.kind is Kind.QUOTED else FAMILIES
-        likely = family_of_text(cells.first_text())
+        likely = likely_family(cells.first_text())
         if likely in possible and (found := self._scan(likely).evidence(depth, locate)).family:
             return found
         if depth:
@@ -203,14 +203,14 @@ class Column:
             }
             return views[at]._replace(traits={**views[at].traits, **counts}, others=self._scan(possible[at]).others())
         probes = cells.probes()
-        seen = [family_of_text(probe) for probe in probes]
+        seen = [likely_family(probe) for probe in probes]
         if all(each == NULL for each in seen) and self.kind is not Kind.QUOTED:
             survey = self._scan(NUMBER).evidence(depth, lambda _: None)
             other = survey.traits.get(stray(NUMBER))
             if other is None or NUMBER in survey.traits:
                 return self._scan(NUMBER).evidence(depth, locate)
             probes = [other.value or ""]
-            seen = [family_of_text(probes[0])]
+            seen = [likely_family(probes[0])]
         if candidates := [each for each in seen if each in possible]:
             return self._scan(max(candidates, key=candidates.count)).evidence(depth, locate)
         # One value outside every family settles the matter, so prose is never scanned.

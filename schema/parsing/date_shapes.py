@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rowmill.schema.errors import OptionError
+from rowmill.schema.parsing.month_names import folded, meanings
 from rowmill.schema.parsing.shapes import SPACES
 from rowmill.schema.zones import NAMED_OFFSETS, UNCLEAR_NAMES
 
@@ -24,6 +25,10 @@ DAY_OFFSET = "date with an offset"
 UNCLEAR_ZONE = "unclear zone"
 DAY_FIRST, MONTH_FIRST, EITHER_FIRST = "day first", "month first", "either first"
 NANOSECONDS, BEYOND_NANOSECONDS = "nanoseconds", "beyond the years of nanoseconds"
+MONTH_WORD = "month word:"
+FOREIGN, UNCLEAR_MONTH = "not English", "month that differs by language"
+NOT_IN = "no such day in:"
+"""Followed by a language in which some value is not in the calendar."""
 UNLIKE_MINUTES = "unlike minutes and seconds"
 COMPACT_DATE = "eight digits that are a date"
 BEYOND_DAY = "beyond a time of day"
@@ -44,6 +49,9 @@ def _words(names: tuple[str, ...], *more: str) -> str:
 
 
 _MONTH = f"(?P<month_name>{_words(MONTHS, 'Sept')})"
+_ENGLISH = frozenset(_words(MONTHS, "Sept").lower().split("|"))
+_WORD = "[A-Za-zÀ-\u1fff]{3,}"
+_ANY_MONTH = rf"(?P<month_name>{_WORD})\.?"
 _WEEKDAY = f"(?P<weekday>{_words(WEEKDAYS, 'Tues', 'Thurs')})"
 _HALF = r"(?P<half>[ap])(?:(?P<meridiem>\.?m\.?)|$)"
 _FRACTION = "(?:[.,](?P<fraction>9{1,9}))?"
@@ -73,9 +81,22 @@ _SPELLINGS = {
     "Java": f"{_WEEKDAY} {_MONTH} +{_DAY} {_CLOCK}{_ZONE} (?P<year>9999)",
 }
 """Names that differ only after a + count as one spelling."""
+_FOREIGN_SPELLINGS = {
+    "day, month name+foreign": rf"(?P<day>99?)(?:er|º|\.)?(?:[- /.]?| de | d['’]){_ANY_MONTH},?(?:[- /]?| del? )"
+    rf"(?P<year>9999)(?: ?[грr]\.)?{_AT}",
+    "month name, day+foreign": f"{_ANY_MONTH}[- /](?P<day>99?)(?:, ?|[- /])(?P<year>9999){_AT}",
+    "year, month name+foreign": rf"(?P<year>9999)\.?[- /]{_ANY_MONTH}[- /](?P<day>99?)\.?{_AT}",
+}
+_A_DAY, _A_YEAR = "(?:[0-2]?[0-9]|3[01])", "(?:1[6-9]|20)[0-9][0-9]"
+LIKE_FOREIGN_DATE = (
+    rf"^[{SPACES}]*(?:{_A_DAY}[^0-9]{{0,5}}{_WORD}[^0-9]{{0,7}}{_A_YEAR}|{_WORD}\W+{_A_DAY}\W+{_A_YEAR}"
+    rf"|{_A_YEAR}\W+{_WORD}\W+{_A_DAY})(?:[^0-9]|$)"
+)
+"""Loading the names of months takes a while, and a code such as 45-ABC-1234 must not cause it."""
 _FLAGS = re.IGNORECASE | re.ASCII
 _DIRECTIVES = {
-    "Y": "(?P<year>9999)", "y": "(?P<year>99)", "m": "(?P<month>99?)", "d": "(?P<day>99?)", "b": _MONTH, "B": _MONTH,
+    "Y": "(?P<year>9999)", "y": "(?P<year>99)", "m": "(?P<month>99?)", "d": "(?P<day>99?)",
+    "b": _ANY_MONTH, "B": _ANY_MONTH,
     "a": _WEEKDAY, "A": _WEEKDAY, "H": "(?P<hour>99?)", "I": "(?P<hour>99?)", "M": "(?P<minute>99)",
     "S": "(?P<second>99)", "f": "(?P<fraction>9{1,9})", "p": _HALF, "z": f"(?:{_OFFSET}|(?P<zone>Z))", "Z": _ZONE_NAME,
     "%": "%",
@@ -105,6 +126,7 @@ class DateShape(NamedTuple):
     """Hours to add on a 12-hour clock: 0 or 12."""
     sign: int = 0
     zone: str = ""
+    month_word: str = ""
 
 
 class DateRule(NamedTuple):
@@ -114,6 +136,11 @@ class DateRule(NamedTuple):
 
 def _place(word: str | None, names: tuple[str, ...]) -> int:
     return [name[:3].lower() for name in names].index(word[:3].lower()) if word else -1
+
+
+def english_month(word: str) -> int:
+    """The month that a folded word is in English, or 0."""
+    return _place(word, MONTHS) + 1 if word in _ENGLISH else 0
 
 
 def _rule(spellings: dict[str, str], declared: bool = False) -> DateRule:
@@ -169,6 +196,11 @@ def _facts(match: re.Match[str], places: list[int], spelling: str, declared: boo
     parts = {name: text for name, text in match.groupdict().items() if text}
     if not declared and not _is_sound(parts):
         return None
+    word = folded(parts.get("month_name", ""))
+    is_foreign = bool(word) and word not in _ENGLISH
+    months = set(meanings(word).values()) if is_foreign else {english_month(word)}
+    if not months:
+        return None
     zone = parts.get("zone", "").upper()
     is_short = len(parts.get("year", "")) == 2 and not declared
     conditions = {
@@ -176,6 +208,9 @@ def _facts(match: re.Match[str], places: list[int], spelling: str, declared: boo
         PAIRED: "left" in parts,
         SHORT_YEAR: is_short,
         SHORT_FORMAT + (_short_format(match, parts) if is_short else ""): "year" in parts,
+        MONTH_WORD + word: word,
+        FOREIGN: is_foreign or spelling in _FOREIGN_SPELLINGS,
+        UNCLEAR_MONTH: len(months) > 1,
         CLOCK: "hour" in parts,
         DAY_OFFSET: "day_offset" in parts,
         UNLIKE_MINUTES: "second" in parts or "half" in parts,
@@ -186,11 +221,13 @@ def _facts(match: re.Match[str], places: list[int], spelling: str, declared: boo
     return DateShape(
         frozenset(trait for trait, holds in conditions.items() if holds),
         {name: (places[match.start(name)], len(parts[name])) for name in _NUMBERED if name in parts},
-        _place(parts.get("month_name"), MONTHS) + 1,
+        # January has every day, so it stands in until the language is known.
+        months.pop() if len(months) == 1 else 1,
         _place(parts.get("weekday"), WEEKDAYS),
         {"a": 0, "p": 12, "": -1}[parts.get("half", "").lower()],
         {"+": 1, "-": -1, "": 0}[parts.get("sign", "")],
         zone,
+        word,
     )
 
 
@@ -199,7 +236,21 @@ DECLARED_DATES = _rule(
     _SPELLINGS | {"digits": "(?P<year>9999)(?P<month>99)(?P<day>99)(?: ?(?P<hour>99)(?P<minute>99)(?P<second>99))?"}
 )
 """Where a column is known to hold dates, 20310130 is one too."""
+FOREIGN_DATES = _rule(_SPELLINGS | _FOREIGN_SPELLINGS)
 TIMES = _rule({"clock": _CLOCK})
+
+
+@cache
+def in_language(rule: DateRule, language: str) -> DateRule:
+    """The rule, with the words that differ by language read in this one."""
+
+    def read(shape: str) -> DateShape | None:
+        if (fact := rule.read(shape)) is None or UNCLEAR_MONTH not in fact.traits:
+            return fact
+        month = meanings(fact.month_word).get(language)
+        return fact._replace(month=month, traits=fact.traits - {UNCLEAR_MONTH}) if month else None
+
+    return DateRule(read, rule.patterns)
 
 
 def year_first(shape: str) -> DateShape | None:

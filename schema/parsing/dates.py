@@ -18,6 +18,7 @@ from rowmill.schema.parsing import recipes
 from rowmill.schema.parsing.cells import Cells
 from rowmill.schema.parsing.evidence import DATE, MARKER, MARKER_AS, TIME, stray
 from rowmill.schema.parsing.markers import ZERO_DATE
+from rowmill.schema.parsing.month_names import languages_with
 from rowmill.schema.parsing.scan import AS_TEXT_ADVICE, EMPTY, ParseOptions, Refusals, Scan
 from rowmill.schema.row_errors import RowErrors
 from rowmill.schema.types import TICKS_PER_SECOND
@@ -157,6 +158,7 @@ class DateScan(TimeScan):
             d.NOT_MDY,
             d.NOT_YMD,
             d.DAY_OFFSET,
+            d.FOREIGN,
             d.UNCLEAR_ZONE,
             d.DAY_FIRST,
             d.MONTH_FIRST,
@@ -185,6 +187,8 @@ class DateScan(TimeScan):
                 self.mark(trait, self._found(finding))
         self._rule_out(loops.NO_SUCH_DAY)
         self._require(d.DAY_OFFSET, _REAL_OFFSET)
+        if rule.patterns == d.FOREIGN_DATES.patterns:
+            self._require(d.FOREIGN, d.LIKE_FOREIGN_DATE)
         if "zone_hour" in self._parts:
             hours, minutes = self._written_offsets
             self.mark(stray(DATE), (np.abs(hours) > 23 * 3600) | (np.abs(minutes) > 59 * 60))
@@ -216,7 +220,12 @@ class DateScan(TimeScan):
     def convert(self, field: Field, options: ParseOptions) -> tuple[pa.Array, list[RowErrors]]:
         if self._rule is d.DATES and stray(DATE) in self.marks:
             return DateScan(self.cells, self._markers, d.DECLARED_DATES).convert(field, options)
+        if d.UNCLEAR_MONTH in self.marks and options.language:
+            return self._in_language(options.language).convert(field, options)
         return super().convert(field, options)
+
+    def _in_language(self, language: str) -> "DateScan":
+        return DateScan(self.cells, self._markers, d.in_language(self._rule, language))
 
     @cached_property
     def _written_offsets(self) -> tuple[Numbers, Numbers]:
@@ -233,6 +242,9 @@ class DateScan(TimeScan):
 
     @override
     def look_closer(self) -> None:
+        if d.UNCLEAR_MONTH in self.marks:
+            for language in languages_with({fact.month_word for fact in self.facts if fact and fact.month_word}):
+                self.mark(d.NOT_IN + language, self._in_language(language).outsiders & ~self.outsiders)
         if self._seen & loops.FAR_OFF:
             beyond = self._beyond_nanoseconds(self._days, self._seconds - self._offsets)
             self.mark(d.BEYOND_NANOSECONDS, beyond & self._found(loops.FAR_OFF) & ~self.outsiders)
@@ -247,6 +259,7 @@ class DateScan(TimeScan):
     def values(self, field: Field, options: ParseOptions, refusals: Refusals) -> pa.Array:
         dtype, seconds = field.arrow, self._seconds
         refusals.of_trait(d.SHORT_YEAR, "has a two-digit year", "Use `formats={COLUMN: FORMAT}`, such as %d/%m/%y.")
+        refusals.of_trait(d.UNCLEAR_MONTH, "has a month that differs by language", AS_TEXT_ADVICE)
         days = self._ordered_days(options, refusals)
         zone = getattr(dtype, "tz", None)
         if zone is None and d.ZONED in self.marks:

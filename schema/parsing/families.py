@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import pyarrow as pa
 
+from rowmill.schema import compute as pc
 from rowmill.schema.parsing.booleans import BooleanScan, boolean_shape
 from rowmill.schema.parsing.cells import LONGEST, Cells
-from rowmill.schema.parsing.date_shapes import DATES, TIMES, declared_rule
+from rowmill.schema.parsing.date_shapes import DATES, FOREIGN, FOREIGN_DATES, LIKE_FOREIGN_DATE, TIMES, declared_rule
 from rowmill.schema.parsing.dates import DateScan, TimeScan
 from rowmill.schema.parsing.evidence import BOOLEAN, DATE, NUMBER, TIME, stray
 from rowmill.schema.parsing.full_width import NARROWING, narrow_cells, narrow_text
@@ -25,6 +26,14 @@ def family_of_text(text: str) -> str:
     """The family that a cell's spelling belongs to, or NULL, or TEXT."""
     bare = narrow_text(text).strip(SPACES)
     return TEXT if len(bare) > LONGEST else _family_of_shape(shape_of(bare))
+
+
+def likely_family(text: str) -> str:
+    """The same, or DATE if a word in the text may be a month in some language. Only a scan can tell."""
+    family = family_of_text(text)
+    if family != TEXT or len(text) > LONGEST or not re.search(r"\d{4}", text):
+        return family
+    return DATE if re.match(LIKE_FOREIGN_DATE, narrow_text(text), re.ASCII) else TEXT
 
 
 @lru_cache(maxsize=8192)
@@ -57,6 +66,11 @@ def scan_as(family: str, cells: Cells, markers: bool, spelling: str | None = Non
     scan = _scan(family, cells, markers, spelling)
     if stray(family) in scan.marks and (narrow := narrow_cells(cells)):
         scan = _scan(family, narrow, markers, spelling and spelling.translate(NARROWING))
+    if family == DATE and not spelling and stray(DATE) in scan.marks:
+        strays = scan.cells.texts_of(scan.having(stray(DATE)).nonzero()[0])
+        if pc.any(pc.match_substring_regex(strays, LIKE_FOREIGN_DATE)).as_py():
+            foreign = DateScan(scan.cells, markers, FOREIGN_DATES)
+            return foreign if FOREIGN in foreign.marks else scan
     return scan
 
 

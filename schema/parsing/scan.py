@@ -41,6 +41,8 @@ class ParseOptions(NamedTuple):
     plus: bool | None = None
     """Whether + is a sign, as opposed to part of a phone number."""
     timezone: str | None = None
+    language: str | None = None
+    """For names of months that mean different months in different languages."""
 
     def agrees_with(self, final: "ParseOptions") -> bool:
         """Whether values read this way, by what a part of the file showed, stand under the whole file's options."""

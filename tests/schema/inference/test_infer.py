@@ -120,7 +120,7 @@ def test_ordinary_columns_are_typed(written, type_name, expected, partition_byte
         ("Dec 25 10:00:00.5+01:00 2018", "2018-12-25 10:00:00.5+01:00"),
         ("25 12 2018", "2018-12-25"), ("$5|€5", None), ("1e400|1.5", None),
         ("2024-01-02 10:00 CST", None), ("2024-01-02 10:00Z|2024-01-02 11:00", None), ("Mar 15|Apr 2", None),
-        ("12 kg|7.5 kg", None), ("9 de julio de 2016", None), ("41:10|38:55", None),
+        ("12 kg|7.5 kg", None), ("9 de julito de 2016", None), ("41:10|38:55", None),
     ],
 )  # fmt: skip
 def test_a_doubtful_column_stays_text_with_a_notice_whose_advice_works(written, advised):

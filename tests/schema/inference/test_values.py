@@ -2,6 +2,8 @@
 
 import csv
 import datetime as dt
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -158,3 +160,41 @@ def test_an_offset_is_never_taken_for_a_time_of_day(read, written):
 )
 def test_full_width_digits_are_digits(read, written, kind, expected):
     assert read(written)[:2] == (kind, expected)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("2. April 2022|NA|17. Jänner 2022|5. Mai 2022", "2022-04-02||2022-01-17|2022-05-05"),
+        ("1er août 2022|17 déc. 2022|3 FEVRIER 2022", "2022-08-01|2022-12-17|2022-02-03"),
+        ("3 de mayo de 2022|17 de agosto de 2022", "2022-05-03|2022-08-17"),
+        ("17-gen-2022|03-mar-2022", "2022-01-17|2022-03-03"),
+        ("17 августа 2022 г.", "2022-08-17"),
+        ("2022. március 17.", "2022-03-17"),
+        ("17 listopada 2022|3 stycznia 2022", "2022-11-17|2022-01-03"),
+        ("31 listopada 2022|3 siječnja 2022", "2022-10-31|2022-01-03"),
+    ],
+)
+def test_months_are_read_in_any_language(read, written, expected):
+    assert read(written)[:2] == ("DATE", expected)
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["17 listopada 2022", "31 listopada 2022|3 stycznia 2022", "3 stycznia 2022|3 février 2022", "30 février 2022",
+     "17 Widgets 2022"],
+)  # fmt: skip
+def test_months_that_no_language_settles_are_text(read, written):
+    assert read(written)[:2] == ("STRING", written)
+
+
+def test_a_format_reads_months_in_any_language(read):
+    assert read("févr. 22|août 22", formats={"v": "%b %y"})[:2] == ("DATE", "2022-02-01|2022-08-01")
+    with pytest.raises(rowmill.RowError, match="differs by language"):
+        read("listopad 2022", formats={"v": "%B %Y"})
+
+
+def test_other_columns_do_not_load_the_names_of_months():
+    Path("in.csv").write_text("day,code,street\n3 May 2022,45-ABC-1234,12 High St\n30 Feb 2022,17-XYZ-7777,9 Low Rd\n")
+    code = "import sys, rowmill; rowmill.read('in.csv'); assert 'babel' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
