@@ -39,7 +39,9 @@ def short_year_format(evidence: Evidence) -> str | None:
     orders = {d.NOT_DMY: spelling}
     if d.PAIRED in has:
         orders[d.NOT_MDY] = "%m".join(part.replace("%m", "%d") for part in spelling.split("%d"))
-    return only(each for against, each in orders.items() if against not in has) or None
+    fitting = only(each for against, each in orders.items() if against not in has)
+    # Dates with points seldom have the month first, and 10.20.14 may be a version.
+    return fitting if fitting and fitting != "%m.%d.%y" else None
 
 
 def refuse_doubtful(family: str | None, column: FileColumn, has_format: bool) -> None:

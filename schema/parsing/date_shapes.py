@@ -180,6 +180,8 @@ def _is_sound(parts: dict[str, str]) -> bool:
 
 
 def _short_format(match: re.Match[str], parts: dict[str, str]) -> str:
+    if parts.get("mark") == "." and len(parts["right"]) == 1 and "hour" not in parts:
+        return ""  # 14.2.10 may be a version.
     directives = {
         "weekday": "%a", "left": "%d", "day": "%d", "right": "%m", "month_name": "%b", "year": "%y",
         "hour": "%I" if "half" in parts else "%H", "minute": "%M", "second": "%S", "fraction": "%f", "half": "%p",

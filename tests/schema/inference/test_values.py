@@ -123,7 +123,7 @@ def test_two_digit_years_are_read_where_one_order_fits(read, written, kind, expe
 @pytest.mark.parametrize(
     "written",
     ["3/4/22", "17/08/22", "17-Aug-22", "97/08/22", "8/17/22|8/17/30", "8/17/22|17/8/22", "8/17/22|2/30/22",
-     "8/17/22|8/18/2022", "8/17/22|0000-00-00", "3-Sep-22|31-Sep-22"],
+     "8/17/22|8/18/2022", "8/17/22|0000-00-00", "3-Sep-22|31-Sep-22", "14.2.10|1.2.13"],
 )  # fmt: skip
 def test_other_two_digit_years_are_text(read, written):
     assert read(written)[:2] == ("STRING", written)
