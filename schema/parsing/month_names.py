@@ -1,4 +1,4 @@
-"""The names of months in every language of Unicode's CLDR, which Babel ships."""
+"""The names of months in every language that is official somewhere, from Unicode's CLDR as Babel ships it."""
 
 import pickle
 import re
@@ -15,10 +15,13 @@ def folded(word: str) -> str:
 @cache
 def _months() -> dict[str, dict[str, int]]:
     """For each word, its month in each language that has it."""
-    from babel import localedata
+    from babel import core, localedata
 
+    # With every other language too, even `mai` would be in doubt: it is August in Taroko.
+    spoken = (each for territory in core.get_global("territory_languages").values() for each in territory.items())
+    official = {language.partition("_")[0] for language, facts in spoken if facts.get("official_status")}
     by_language: dict[str, dict[str, int]] = {}
-    for language in sorted(localedata.locale_identifiers()):
+    for language in sorted(each for each in localedata.locale_identifiers() if each.partition("_")[0] in official):
         # Babel's own loader would keep all the data of a thousand locales in memory.
         with open(localedata.resolve_locale_filename(language), "rb") as file:  # noqa: PTH123
             contexts = pickle.load(file).get("months", {})
