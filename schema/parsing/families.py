@@ -12,7 +12,7 @@ from rowmill.schema.parsing.date_shapes import DATES, FOREIGN, FOREIGN_DATES, LI
 from rowmill.schema.parsing.dates import DateScan, TimeScan
 from rowmill.schema.parsing.evidence import BOOLEAN, DATE, NUMBER, TIME, stray
 from rowmill.schema.parsing.full_width import NARROWING, narrow_cells, narrow_text
-from rowmill.schema.parsing.markers import marker_of
+from rowmill.schema.parsing.markers import marker_of, may_be_a_name
 from rowmill.schema.parsing.number_shapes import number_shape
 from rowmill.schema.parsing.numbers import NumberScan
 from rowmill.schema.parsing.scan import Scan
@@ -29,11 +29,13 @@ def family_of_text(text: str) -> str:
 
 
 def likely_family(text: str) -> str:
-    """The same, or DATE if a word in the text may be a month in some language. Only a scan can tell."""
+    """The same for a cell below the names, where `Missing` is null and an unknown word may be a month."""
     family = family_of_text(text)
-    if family != TEXT or len(text) > LONGEST or not re.search(r"\d{4}", text):
+    if family != TEXT or len(text := narrow_text(text).strip(SPACES)) > LONGEST:
         return family
-    return DATE if re.match(LIKE_FOREIGN_DATE, narrow_text(text), re.ASCII) else TEXT
+    if may_be_a_name(text):
+        return NULL
+    return DATE if re.search("[0-9]{4}", text) and re.match(LIKE_FOREIGN_DATE, text, re.ASCII) else TEXT
 
 
 @lru_cache(maxsize=8192)
@@ -41,7 +43,7 @@ def _family_of_shape(shape: str) -> str:
     if len(shape := shape.strip(SPACES)) > LONGEST:
         return TEXT
     if marker_of(shape) is not None:
-        return NULL
+        return TEXT if may_be_a_name(shape) else NULL
     if number_shape(shape):
         return NUMBER
     if "9" not in shape:

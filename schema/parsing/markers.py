@@ -4,13 +4,19 @@ import re
 
 ZERO_DATE = "0000-00-00"
 """Stands for any date that is all zeros. Its shape is a date's, so the scan of dates finds it."""
-_WORDS = r"NA|N/A|n/a|NULL|null|\\N|\?|(?i:n\.a\.?|missing|suppressed|not (?:available|applicable)|\[[cxz]\])"
+_WORDS = r"NA|N/A|n/a|NULL|null|\\N|\?|(?i:n\.a\.?|\[[cxz]\])"
+_PLAIN_WORDS = "(?i:missing|suppressed|not available|not applicable)"
 _EXCEL_ERRORS = r"#(?:N/A|NAME\?|GETTING_DATA|(?:DIV/[09]|NULL|NUM|REF|VALUE|SPILL|CALC|FIELD|BLOCKED|UNKNOWN)!)"
 _PLACEHOLDER = "[-‐‑‒–—―−.…:*][-‐‑‒–—―−.…:* ]*"
-MARKER_PATTERN = f"{_WORDS}|{_EXCEL_ERRORS}|{_PLACEHOLDER}|"
+MARKER_PATTERN = f"{_WORDS}|{_PLAIN_WORDS}|{_EXCEL_ERRORS}|{_PLACEHOLDER}|"
 _MARKER = re.compile(MARKER_PATTERN)
 
 
 def marker_of(shape: str) -> str | None:
     """The marker that a shape without surrounding spaces stands for, if any. A blank cell's is empty."""
     return shape.replace("9", "0") if _MARKER.fullmatch(shape) else None
+
+
+def may_be_a_name(marker: str) -> bool:
+    """Whether a marker is in plain words, which can as well head a column."""
+    return re.fullmatch(_PLAIN_WORDS, marker) is not None

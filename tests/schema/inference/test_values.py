@@ -52,8 +52,8 @@ def test_a_word_for_no_value_is_null_only_beside_typed_values(read, marker):
 
 
 def test_a_column_may_be_named_like_a_marker():
-    Path("in.csv").write_text("Present,Missing\n20,3\n21,2\n")
-    assert rowmill.read("in.csv").to_pydict() == {"Present": [20, 21], "Missing": [3, 2]}
+    Path("in.csv").write_text("class,Missing\na,3\nb,2\n")
+    assert rowmill.read("in.csv").to_pydict() == {"class": ["a", "b"], "Missing": [3, 2]}
 
 
 def test_round_thousands_beside_whole_numbers_are_text_until_the_mark_is_given(read):
