@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rowmill.pipeline.cursors.cursor import Cursor
+from rowmill.pipeline.cursors.cursor import Cursor, source_name
 from rowmill.pipeline.cursors.order import is_missing, text_of
 from rowmill.pipeline.cursors.position import Tracker, row_hashes, rows_at
 from rowmill.pipeline.cursors.source import CursorSource
@@ -24,7 +24,7 @@ from rowmill.stores.write_rule import WriteRule
 class AppendCursor(Cursor):
     def __init__(self, source: CursorSource, ledger: Ledger, rule: WriteRule, table: str, described: Entry) -> None:
         super().__init__(source, ledger, rule, table, described)
-        self._column, self._behind = self.order.name_in(list(source.types)), 0
+        self._behind = 0
         self._loaded: Counter[bytes] | None = Counter()
         """The rows at the position that the table has. None stands for all of them."""
         if self._start is None and not (self._entries or rule.ignores_ledger):
@@ -54,7 +54,7 @@ class AppendCursor(Cursor):
             starts |= {hashed.hex(): values.slice(row, 1) for hashed, row in hashes}
         met = [(entry, saved) for entry, saved in others if saved["sample"] in starts]
         for entry, saved in sorted(met, key=lambda pair: pair[0].number)[-1:]:
-            name, start = ", ".join(filter(None, [entry.path, entry.part])), starts[saved["sample"]]
+            name, start = source_name(entry), starts[saved["sample"]]
             sides = (self.order.compared(self._values(batch), start) for batch in source.batches([self._column]))
             if not source.may_continue(entry) or saved["behind"] != sum((~(a | b)).sum() for a, b in sides):
                 raise WriteError(

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from rowmill.pipeline.changes.unchanged import equal_values
-from rowmill.pipeline.cursors.cursor import Cursor
+from rowmill.pipeline.cursors.cursor import Cursor, source_name
 from rowmill.pipeline.cursors.order import NoOrder, is_missing, least_of, text_of
 from rowmill.pipeline.cursors.position import Tracker
 from rowmill.pipeline.cursors.source import CursorSource
@@ -53,11 +53,7 @@ class _Pairing(NamedTuple):
 class MergeCursor(Cursor):
     def __init__(self, source: CursorSource, ledger: Ledger, rule: WriteRule, described: Entry, copy: Copy) -> None:
         super().__init__(source, ledger, rule, copy.store.name, described)
-        self._copy, self._column, self._stored = (
-            copy,
-            self.order.name_in(list(source.types)),
-            copy.store.stored or Entity(()),
-        )
+        self._copy, self._stored = copy, copy.store.stored or Entity(())
         self._key = known_as(rule.key or self._stored.key, self._stored)
         self._fetched: Bucket | None = None
         """The keys of the rows to read, if not all are."""
@@ -97,9 +93,8 @@ class MergeCursor(Cursor):
         snapshots = [each.load for each in standing if each.snapshot]
         since = next((at for at, each in enumerate(standing) if [each.load] == snapshots[-1:]), 0)
         for entry in (each for each in standing[since:] if each.rows and not (each.is_replay or self.gave(each))):
-            name = ", ".join(filter(None, [entry.path, entry.part]))
             raise OptionError(
-                f"{self._table} also has rows from {name}, which `delete_missing` would delete. "
+                f"{self._table} also has rows from {source_name(entry)}, which `delete_missing` would delete. "
                 "If this source is now the whole table, merge it once without `cursor`."
             )
 
@@ -134,7 +129,7 @@ class MergeCursor(Cursor):
             if not fits.all():
                 return  # The key's type is about to change.
             # A row may change again without a new cursor value while that value is the latest.
-            is_open = np.logical_or(*self.order.compared(values, start)) | is_missing(values)
+            is_open = self._is_not_behind(values, start)
             fetched.add(_rows(columns, is_open))
             held.add(_rows([*columns, *in_types([values], [cursor])[0]], ~is_open & self._is_within(values)))
         self._refuse_empty_window(tracker)
@@ -166,8 +161,12 @@ class MergeCursor(Cursor):
     def _is_within(self, values: pa.Array) -> Mask:
         if self._floor is None:
             return np.ones(len(values), np.bool_)
-        is_within: Mask = np.logical_or(*self.order.compared(values, self._floor)) | is_missing(values)
-        return is_within
+        return self._is_not_behind(values, self._floor)
+
+    def _is_not_behind(self, values: pa.Array, bound: pa.Array) -> Mask:
+        """A row with no cursor value is behind nothing."""
+        is_past, is_tied = self.order.compared(values, bound)
+        return is_past | is_tied | is_missing(values)
 
     def _refuse_empty_window(self, tracker: Tracker) -> None:
         if self._floor is None or (tracker.greatest is not None and self._is_within(tracker.greatest)[0]):

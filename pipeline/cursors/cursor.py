@@ -20,6 +20,10 @@ from rowmill.stores.ledger import Entry, Ledger
 from rowmill.stores.write_rule import WriteRule
 
 
+def source_name(entry: Entry) -> str:
+    return ", ".join(filter(None, [entry.path, entry.part]))
+
+
 class Cursor:
     """For one source and one run. Making it asks the source all that is needed before its rows are read."""
 
@@ -49,6 +53,7 @@ class Cursor:
         self._is_edited = bool(self._last and self._last.recipe_digest != described.recipe_digest)
         if ledger.entries and not (self._last or rule.ignores_ledger):
             self.notices.append(f"{source.name}: read from its start, as {table} has no cursor for it yet.")
+        self._column = self.order.name_in(list(source.types))
 
     def gave(self, entry: Entry) -> bool:
         if entry.cursor:

@@ -23,7 +23,7 @@ from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.inference.conventions import FileEvidence
 from rowmill.schema.names import members_of, unique_names
-from rowmill.schema.parsing.column import Column, Kind
+from rowmill.schema.parsing.column import SPELLED_AS_JSON, Column, Kind
 from rowmill.schema.parsing.families import TEXT, family_of_type
 from rowmill.schema.parsing.scan import Depth, ParseOptions
 from rowmill.schema.parsing.spellings import has_own_spellings, respelled, with_true_dates
@@ -139,11 +139,7 @@ class Converter:
                 values, kind = pa.nulls(len(values)), Kind.TYPED  # An empty object is a null in each of its columns.
             elif field := self._declared[name].field:
                 nulls += field.nulls
-                if (
-                    has_own_spellings(field)
-                    and kind not in (Kind.JSON, Kind.SCALARS, Kind.NUMERAL, Kind.EXACT)
-                    and values.type == pa.string()
-                ):
+                if has_own_spellings(field) and kind not in SPELLED_AS_JSON and values.type == pa.string():
                     values, self._misspelled[name] = respelled(arrays.whole(values), field, nulls, self._is_mixed(name))
             self._columns[name] = Column(values, kind, nulls)
         return self._columns[name]

@@ -14,7 +14,7 @@ from rowmill.schema.arrays import Numbers
 from rowmill.schema.casting import plain_layout
 from rowmill.schema.errors import RowError, quote
 from rowmill.schema.formatting import json_objects, to_json, to_text
-from rowmill.schema.parsing.column import Kind
+from rowmill.schema.parsing.column import SPELLED_AS_JSON
 from rowmill.schema.row_errors import ConversionError, RowErrors
 
 Values = dict[str, str | None]
@@ -172,12 +172,7 @@ def _fault(value: str | None, reason: str) -> str:
 
 def _as_json(batch: RawBatch, rows: Numbers) -> list[str]:
     def member(name: str, column: pa.ChunkedArray) -> tuple[str, pa.Array]:
-        is_json = pa.types.is_string(column.type) and batch.kind(name) in (
-            Kind.JSON,
-            Kind.SCALARS,
-            Kind.NUMERAL,
-            Kind.EXACT,
-        )
+        is_json = pa.types.is_string(column.type) and batch.kind(name) in SPELLED_AS_JSON
         return name, arrays.whole(column) if is_json else to_json(plain_layout(column))
 
     table = arrays.take(batch.table, rows)

@@ -36,13 +36,13 @@ def find_names(content: Content, lists: Sequence[Extent], width: int) -> tuple[s
         for each in lists:
             if each.end - each.start <= _MAX_LIST_BYTES:
                 names = _names(stream.read_at(each.end - each.start, each.start), width)
-                if names and (says_columns(each.path) or _are_distinct_words(names)):
+                if names and (says_columns(each.path) or are_distinct_words(names)):
                     found[says_columns(each.path)].setdefault(tuple(names), each.path)
     best = [(path, list(names)) for names, path in (found[True] or found[False]).items()]
     return best[0] if len(best) == 1 else None
 
 
-def _are_distinct_words(names: list[str]) -> bool:
+def are_distinct_words(names: list[str]) -> bool:
     return len(set(names)) == len(names) and family_of_text(names[0]) in (TEXT, NULL)
 
 

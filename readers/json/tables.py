@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rowmill.readers.json.outline import MAX_LEAVES, Key, Sort
+from rowmill.readers.json.row_names import are_distinct_words
 from rowmill.readers.json.tape import TapeValues
 from rowmill.readers.json.values import Objects, Placed
 from rowmill.readers.objects.python_values import placed
 from rowmill.schema.errors import quote
-from rowmill.schema.parsing.families import NULL, TEXT, family_of_text
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _DATED = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*")
@@ -70,7 +70,7 @@ def find_rows(
         return ArrayRows(found[1], start if decoded(first) == found[1] else None, found[0])
     if may_have_header and rows > 1 and first.are_all(Sort.STRING):
         names = decoded(first)
-        if len(set(names)) == len(names) and family_of_text(names[0]) in (TEXT, NULL):
+        if are_distinct_words(names):
             return ArrayRows(names, start)
     return ArrayRows([f"column_{number}" for number in range(1, len(first) + 1)], None)
 

@@ -67,6 +67,10 @@ class Kind(enum.Enum):
     """Values of any other mix of kinds, as JSON text."""
 
 
+SPELLED_AS_JSON = (Kind.JSON, Kind.SCALARS, Kind.NUMERAL, Kind.EXACT)
+"""A column of strings holds JSON text if it is of one of these kinds."""
+
+
 def _unquoted(scalars: pa.Array) -> pa.Array:
     """JSON scalars, with each string as the text that it stands for."""
     is_string = arrays.to_numpy(pc.starts_with(scalars, '"'))

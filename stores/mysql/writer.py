@@ -64,7 +64,7 @@ class MySQLStore(SqlStore):
         super().check(entity)
         if self._target:
             self._session.use_utc_for([c for c in self._target.table.columns.values() if c.name in entity])
-            if Evolution(self._session, self.name, self._target.table, entity, self._column_for).columns:
+            if self._evolution_of(self._target.table, entity).columns:
                 refuse_uncopied(self._session.database, self._table)
 
     @override

@@ -11,7 +11,6 @@ from rowmill.schema.options.declaring import about
 from rowmill.schema.overriding import override
 from rowmill.schema.types import is_bytes
 from rowmill.stores.sql.existing.catalog import Catalog
-from rowmill.stores.sql.staging.evolve import Evolution
 from rowmill.stores.sql.staging.load import SqlLoad
 from rowmill.stores.sql.staging.store import SqlStore
 from rowmill.stores.sql.writer import SqlWriter
@@ -35,9 +34,7 @@ class VerticaStore(SqlStore):
     @override
     def check(self, entity: Entity) -> None:
         super().check(entity)
-        if self._target and (
-            altered := Evolution(self._session, self.name, self._target.table, entity, self._column_for).columns
-        ):
+        if self._target and (altered := self._evolution_of(self._target.table, entity).columns):
             raise WriteError(
                 f"{self.name}: Vertica cannot alter column {listing(altered)} in the same commit as the rows. "
                 "Alter the table yourself, and load again."

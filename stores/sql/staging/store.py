@@ -220,6 +220,9 @@ class SqlStore(Store):
         others = {each.name for each in old if each.name in copied and each.declared != copied[each.name].declared}
         self._source_columns = {name: column for name, column in copied.items() if name not in others}
 
+    def _evolution_of(self, stored: StoredTable, entity: Entity) -> Evolution:
+        return Evolution(self._session, self.name, stored, entity, self._column_for)
+
     def _column_for(self, field: Field) -> SqlColumn:
         """For a new column."""
         dialect = self._target.table.dialect if self._target else self._database.dialect
@@ -251,7 +254,7 @@ class SqlStore(Store):
         if self._target is None:
             return list(map(self._column_for, entity))
         stored = self._target.table
-        columns = stored.columns | Evolution(self._session, self.name, stored, entity, self._column_for).columns
+        columns = stored.columns | self._evolution_of(stored, entity).columns
         return [columns[name] for name in entity.names]
 
     def _encoder(self, entity: Entity) -> RowEncoder:
@@ -296,7 +299,7 @@ class SqlStore(Store):
     @override
     def vet(self, entity: Entity) -> Callable[[pa.Table], Any]:
         if self._target and self._writer.adds:
-            Evolution(self._session, self.name, self._target.table, entity, self._column_for).verify()
+            self._evolution_of(self._target.table, entity).verify()
         return self._encoder(entity)
 
     @override
