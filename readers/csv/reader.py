@@ -184,7 +184,7 @@ class CsvReader(FileReader, TableOptions):
     def _outline(self, content: Content, earlier: _Earlier = _NONE, is_thorough: bool = False) -> Outline:
         escape = "" if self.escape and self.escape == (self.quote or '"') else self.escape
         for precedent in filter(None, map(self._precedent, earlier.models if content.size <= SEARCHED_BYTES else ())):
-            if found := precedent.applied_to(content):
+            if found := precedent.applied_to(content, self._partition):
                 return found
         given = Punctuation(
             self.delimiter, self.quote, escape, self.widths, self.widths_in, self.encoding, self.comment
@@ -291,7 +291,6 @@ class _SmallFile(Poolable):
         reader, models = partitions[0].reader, partitions[0].earlier.models[:1]
         is_shared = all(each.earlier.models[:1] == models for each in partitions)
         for precedent in filter(None, map(reader._precedent, models if is_shared else ())):
-            partition_of = partial(reader._partition, found=precedent.outline, columns=reader.columns)
-            if pool := precedent.pool([each.content for each in partitions], partition_of):
+            if pool := precedent.pool([each.content for each in partitions], reader._partition, reader.columns):
                 return [pool]
         return super().pools(partitions)

@@ -49,6 +49,15 @@ def are_sums(totals: Numbers, sums: Numbers, counts: Numbers, fewest: int) -> Ma
     return np.asarray((is_sure | is_most) & ((agree * counts).sum(axis=-1) >= fewest))
 
 
+def ends_in_a_sum(columns: Sequence[pa.Array | pa.ChunkedArray]) -> bool:
+    """Whether the first row or the last may be the total of all the others."""
+    if not columns:
+        return False
+    amounts = np.column_stack([amounts_of(each)[0] for each in columns])
+    ends, counts = amounts[[0, -1]], np.count_nonzero(amounts, axis=0)
+    return bool(are_sums(ends, amounts.sum(axis=0) - ends, counts - (ends != 0), 1).any())
+
+
 class Entry(NamedTuple):
     line: int
     label_place: int
