@@ -112,7 +112,8 @@ cdef inline Py_ssize_t _unescape(
 cpdef void copy_columns(
     const uint8_t[::1] data, const int32_t[::1] marks, bint has_doubled, const int32_t[::1] bounds,
     const int32_t[::1] firsts, const uint8_t[::1] states, const int32_t[::1] rows, const int32_t[::1] places,
-    int32_t[:, ::1] offsets, uint8_t[::1] out, uint8_t[::1] guarded, uint8_t[:, ::1] empty_texts,
+    const int32_t[::1] starts, int32_t[:, ::1] offsets, uint8_t[::1] out, uint8_t[::1] guarded,
+    uint8_t[:, ::1] empty_texts,
 )
 
 cdef inline Py_ssize_t _copy(

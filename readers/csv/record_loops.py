@@ -312,6 +312,7 @@ def copy_columns(
     states: Bytes,
     rows: Numbers,
     places: Numbers,
+    starts: Numbers,
     offsets: Numbers,
     out: Bytes,
     guarded: Bytes,
@@ -319,7 +320,7 @@ def copy_columns(
 ) -> None:
     r"""Copy the cells at some `places` of some records, without their quotes. One that is missing or `\N` is empty.
 
-    Each column has a row of `offsets`, whose first is given, and needs 32 spare bytes in `out`. It is marked in
+    Each column has a row of `offsets`, from its place in `starts`, and needs 32 spare bytes in `out`. It is marked in
     `guarded` if a cell starts with `'` or `=`. Cells that are `""` are marked in `empty_texts`, unless that is empty.
     """
     is_special = cython.declare(cython.uchar[256])
@@ -332,6 +333,8 @@ def copy_columns(
             is_special[byte] = (
                 spacing != NO_SPACES or escapes or byte == quote or byte in (APOSTROPHE, EQUALS, BACKSLASH)
             )
+        for column in range(len(places)):
+            offsets[column, 0] = starts[column]
         for tile in range((len(rows) + TILE - 1) // TILE):
             top = tile * TILE
             height = min(TILE, len(rows) - top)

@@ -53,7 +53,7 @@ class RecordIndex:
         edges = np.empty(size // 64 + 1, np.uint64)
         most, is_ascii = loops.mark_edges(data, self._marks, edges)
         self.is_utf8 = is_ascii or loops.is_utf8(data, size)
-        self._bounds, firsts = arrays.empty(2 * most + 1, np.int32), np.empty(most + 1, np.int32)
+        self._bounds, firsts = arrays.empty(2 * most + 1, np.int32), arrays.empty(most + 1, np.int32)
         states, start = np.empty(most, np.uint8), label.encode().partition(dialect.quote.encode() or b"\n")[0]
         found = loops.split(
             data, size, self._marks, edges, width, start[:_LONGEST_LABEL], label_place, self._bounds, firsts, states
@@ -96,7 +96,7 @@ class RecordIndex:
         # The columns are slices of one array, so that each costs next to nothing to make.
         starts = arrays.offsets_of(sizes.take(filled) + _GAP) if filled else np.zeros(1, np.int32)
         offsets = arrays.empty(len(filled) * (rows + 1), np.int32).reshape(-1, rows + 1)
-        offsets[:, 0], text = starts[:-1], arrays.empty(int(starts[-1]) + SPARE, np.uint8)
+        text = arrays.empty(int(starts[-1]) + SPARE, np.uint8)
         guarded = np.zeros(len(filled), np.uint8)
         empty_texts = np.zeros((len(filled) * self._has_empty_text, rows), np.uint8)
         loops.copy_columns(
@@ -105,6 +105,7 @@ class RecordIndex:
             self._has_doubled,
             *index,
             np.array(filled, np.int32),
+            starts,
             offsets,
             text,
             guarded,

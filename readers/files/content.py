@@ -13,6 +13,7 @@ import pyarrow as pa
 from rowmill.readers.files.file import BLOCK_BYTES, File, reading
 from rowmill.readers.files.spool import Spool
 from rowmill.schema.advice import option
+from rowmill.schema import arrays
 from rowmill.schema.arrays import SPARE, Bytes, Mask, Numbers, from_text_buffers, padded
 from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.overriding import override
@@ -82,7 +83,7 @@ class Content:
     def read_padded(self, start: int, end: int) -> Bytes:
         """A range, as `padded` would leave it."""
         size = max(min(end, self.size) - start, 0)
-        data = np.empty(size + SPARE, np.uint8)
+        data = arrays.empty(size + SPARE, np.uint8)
         data[size:] = 0
         if self._spool:
             self._spool.read_into(start, data[:size].data)

@@ -124,7 +124,10 @@ class TimeScan(Scan):
         self._note_values(d.HOUR, self._seconds // 3600, ~self.outsiders)
 
     def _note_values(self, prefix: str, values: Numbers, rows: Mask) -> None:
-        self.marks.update({f"{prefix}{each}": None for each in np.flatnonzero(np.bincount(values[rows]))})
+        kept = values[rows]
+        seen = np.zeros(kept.max(initial=0) + 1, np.bool_)
+        seen[kept] = True  # Unlike bincount, this lets other threads run.
+        self.marks.update({f"{prefix}{each}": None for each in np.flatnonzero(seen)})
 
     def _ticks(self, seconds: Numbers, field: Field, refusals: Refusals, days: Numbers) -> pa.Array:
         dtype = field.arrow

@@ -119,7 +119,7 @@ def visit(
     rows, count, size = text.rows, len(columns), max(habit.words for _, habit in columns) + 1
     template, start_count, kept = _jobs(tuple(columns), rows)
     jobs, tables = template.copy(), np.zeros((count, 4 * room, size), np.uint64)
-    shapes, index = np.empty((count, room * size), np.uint64), np.empty((count, rows), np.int32)
+    shapes, index = np.empty((count, room * size), np.uint64), arrays.empty(count * rows, np.int32).reshape(count, rows)
     recent = np.zeros((count, 2 * min(1 << (rows // 32).bit_length(), _MOST_RECENT) if kept else 2), np.uint64)
     starts, longs = np.empty(start_count, np.int32), arrays.empty(kept, np.int64)
     outputs = [starts, starts, longs.view(np.int32), longs, longs.view(np.float64)]
