@@ -5,9 +5,11 @@ import re
 import threading
 from collections.abc import Collection, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
-from rowmill.readers.files.file import BLOCK_BYTES, File, reading
+from rowmill.readers.files.file import BLOCK_BYTES, TAPS, File, reading
 from rowmill.schema.errors import ReadError
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
@@ -34,6 +36,31 @@ def digest_of(file: File, stop: threading.Event | None = None, decompress: bool 
             raise
         return digest_of(file, stop, decompress=False)  # Damage is for the reader to report.
     return Checksum(digest.hexdigest(), size)
+
+
+@contextmanager
+def hashing_reads(files: Collection[File]) -> Iterator[dict[File, Checksum]]:
+    """Gives the checksums of files that this thread reads meanwhile, without fetching or unpacking any again."""
+    found: dict[File, Checksum] = {}
+
+    def hashed(file: File, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        digest, size = hashlib.sha256(), 0
+        for block in blocks:
+            digest.update(block)
+            size += len(block)
+            yield block
+        found[file] = Checksum(digest.hexdigest(), size)
+
+    # A plain local file is read in place, and is then hashed from the system's cache.
+    costly = (file for file in files if (file.is_packed or file.is_remote) and not file.companions)
+    token = TAPS.set({file: partial(hashed, file) for file in costly})
+    try:
+        yield found
+    finally:
+        TAPS.reset(token)
+    for file in files:
+        with suppress(ReadError):  # The reader has told of it.
+            found[file] = found.get(file) or digest_of(file)
 
 
 class Prefix(NamedTuple):

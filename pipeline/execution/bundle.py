@@ -6,7 +6,7 @@ from itertools import groupby
 
 import attrs
 
-from rowmill.pipeline.execution.cutting import cut
+from rowmill.pipeline.execution.cutting import Uncut, cut
 from rowmill.pipeline.execution.gathering import Gathering
 from rowmill.pipeline.execution.joining import whole_records
 from rowmill.pipeline.execution.pooling import perform_run, runs
@@ -42,15 +42,22 @@ class Bundle:
 def _cut_here(files: Sequence[Task], gathering: Gathering) -> list[TaskResult]:
     """The worker does for these what the client does for other inputs."""
 
+    from rowmill.stores.digests import hashing_reads
+
     def results(tasks: Iterable[Task]) -> Generator[TaskResult | None, None, None]:
         return (result for run in runs(tasks) for result in perform_run(run))
 
     whole = {task.input.number: TaskResult() for task in files}
     gathering.finish()
-    for task, first in whole_records((each for file in files for each in cut(file)), results):
-        for result in _with_pieces(task, first):
-            gathering.add(task, result)
-            whole[task.input.number].inner.append((task.nth, result))
+    uncut = ((task.input.number, task.partition) for task in files)
+    unhashed = {number: each.unhashed for number, each in uncut if isinstance(each, Uncut) and each.unhashed}
+    with hashing_reads(unhashed.values()) as checksums:
+        for task, first in whole_records((each for file in files for each in cut(file)), results):
+            for result in _with_pieces(task, first):
+                gathering.add(task, result)
+                whole[task.input.number].inner.append((task.nth, result))
+    for number, file in unhashed.items():
+        whole[number].checksum = checksums.get(file)
     gathering.finish()
     return list(whole.values())
 

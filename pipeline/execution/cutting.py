@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
+from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.execution.transform import ROW_BITS
+from rowmill.readers.files.file import File
 from rowmill.readers.partitions import Broken, Input, Partition, RawBatch
 from rowmill.readers.pools import Poolable
 from rowmill.schema.errors import ReadError, RowmillError
@@ -25,15 +27,27 @@ class Uncut:
     may_pool: bool
     room: int | None
     """How many ordinals it has, if those of later inputs were given out before it was cut."""
+    unhashed: File | None = None
+    """Its file, if the ledger needs that hashed as it is read."""
 
     def read(self) -> RawBatch:
         raise NotImplementedError
 
 
-def room_for(input: Input, ordinal: int, most: int) -> int | None:
-    """Ordinals enough for a file that one worker can open, and that is packed or has at `most` so many bytes."""
+def whole_bytes(engine: Engine, total: int) -> int:
+    """A file up to this size may go to one worker, and the others will not wait long for it."""
+    return max(engine.bundle_bytes(total), total // (8 * engine.workers))
+
+
+def goes_whole(input: Input, most: int) -> bool:
+    """Whether it is a file that one worker can open, and that is packed or has at `most` so many bytes."""
     file = input.file
-    if not (input.travels and file and file.size) or file.is_held or (file.size > most and not file.is_packed):
+    return bool(input.travels and file and file.size and not file.is_held and (file.size <= most or file.is_packed))
+
+
+def room_for(input: Input, ordinal: int, most: int) -> int | None:
+    """Ordinals enough for a file that goes whole."""
+    if not ((file := input.file) and goes_whole(input, most)):
         return None
     room: int = 4 + (_ROOM_IF_PACKED if file.is_packed else _ROOM) * file.size // input.reader.partition_bytes
     return room if ordinal + room < 2 ** (62 - ROW_BITS) else None

@@ -86,6 +86,8 @@ class TaskResult:
 
     inner: list[tuple[int, "TaskResult"]] = attrs.Factory(list)
     """If the worker cut the input, the results of its partitions, each with its `nth`."""
+    checksum: Any = None
+    """Of that input's file, if it was asked for."""
 
     error: RowmillError | None = None
     """Counts only once the types that it arose under are confirmed."""

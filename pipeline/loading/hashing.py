@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
+from rowmill.pipeline.execution.cutting import goes_whole, whole_bytes
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.readers.files.file import File
@@ -14,26 +15,43 @@ from rowmill.stores.digests import Checksum, digest_of
 from rowmill.stores.ledger import Entry
 
 
-def start_hashing(
-    files: Sequence[Input], described: Mapping[Output, Mapping[int, Entry]], engine: Engine, stack: ExitStack
-) -> dict[int, Callable[[], Checksum]]:
-    """Alongside the load, unless the ledger waits for it. A file that it has seen as it is now is not read."""
-    checksums: dict[int, Callable[[], Checksum]] = {}
-    for output, entries in described.items():
-        for entry, number in ((entries[each.number], each.number) for each in files):
-            for seen in output.ledger.at(entry)[-1:]:
-                if entry.version and seen.version == entry.version:
-                    checksums[number] = partial(Checksum, seen.digest, seen.size)
-    unknown = {each.number: each.file for each in files if each.file and each.number not in checksums}
-    if unknown:
-        start = engine.beside(stack, is_awaited=any(output.ledger.next_number > 1 for output in described))
-        stop = threading.Event() if engine.shares_memory else None
-        if stop:
-            stack.callback(stop.set)
-        for batch in _batches(unknown, engine.bundle_bytes(sum(file.size for file in unknown.values()))):
-            results = start(partial(_digests, batch, stop))
-            checksums |= {number: partial(_checksum, results, number) for number in batch}
-    return checksums
+class Hashes:
+    """A file that a ledger has seen as it is now is not read. Another is hashed beside the load, or in it."""
+
+    def __init__(
+        self, inputs: Sequence[Input], described: Mapping[Output, Mapping[int, Entry]], engine: Engine, stack: ExitStack
+    ) -> None:
+        self._engine, self._known = engine, dict[int, Callable[[], Checksum]]()
+        self.unbegun = {each.number: each.file for each in inputs if each.file}
+        """The files that a worker is to hash as it reads them whole. Those that none does are hashed when asked for."""
+        for output, entries in described.items():
+            for entry, number in ((entries[each.number], each.number) for each in inputs):
+                for seen in output.ledger.at(entry)[-1:]:
+                    if entry.version and seen.version == entry.version:
+                        self.note(number, Checksum(seen.digest, seen.size))
+        is_awaited = any(output.ledger.next_number > 1 for output in described)
+        self._start, self._stop = engine.beside(stack, is_awaited), threading.Event() if engine.shares_memory else None
+        if self._stop:
+            stack.callback(self._stop.set)
+        most = whole_bytes(engine, sum(file.size for file in self.unbegun.values()))
+        may_wait = not (is_awaited or engine.shares_memory)
+        self._begin([each.number for each in inputs if not (may_wait and goes_whole(each, most))])
+
+    def note(self, number: int, checksum: Checksum) -> None:
+        self._known[number] = lambda: checksum
+        self.unbegun.pop(number, None)
+
+    def of(self, number: int) -> Checksum:
+        """Waits for it. An input that is no file has an empty one."""
+        if number in self.unbegun:
+            self._begin(list(self.unbegun))
+        return self._known.get(number, Checksum)()
+
+    def _begin(self, numbers: Sequence[int]) -> None:
+        files = {each: self.unbegun.pop(each) for each in numbers if each in self.unbegun}
+        for batch in _batches(files, self._engine.bundle_bytes(sum(file.size for file in files.values()))):
+            results = self._start(partial(_digests, batch, self._stop))
+            self._known |= {number: partial(_checksum, results, number) for number in batch}
 
 
 def _batches(files: Mapping[int, File], size: int) -> Iterator[dict[int, File]]:

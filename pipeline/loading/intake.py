@@ -14,7 +14,7 @@ import attrs
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.inputs.lines import grows, lines_of
 from rowmill.pipeline.inputs.listing import row_options
-from rowmill.pipeline.loading.hashing import start_hashing
+from rowmill.pipeline.loading.hashing import Hashes
 from rowmill.pipeline.loading.known import BadFile, Known
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.pipeline.loading.selected import Selected, Share, Taken
@@ -27,7 +27,6 @@ from rowmill.schema.passwords import without_passwords
 from rowmill.stores.admission.candidate import Candidate
 from rowmill.stores.admission.likeness import is_old_log, log_name, relative_paths
 from rowmill.stores.admission.rules import Admission
-from rowmill.stores.digests import Checksum
 from rowmill.stores.ledger import REPLACED, SEEN, Entry, Selection, digest_of_text
 
 if TYPE_CHECKING:
@@ -60,11 +59,11 @@ class Intake:
                 _keeping_to_sheet(each, self._entries[output][each.number], output) for each in self._inputs
             ]
         files = [each for each in self._inputs if each.file and each.number not in self._cursors]
-        self._checksums = start_hashing(files, self._entries, engine, stack)
+        self._hashes = Hashes(files, self._entries, engine, stack)
         self._candidates = {
             output: {
                 each.number: Candidate(
-                    each.name, entries[each.number], each.file, self._checksums[each.number], grows(each)
+                    each.name, entries[each.number], each.file, partial(self._hashes.of, each.number), grows(each)
                 )
                 for each in files
                 if each.file
@@ -114,7 +113,7 @@ class Intake:
             )
             for output in self._outputs
         ]
-        return Selected(inputs, shares, skipped, refused, notices)
+        return Selected(inputs, shares, skipped, refused, notices, hashes=self._hashes)
 
     def _ask_ledger(self, output: Output, known: Known, notices: list[str]) -> dict[int, list[Selection]]:
         whole, candidates = {each.number: [Selection()] for each in self._inputs}, self._candidates.get(output, {})
@@ -185,7 +184,7 @@ class Intake:
         entry = self._entries[output][input.number]
         if (old := selection.repeats) and selection.last_line:
             return attrs.evolve(entry, digest=old.digest, size=old.size, unfinished=old.unfinished, version="")
-        return attrs.evolve(entry, **self._checksums.get(input.number, Checksum)()._asdict())
+        return attrs.evolve(entry, **self._hashes.of(input.number)._asdict())
 
     def _past_cursors(self, inputs: Sequence[Input], output: Output, memory: int) -> list[Input]:
         from rowmill.pipeline.cursors.appending import AppendCursor
@@ -240,7 +239,7 @@ class Intake:
                 held and (held.path, held.version) == (now.path, now.version) and now.relative in ("", held.relative)
             )
             if entry and not (is_known and output.ledger.origin(entry) not in spared):
-                content, slices = self._checksums[number]()._asdict(), held.slices if held else ""
+                content, slices = self._hashes.of(number)._asdict(), held.slices if held else ""
                 yield attrs.evolve(now, kind=SEEN, number=entry, slices=slices, recipe="", **content)
 
 

@@ -11,7 +11,7 @@ import attrs
 
 from rowmill.pipeline.execution.bundle import Bundle, bundles
 from rowmill.pipeline.execution.converter import ConvertedBatch, SetAside, stands
-from rowmill.pipeline.execution.cutting import Uncut, cut, room_for
+from rowmill.pipeline.execution.cutting import Uncut, cut, room_for, whole_bytes
 from rowmill.pipeline.execution.joining import whole_records
 from rowmill.pipeline.execution.result import Examined, TaskResult
 from rowmill.pipeline.execution.task import Task
@@ -186,15 +186,14 @@ class _Pass:
         self._attempt, self._number, self._shares = attempt, number, _shares(inputs)
         total = sum(each.file.size for each in inputs if each.file)
         self._bundle_bytes = attempt.engine.bundle_bytes(total)
-        self._whole_bytes = max(self._bundle_bytes, total // (8 * attempt.engine.workers))
-        """A file up to this size may go to one worker, and the others will not wait long for it."""
+        self._whole_bytes = whole_bytes(attempt.engine, total)
         self.inputs = {each.number: each for each in inputs}
         self.examined: dict[int, Examined] = {}
         self.bad_files: dict[int, BadFile] = {}
         self.has_failed = False
 
     def tasks(self) -> Iterator[Task]:
-        attempt, ordinal = self._attempt, 0
+        attempt, ordinal, hashes = self._attempt, 0, self._attempt.selected.hashes
         depth = max(attempt.table.spec.depth, Depth.COUNTS) if attempt.lineage.tolerance else attempt.table.spec.depth
         # The first goes alone, since a notice of what all the files have in common names it.
         apart = {*attempt.known.apart, next(iter(self.inputs), None)}
@@ -204,9 +203,10 @@ class _Pass:
             # The head is read twice, so it is best made of partitions.
             most = self._whole_bytes if ordinal >= attempt.engine.workers else 0
             room = None if attempt.engine.shares_memory else room_for(input, ordinal, most)
+            unhashed = hashes.unbegun.get(input.number) if hashes and room else None
             whole = Task(
                 input=alone,
-                partition=Uncut(input.partitions, swaying.errors, may_pool, room),
+                partition=Uncut(input.partitions, swaying.errors, may_pool, room, unhashed),
                 ordinal=ordinal,
                 nth=0,
                 set_aside=SetAside((), swaying.columns),
@@ -222,13 +222,15 @@ class _Pass:
 
     def perform(self, tasks: Iterator[Task], most: int | None = None) -> Performed:
         """Each task with its result, in order."""
-        progress = self._attempt.table.spec.progress
+        progress, hashes = self._attempt.table.spec.progress, self._attempt.selected.hashes
         results = partial(self._results, size=0 if most else self._bundle_bytes)
         if not most:
             # The rows of a whole file are too many for one message.
             tasks = (own for task in tasks for own in ([task] if task.leaves_rows else cut(task)))
         with closing(whole_records(tasks, results, most)) as performed:
             for task, result in performed:
+                if hashes and result.checksum:
+                    hashes.note(task.input.number, result.checksum)
                 if progress:
                     span, (before, own) = getattr(task.partition, "span", None), self._shares[task.input.number]
                     done = span.end / max(span.content.size, 1) if span else 1

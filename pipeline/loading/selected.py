@@ -21,6 +21,7 @@ from rowmill.stores.store import LOAD_ID
 
 if TYPE_CHECKING:
     from rowmill.pipeline.cursors.cursor import Cursor
+    from rowmill.pipeline.loading.hashing import Hashes
     from rowmill.pipeline.rejects.file import Reject
 
 
@@ -94,6 +95,7 @@ class Selected:
     """For a child table, the keys of the parents whose stored children go."""
     rejects: Mapping[int, Sequence[Reject]] = {}
     """For a replay, the lines of each input."""
+    hashes: Hashes | None = None
 
     @property
     def taking(self) -> list[Share]:

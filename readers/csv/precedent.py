@@ -99,7 +99,7 @@ class Precedent(NamedTuple):
         return Line(0, 0, record.cells, kinds_of(record.cells))
 
     def _is_record(self, line: Line) -> bool:
-        """One that has a gap may be a note. If it is values with no label, it may be a total, which arithmetic tells."""
+        """One with a gap may be a note. If it is values with no label it may be a total, which arithmetic tells."""
         is_full = 2 * len(line.kinds.replace("-", "").replace(EMPTY, "")) > len(self.kinds)
         is_odd = line.is_remark or line.is_setting or line.is_comment or line.total_label
         may_be_note = self._has_gap(line) and not (line.left and line.has_values)

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from rowmill.readers.files.file import BLOCK_BYTES, File, reading
 from rowmill.readers.files.spool import Spool
-from rowmill.schema.advice import option
 from rowmill.schema import arrays
+from rowmill.schema.advice import option
 from rowmill.schema.arrays import SPARE, Bytes, Mask, Numbers, from_text_buffers, padded
 from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.overriding import override
@@ -56,7 +56,7 @@ class Content:
         """With `in_lines`, unpacking stops at a line that is past the limit."""
         self.file, self.name = file, file.name
         self._spool: Spool | None
-        if file.is_packed or _needs_decoding(encoding or file.encoding):
+        if file.is_packed or file.tap or _needs_decoding(encoding or file.encoding):
             blocks = text_blocks(file, encoding)
             self._spool = Spool.of(_limit_lines(blocks, file.name) if in_lines else blocks, file.name)
         else:

@@ -4,8 +4,9 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import IO, Any
 from urllib.parse import unquote
@@ -21,6 +22,9 @@ from rowmill.schema.errors import OptionError, ReadError, require
 BLOCK_BYTES = 2**20
 HEAD_BYTES = 4096
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+Tap = Callable[[Iterator[bytes]], Iterator[bytes]]
+TAPS: ContextVar[Mapping["File", Tap] | None] = ContextVar("taps", default=None)
+"""What else wants to see the content of some files. Those are then read once, from start to end."""
 
 
 @lru_cache(maxsize=2**16)
@@ -172,6 +176,10 @@ class File:
         """Whether this process keeps its stored bytes, which another could not open."""
         return bool(self.copy or self.once)
 
+    @property
+    def tap(self) -> Tap | None:
+        return taps.get(self) if (taps := TAPS.get()) else None
+
     def spool(self) -> Spool | None:
         """The stored bytes, if they are kept here."""
         return self.copy.get() if self.copy else self.once
@@ -195,7 +203,8 @@ class File:
                 stream = stack.enter_context(open_member(stream, self.entry, self.name))
             if codec:
                 stream = stack.enter_context(unpacking(stream, codec))
-            yield from iter(lambda: stream.read(size), b"")
+            blocks = iter(lambda: stream.read(size), b"")
+            yield from self.tap(blocks) if decompress and self.tap else blocks
 
     def head(self) -> bytes:
         """Enough of the content to tell its format."""

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import json
 import os
 import pickle
@@ -9,13 +10,17 @@ import time
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster
 
 import rowmill
 from rowmill.pipeline.execution.dask_engine import DaskEngine
+from rowmill.pipeline.loading import hashing
 from rowmill.readers.files.content import Content
+from rowmill.readers.files.file import File
+from rowmill.stores.digests import hashing_reads
 
 ROWS = 3000
 
@@ -69,6 +74,28 @@ def test_workers_unpack_files_themselves_and_make_few_parts(client, monkeypatch,
     assert table["_load_id"].to_pylist() == [n // 200 + 1 for n in range(8000)]
     assert parts("o.delta") <= 6
     assert len(rowmill.load("in", "o.delta", mode="append").skipped) == 40
+
+
+def test_workers_hash_whole_files_as_they_read_them(client, monkeypatch):
+    write_packed(20, 200)
+    Path("in/20.csv").write_text("id,note\n4000,plain\n")
+    apart, batches = [], hashing._batches
+    monkeypatch.setattr(hashing, "_batches", lambda files, size: apart.extend(files) or batches(files, size))
+    rowmill.load("in", "o.delta", mode="append", engine=client)
+    contents = [pa.input_stream(path).read() for path in sorted(Path("in").iterdir())]
+    recorded = [(entry.digest, entry.size) for entry in rowmill.history("o.delta")]
+    assert recorded == [(hashlib.sha256(each).hexdigest(), len(each)) for each in contents]
+    assert apart == []
+
+
+def test_a_packed_file_is_opened_once_for_its_rows_and_its_hash(monkeypatch):
+    write_packed(1, 200)
+    (input,), opened, open_stored = rowmill.CsvReader("in").inputs(), [], File.open_stored
+    monkeypatch.setattr(File, "open_stored", lambda file: opened.append(file) or open_stored(file))
+    with hashing_reads([input.file]) as checksums:
+        assert sum(partition.read().rows for partition in input.partitions()) == 200
+    assert checksums[input.file].digest == hashlib.sha256(pa.input_stream("in/00.csv.gz").read()).hexdigest()
+    assert len(opened) == 1
 
 
 def test_the_rows_of_a_small_file_come_back_without_those_of_its_pool(client, write, monkeypatch):

@@ -17,6 +17,8 @@ ROWS = ["item,count,price", *(f"{word},{n},{n}.25" for n, word in enumerate(["nu
         pytest.param(ROWS, id="no-last-line-end"),
         pytest.param([*ROWS[:2], ""], id="one-row"),
         pytest.param([*ROWS, "Total,10,11.25", ""], id="total"),
+        pytest.param([*ROWS, ",10,11.25", ""], id="unlabelled-total"),
+        pytest.param([ROWS[0], ",10,11.25", *ROWS[1:], ""], id="unlabelled-total-first"),
         pytest.param([*ROWS, "", "Counted on Monday", ""], id="footer"),
         pytest.param([*ROWS, '"two', 'lines",7,7.25', ""], id="quoted-line-end"),
         pytest.param(["Stock", "", *ROWS, ""], id="title"),
@@ -47,6 +49,15 @@ def test_the_precedent_does_not_depend_on_which_files_were_read_before():
     (partition,) = rowmill.CsvReader("*.csv").inputs()[2].partitions()
     batch = partition.read()
     assert (batch.rows, [row.line for row in batch.malformed]) == (10, [4])
+
+
+def test_a_record_that_lacks_its_first_cell_needs_no_search(monkeypatch):
+    for number, lines in enumerate([ROWS, [*ROWS, ",7,7.25"], [ROWS[0], ",7,7.25", *ROWS[1:]]]):
+        Path(f"{number}.csv").write_text("\n".join([*lines, ""]))
+    searched, search = [], reader.outline
+    monkeypatch.setattr(reader, "outline", lambda content, *rest: searched.append(content) or search(content, *rest))
+    assert rowmill.read("*.csv").num_rows == 17
+    assert {each.name for each in searched} == {"0.csv"}
 
 
 def test_an_unlabelled_total_that_has_a_date_is_skipped_after_others_too():
