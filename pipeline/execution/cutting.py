@@ -1,10 +1,12 @@
-"""Cut an input into tasks. On a cluster, the worker that is to read a whole file does that itself."""
+"""Cut an input into tasks. On a cluster, the workers do that for the files that they can open."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 import attrs
 
-from rowmill.pipeline.execution.engine import Engine
+from rowmill.pipeline.execution.engine import Engine, Starter
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.execution.transform import ROW_BITS
 from rowmill.readers.files.file import File
@@ -51,6 +53,24 @@ def room_for(input: Input, ordinal: int, most: int) -> int | None:
         return None
     room: int = 4 + (_ROOM_IF_PACKED if file.is_packed else _ROOM) * file.size // input.reader.partition_bytes
     return room if ordinal + room < 2 ** (62 - ROW_BITS) else None
+
+
+def cut_by_worker(input: Input, start: Starter) -> Callable[[], Iterator[Partition]]:
+    """Begin to cut a file that many workers will share. That takes some small reads for each partition."""
+    found = start(partial(_in_place, input.partitions))
+    return lambda: iter(found() or input.partitions())
+
+
+def _in_place(partitions: Callable[[], Iterator[Partition]]) -> list[Partition]:
+    """None of them, unless all are mere ranges of the file. The client then cuts it, and meets any fault in turn."""
+    found = []
+    with suppress(RowmillError):
+        for partition in partitions():
+            if not (span := getattr(partition, "span", None)) or span.content.is_spooled:
+                return []
+            found.append(partition)
+        return found
+    return []
 
 
 def cut(task: Task) -> Iterator[Task]:

@@ -1,7 +1,8 @@
 """Read the inputs: to gather evidence, to stage their rows, or for both at once under a guess at the types."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain
@@ -11,7 +12,7 @@ import attrs
 
 from rowmill.pipeline.execution.bundle import Bundle, bundles
 from rowmill.pipeline.execution.converter import ConvertedBatch, SetAside, stands
-from rowmill.pipeline.execution.cutting import Uncut, cut, room_for, whole_bytes
+from rowmill.pipeline.execution.cutting import Uncut, cut, cut_by_worker, goes_whole, room_for, whole_bytes
 from rowmill.pipeline.execution.joining import whole_records
 from rowmill.pipeline.execution.result import Examined, TaskResult
 from rowmill.pipeline.execution.task import Task
@@ -21,7 +22,7 @@ from rowmill.pipeline.loading.staging import Staging, begin_staging
 from rowmill.pipeline.loading.survey import Survey
 from rowmill.pipeline.loading.table import TableAttempt
 from rowmill.pipeline.planning.plan import Conversion, TypePlan
-from rowmill.readers.partitions import Input
+from rowmill.readers.partitions import Input, Partition
 from rowmill.schema.errors import RowmillError, WriteError
 from rowmill.schema.parsing.scan import Depth
 
@@ -197,6 +198,7 @@ class _Pass:
         depth = max(attempt.table.spec.depth, Depth.COUNTS) if attempt.lineage.tolerance else attempt.table.spec.depth
         # The first goes alone, since a notice of what all the files have in common names it.
         apart = {*attempt.known.apart, next(iter(self.inputs), None)}
+        cuts = {} if attempt.engine.shares_memory else self._begun_cuts()
         for input, alone in zip(self.inputs.values(), detached(self.inputs.values()), strict=True):
             swaying = attempt.known.swaying.get(input.number, SwayingRows(input.number))
             may_pool = not (depth or swaying.errors or input.settled or input.number in apart)
@@ -206,7 +208,7 @@ class _Pass:
             unhashed = hashes.unbegun.get(input.number) if hashes and room else None
             whole = Task(
                 input=alone,
-                partition=Uncut(input.partitions, swaying.errors, may_pool, room, unhashed),
+                partition=Uncut(cuts.get(input.number, input.partitions), swaying.errors, may_pool, room, unhashed),
                 ordinal=ordinal,
                 nth=0,
                 set_aside=SetAside((), swaying.columns),
@@ -219,6 +221,11 @@ class _Pass:
             for task in [whole] if room else cut(whole):
                 ordinal = task.ordinal + (room or 1)
                 yield task
+
+    def _begun_cuts(self) -> dict[int, Callable[[], Iterator[Partition]]]:
+        start, inputs = self._attempt.engine.beside(self._attempt.stack, True), self.inputs.values()
+        shared = (each for each in inputs if goes_whole(each, sys.maxsize) and not goes_whole(each, self._whole_bytes))
+        return {each.number: cut_by_worker(each, start) for each in shared}
 
     def perform(self, tasks: Iterator[Task], most: int | None = None) -> Performed:
         """Each task with its result, in order."""

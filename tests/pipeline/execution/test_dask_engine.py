@@ -76,6 +76,13 @@ def test_workers_unpack_files_themselves_and_make_few_parts(client, monkeypatch,
     assert len(rowmill.load("in", "o.delta", mode="append").skipped) == 40
 
 
+def test_a_worker_cuts_a_file_that_several_share(client, source, monkeypatch):
+    with monkeypatch.context() as here:
+        here.setattr(Content, "__init__", None)
+        rowmill.load(source, "o/", engine=client, partition_bytes=20_000)
+    assert rowmill.read("o/").equals(rowmill.read(source))
+
+
 def test_workers_hash_whole_files_as_they_read_them(client, monkeypatch):
     write_packed(20, 200)
     Path("in/20.csv").write_text("id,note\n4000,plain\n")
