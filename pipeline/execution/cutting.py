@@ -6,7 +6,7 @@ from functools import partial
 
 import attrs
 
-from rowmill.pipeline.execution.engine import Engine, Starter
+from rowmill.pipeline.execution.engine import Starter
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.execution.transform import ROW_BITS
 from rowmill.readers.files.file import File
@@ -34,11 +34,6 @@ class Uncut:
 
     def read(self) -> RawBatch:
         raise NotImplementedError
-
-
-def whole_bytes(engine: Engine, total: int) -> int:
-    """A file up to this size may go to one worker, and the others will not wait long for it."""
-    return max(engine.bundle_bytes(total), total // (8 * engine.workers))
 
 
 def goes_whole(input: Input, most: int) -> bool:

@@ -1,11 +1,10 @@
 """Hash a run's files for the ledgers."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from rowmill.pipeline.execution.cutting import goes_whole, whole_bytes
 from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.loading.outputs import Output
 from rowmill.readers.files.file import File
@@ -23,7 +22,7 @@ class Hashes:
     ) -> None:
         self._engine, self._known = engine, dict[int, Callable[[], Checksum]]()
         self.unbegun = {each.number: each.file for each in inputs if each.file}
-        """The files that a worker is to hash as it reads them whole. Those that none does are hashed when asked for."""
+        """A worker hashes any of these that it reads whole. What is left is hashed when it is asked for."""
         for output, entries in described.items():
             for entry, number in ((entries[each.number], each.number) for each in inputs):
                 for seen in output.ledger.at(entry)[-1:]:
@@ -33,9 +32,9 @@ class Hashes:
         self._start, self._stop = engine.beside(stack, is_awaited), threading.Event() if engine.shares_memory else None
         if self._stop:
             stack.callback(self._stop.set)
-        most = whole_bytes(engine, sum(file.size for file in self.unbegun.values()))
-        may_wait = not (is_awaited or engine.shares_memory)
-        self._begin([each.number for each in inputs if not (may_wait and goes_whole(each, most))])
+        # On a cluster, the pass knows which files go whole to a worker, and when the workers have time for the rest.
+        if is_awaited or engine.shares_memory:
+            self.begin(list(self.unbegun))
 
     def note(self, number: int, checksum: Checksum) -> None:
         self._known[number] = lambda: checksum
@@ -44,10 +43,10 @@ class Hashes:
     def of(self, number: int) -> Checksum:
         """Waits for it. An input that is no file has an empty one."""
         if number in self.unbegun:
-            self._begin(list(self.unbegun))
+            self.begin(list(self.unbegun))
         return self._known.get(number, Checksum)()
 
-    def _begin(self, numbers: Sequence[int]) -> None:
+    def begin(self, numbers: Iterable[int]) -> None:
         files = {each: self.unbegun.pop(each) for each in numbers if each in self.unbegun}
         for batch in _batches(files, self._engine.bundle_bytes(sum(file.size for file in files.values()))):
             results = self._start(partial(_digests, batch, self._stop))

@@ -12,7 +12,7 @@ import attrs
 
 from rowmill.pipeline.execution.bundle import Bundle, bundles
 from rowmill.pipeline.execution.converter import ConvertedBatch, SetAside, stands
-from rowmill.pipeline.execution.cutting import Uncut, cut, cut_by_worker, goes_whole, room_for, whole_bytes
+from rowmill.pipeline.execution.cutting import Uncut, cut, cut_by_worker, goes_whole, room_for
 from rowmill.pipeline.execution.joining import whole_records
 from rowmill.pipeline.execution.result import Examined, TaskResult
 from rowmill.pipeline.execution.task import Task
@@ -187,7 +187,8 @@ class _Pass:
         self._attempt, self._number, self._shares = attempt, number, _shares(inputs)
         total = sum(each.file.size for each in inputs if each.file)
         self._bundle_bytes = attempt.engine.bundle_bytes(total)
-        self._whole_bytes = whole_bytes(attempt.engine, total)
+        self._whole_bytes = max(self._bundle_bytes, total // (8 * attempt.engine.workers))
+        """A file up to this size may go to one worker, and the others will not wait long for it."""
         self.inputs = {each.number: each for each in inputs}
         self.examined: dict[int, Examined] = {}
         self.bad_files: dict[int, BadFile] = {}
@@ -234,6 +235,8 @@ class _Pass:
         if not most:
             # The rows of a whole file are too many for one message.
             tasks = (own for task in tasks for own in ([task] if task.leaves_rows else cut(task)))
+        if hashes and not most:
+            hashes.begin(number for number, each in self.inputs.items() if not goes_whole(each, self._whole_bytes))
         with closing(whole_records(tasks, results, most)) as performed:
             for task, result in performed:
                 if hashes and result.checksum:
