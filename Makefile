@@ -5,7 +5,7 @@ COMPILE := $(BIN)/python -m compileall -q schema readers writers stores pipeline
 DECLARATIONS := $(shell find schema readers writers stores pipeline -name '*.pxd')
 BUILT_FROM := pyproject.toml setup.py $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py))
 
-.PHONY: demo build test test-checked test-lowest simulate lint keywords benchmark
+.PHONY: demo build test test-checked test-lowest test-mysql simulate lint keywords benchmark
 
 demo: .venv/.core
 	$(BIN)/rowmill infer examples/mixed_types/mixed.csv
@@ -33,6 +33,9 @@ test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
 	build/lowest/bin/pip install -q -c .ci/lowest.txt -e '.[dev]'
 	build/lowest/bin/pytest -q
+
+test-mysql: .venv/.dev
+	.ci/with-mysql $(BIN)/pytest -q tests/stores -k mysql
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
