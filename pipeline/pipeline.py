@@ -253,6 +253,19 @@ class Pipeline:
         receipt = self.without_outputs().write(writer).run(**settings)
         return writer.table if receipt.inputs else empty_table(receipt.entity.schema)
 
+    def scan(self, **settings: Any) -> pa.RecordBatchReader:
+        """The rows as a `pyarrow.RecordBatchReader`, in bounded memory. The outputs are not written."""
+        return self.scanned(**settings)[0]
+
+    def scanned(self, **settings: Any) -> tuple[pa.RecordBatchReader, Receipt]:
+        from rowmill.writers.scan import ScanWriter
+
+        if self.using(**settings).has_tables:
+            raise OptionError("a scan gives one table, so it cannot go with `each` or `tables`.")
+        writer = ScanWriter()
+        receipt = self.without_outputs().write(writer).run(**settings)
+        return writer.reader(receipt.entity.schema), receipt
+
     def replay(
         self,
         rejects: "str | os.PathLike[str]",

@@ -6,6 +6,7 @@ from .api import read as read
 from .api import read_each as read_each
 from .api import replay as replay
 from .api import run as run
+from .api import scan as scan
 from .api import sniff as sniff
 from .api import transaction as transaction
 from .api import undo as undo

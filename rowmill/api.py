@@ -52,6 +52,13 @@ def read(source: Any, **options: "Unpack[ReadKeywords]") -> pa.Table:
     return writer.table if receipt.inputs else empty_table(receipt.entity.schema)
 
 
+def scan(source: Any, **options: "Unpack[ReadKeywords]") -> pa.RecordBatchReader:
+    """Like `read`, as a `pyarrow.RecordBatchReader`. The rows wait in a temporary file, so memory is bounded."""
+    reader, receipt = pipeline_for(source, None, options)[0].scanned()
+    _warn(receipt)
+    return reader
+
+
 def infer(source: Any, **options: "Unpack[ReadKeywords]") -> Entity:
     """The entity that fits every row of a source. Notices arrive as `RowmillWarning`."""
     if (pipeline := pipeline_for(source, None, options)[0]).has_tables:

@@ -89,6 +89,8 @@ class Destination:
     """For messages and receipts. Never holds a password."""
     holds_rows = False
     """Whether the rows end up in memory anyway, so that the pipeline may keep them between its passes."""
+    only_reads = False
+    """Whether the rows go back to the calling program. A source that has no columns is then no fault."""
     retractable = True
     """False if a stage cannot be aborted and begun again. The pipeline then confirms the entity first."""
 

@@ -23,6 +23,7 @@ from rowmill.schema.casting import cast_column
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.inference.conventions import FileEvidence
+from rowmill.schema.inference.declared import Widening
 from rowmill.schema.names import members_of, unique_names
 from rowmill.schema.parsing.column import SPELLED_AS_JSON, Column, Kind, how_read
 from rowmill.schema.parsing.familiar import VisitedColumn
@@ -94,6 +95,12 @@ class _Declared(NamedTuple):
     family: str | None
     format: str | None
     field: Field | None
+    widening: Widening
+
+    def may_sway(self, type: str) -> bool:
+        """Whether some rows alone may have given the column this type."""
+        grows, evolves = self.widening
+        return evolves or (grows and type == "LONG") if self.field else type == "STRING"
 
 
 def stands(used: Conversion, final: Conversion) -> bool:
@@ -201,12 +208,12 @@ class Converter:
 
         Any other type that holds them is no worse for the rest, and lets them in once they are mended.
         """
-        failed, (grows, evolves) = np.flatnonzero(~sound), self._lineage.widening
+        failed = np.flatnonzero(~sound)
         types = {name: field.type for name, (field, _) in batch.conversions.items()}
         suspects = {
             name: np.setdiff1d(failed, _rows_of(batch.errors.get(name, ())))
             for name, type in types.items()
-            if (evolves or (grows and type == "LONG") if self._declared[name].field else type == "STRING")
+            if self._declared[name].may_sway(type)
         }
         # A sample of the sound rows clears most suspects. All of them then judge the rest.
         for rows in np.flatnonzero(sound)[:_SAMPLE_ROWS], np.flatnonzero(sound):
@@ -226,7 +233,7 @@ class Converter:
         input, batch, evidence = self.input, self.batch, {}
         for name, own in rows.items():
             column = self._column(name) if own is None else self._column(name).of_rows(own)
-            family, spelling, _ = self._declared[name]
+            family, spelling, *_ = self._declared[name]
             evidence[name] = column.examine(partial(self._line_of, own), family, spelling, depth)
         return FileEvidence(
             input.name,
@@ -250,7 +257,7 @@ class Converter:
             for field, widening, _, _ in lineage.declarations(hints, names, lineage.follow(group, names)):
                 is_open = field is None or (widening.evolve and field.untyped)
                 family = None if field is None or is_open else family_of_type(field.arrow) or TEXT
-                found.append(_Declared(family, field.format if field else None, field))
+                found.append(_Declared(family, field.format if field else None, field, widening))
             lineage.guesses["declared"] = key, found
         return dict(zip(names, found, strict=True))
 

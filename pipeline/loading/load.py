@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from rowmill.pipeline.loading.commit import commit
 from rowmill.pipeline.loading.known import BadFile, EmptyFile, Finding, Known, ListColumns, UnconfirmedGuess
+from rowmill.pipeline.loading.log import log_commit, log_retry
 from rowmill.pipeline.loading.lone_items import lone_items, with_xml_lists
 from rowmill.pipeline.loading.opening import Run, open_run
 from rowmill.pipeline.loading.outputs import MissingKey
@@ -61,7 +62,8 @@ def run(specs: Sequence[TableSpec], settings: Settings, block: ExitStack | None 
                 if staged is not None and not rehearses:
                     staged = list(map(_with_tried_advice, staged))  # The commit may replace an input.
                     commit(staged, settings, block)
-                    return receipt_of_run(staged, time.perf_counter() - started), staged
+                    log_commit(receipt := receipt_of_run(staged, time.perf_counter() - started), block)
+                    return receipt, staged
             rehearses = rehearses and staged is None
 
 
@@ -73,7 +75,7 @@ def _attempt(
     Once one table has failed, the others still go as far as they can, so that n tables do not take n attempts.
     """
     known, staged, failed = dict(before), list[Staged](), set[Table]()
-    references = References(run.relations, run.settings.holding_memory)
+    references, started = References(run.relations, run.settings.holding_memory), time.perf_counter()
     for root in run.relations.ordered:
         waiting: list[Child | None] = [None]  # None is the root. Its children follow once it is staged.
         while waiting and root not in failed:
@@ -100,6 +102,7 @@ def _attempt(
                     waiting += reversed(_children_of(outcome))
                 else:
                     known = _reviewed(known, table, outcome)
+                    log_retry(table.name, outcome, time.perf_counter() - started)
                     failed.add(root)
     if failed:
         return None, known

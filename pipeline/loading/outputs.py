@@ -1,6 +1,6 @@
 """An open destination, and the entity that it will get."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import attrs
 import pyarrow as pa
@@ -10,7 +10,7 @@ from rowmill.pipeline.planning.fitting import fit_to_contract, fit_to_store, wit
 from rowmill.pipeline.planning.lineage import Lineage
 from rowmill.pipeline.planning.plan import TypePlan, through_steps, without_null_objects
 from rowmill.pipeline.planning.source_text import without_conventions
-from rowmill.schema.aliases import known_as
+from rowmill.schema.aliases import known_as, match_fields
 from rowmill.schema.entity import Entity, Field, Rule
 from rowmill.schema.errors import OptionError, WriteError, listing, quote
 from rowmill.schema.inference.declared import Widening
@@ -157,8 +157,21 @@ def _tracks(store: Store, ledger: Ledger, rule: WriteRule) -> bool:
     return rule.tracks
 
 
-def stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Widening]:
-    """What text is read as, so that it reaches every table that exists unchanged, in whichever order they come."""
+def _takes_other_columns(outputs: Sequence[Output], contract: Entity | None) -> bool:
+    return contract is None or any(output.rule.evolves for output in outputs)
+
+
+def target_of(outputs: Sequence[Output], contract: Entity | None) -> tuple[Entity | None, Widening]:
+    """What text is read as: the entity that was given, and for any other columns the tables that exist."""
+    stored, widening = _stored_target(outputs) if _takes_other_columns(outputs, contract) else (None, Widening())
+    if contract is None or stored is None:
+        return stored if contract is None else contract, widening
+    given = match_fields(contract, stored)
+    return contract.with_fields([*contract, *(field for field in stored if field.name not in given)]), widening
+
+
+def _stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Widening]:
+    """Text must reach every table unchanged, in whichever order they come."""
     stored = [(output, entity) for output in outputs if (entity := output.stored) is not None]
     if len(stored) < 2:
         return (stored[0][1], stored[0][0].widening) if stored else (None, Widening())
@@ -178,7 +191,7 @@ def stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Widening]:
     return Entity(fields.values()), Widening(*map(any, zip(*widenings, strict=True)))
 
 
-def _without_idle_nanoseconds(entity: Entity, plan: TypePlan, store: Store) -> Entity:
+def _without_idle_nanoseconds(entity: Entity, plan: TypePlan, store: Store, held: Container[str]) -> Entity:
     """pandas counts every time in nanoseconds. One that needs none should not become text for their sake."""
 
     def narrowed(field: Field) -> Field:
@@ -189,7 +202,7 @@ def _without_idle_nanoseconds(entity: Entity, plan: TypePlan, store: Store) -> E
         is_idle = NANOSECONDS not in found.evidence.traits and store.has_type(micro) and not store.has_type(dtype)
         return attrs.evolve(field, type=micro) if is_idle else field
 
-    return entity.with_fields(map(narrowed, entity))
+    return entity.with_fields(field if field.name in held else narrowed(field) for field in entity)
 
 
 def fit_to_outputs(
@@ -201,12 +214,14 @@ def fit_to_outputs(
 ) -> TypePlan:
     """`related` makes the changes that other tables call for, before an entity is fitted to its store."""
     plan, notices = through_steps(plan, lineage), list[str]()
-    entity = without_null_objects(plan) if contract is None else fit_to_contract(plan.output, contract, notices)
+    is_open, held = _takes_other_columns(outputs, contract), contract or ()
+    entity = without_null_objects(plan) if is_open else plan.output
+    entity = entity if contract is None else fit_to_contract(entity, contract, notices, is_open)
     refuse_unusable_rules(entity)
     by_output = []
     for output in outputs:
         own = without_conventions(entity).enforced()
-        own = _without_idle_nanoseconds(own, plan, output.store) if output.store and contract is None else own
+        own = _without_idle_nanoseconds(own, plan, output.store, held) if output.store else own
         fitted = output.entity_for(related(output, own), notices)
-        by_output.append(without_leniency(fitted, output.stored) if output.store and contract is None else fitted)
+        by_output.append(without_leniency(fitted, output.stored, held) if output.store else fitted)
     return attrs.evolve(plan, entity=entity, by_output=by_output, fitting_notices=notices)

@@ -18,6 +18,7 @@ from rowmill.pipeline.execution.result import Examined, TaskResult
 from rowmill.pipeline.execution.task import Task
 from rowmill.pipeline.inputs.listing import detached, is_light
 from rowmill.pipeline.loading.known import BadFile, Finding, Known, NewLayout, SwayingRows
+from rowmill.pipeline.loading.log import InputLog
 from rowmill.pipeline.loading.staging import Staging, begin_staging
 from rowmill.pipeline.loading.survey import Survey
 from rowmill.pipeline.loading.table import TableAttempt
@@ -74,6 +75,7 @@ def examine(attempt: TableAttempt, may_stage: bool) -> Examination:
     if following is not None and not reading.has_failed:
         guess = _guess(attempt, reading) if may_stage else None
         _examine_rest(reading, guess, head, chain([following], tasks))
+    reading.log.move_to(None)
     findings: list[Finding] = [*reading.bad_files.values(), *_new_layouts(reading)]
     examined = {**known.examined, **reading.examined}
     return Examination(attrs.evolve(known, examined=examined, cached=cached, passes=known.passes + 1), findings, guess)
@@ -192,7 +194,7 @@ class _Pass:
         self.inputs = {each.number: each for each in inputs}
         self.examined: dict[int, Examined] = {}
         self.bad_files: dict[int, BadFile] = {}
-        self.has_failed = False
+        self.has_failed, self.log = False, InputLog(self.examined)
 
     def tasks(self) -> Iterator[Task]:
         attempt, ordinal, hashes = self._attempt, 0, self._attempt.selected.hashes
@@ -256,6 +258,7 @@ class _Pass:
 
     def add_evidence(self, task: Task, result: TaskResult) -> None:
         number = task.input.number
+        self.log.move_to(self.inputs[number])
         for _, own in result.inner:
             self.add_evidence(task, own)
         if result.unreadable:

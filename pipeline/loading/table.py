@@ -12,7 +12,7 @@ from rowmill.pipeline.execution.engine import Engine
 from rowmill.pipeline.inputs.earlier_columns import with_earlier_columns
 from rowmill.pipeline.loading.known import Known
 from rowmill.pipeline.loading.lists import Lists
-from rowmill.pipeline.loading.outputs import Output, fit_to_outputs, stored_target
+from rowmill.pipeline.loading.outputs import Output, fit_to_outputs, target_of
 from rowmill.pipeline.loading.review import Tolerance
 from rowmill.pipeline.loading.selected import LoadId, Selected
 from rowmill.pipeline.loading.spec import TableSpec
@@ -23,7 +23,6 @@ from rowmill.pipeline.steps.step import Step
 from rowmill.readers.partitions import Input
 from rowmill.schema.caching import cached_property
 from rowmill.schema.entity import Entity
-from rowmill.schema.inference.declared import Widening
 from rowmill.schema.inference.tolerance import share_of
 
 
@@ -116,11 +115,11 @@ class TableAttempt:
     @cached_property
     def lineage(self) -> Lineage:
         table, settings = self.table, self.table.settings
-        target, widening = stored_target(self.outputs) if self.contract is None else (self.contract, Widening())
+        target, widening = target_of(self.outputs, self.contract)
         tolerance = share_of(settings.tolerance, "tolerance") if settings.tolerance else 0
         sets_aside = settings.rejects is not None
         steps, earlier = tuple(table.spec.steps), tuple(self.known.earlier_columns)
-        lineage = Lineage(table.own_steps, steps, target, widening, tolerance, sets_aside, earlier)
+        lineage = Lineage(table.own_steps, steps, target, widening, tolerance, sets_aside, earlier, self.contract or ())
         if not (target and target.has_aliases):
             return lineage
         from rowmill.pipeline.planning.aliases import with_aliases

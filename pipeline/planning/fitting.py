@@ -1,6 +1,6 @@
 """Fit what comes out of the steps to a given entity, and to what a destination has stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import attrs
 
@@ -38,11 +38,12 @@ def with_null_objects_spread(entity: Entity, target: Entity) -> Entity:
     return Entity({field.name: field for field in fields}.values(), entity.key)
 
 
-def fit_to_contract(output: Entity, contract: Entity, notices: list[str]) -> Entity:
-    """The contract, which the output must not exceed."""
+def fit_to_contract(output: Entity, contract: Entity, notices: list[str], is_open: bool = False) -> Entity:
+    """The contract, which the output must not exceed unless it `is_open`. The other columns then follow its own."""
     output = with_null_objects_spread(output, contract)
     matched = dict(zip(match_names(output.names, contract.names), output, strict=True))
-    if extra := [name for name in matched if name not in contract]:
+    extra = {name: matched.pop(name) for name in list(matched) if name not in contract}
+    if extra and not is_open:
         raise RowError(
             f"the input has the column {listing(extra)}, which the entity lacks. "
             "Add it to the entity, or leave it out with `columns=[A, B]` or a drop step."
@@ -65,7 +66,7 @@ def fit_to_contract(output: Entity, contract: Entity, notices: list[str]) -> Ent
     _note_respelling(matched, contract, notices)
     still_null = {name for name in contract.names if name not in matched or matched[name].untyped}
     fields = (attrs.evolve(f, untyped=False) if f.untyped and f.name not in still_null else f for f in contract)
-    return contract.with_fields(fields)
+    return contract.with_fields([*fields, *extra.values()])
 
 
 def fit_to_store(
@@ -112,9 +113,10 @@ def _fitted(field: Field, stored: Field, widening: Widening) -> Field:
     return attrs.evolve(stored, untyped=False, **changes)
 
 
-def without_leniency(entity: Entity, stored: Entity | None) -> Entity:
-    """What an option let pass in this load must not pass in every later one. What is already stored stands."""
-    passing = {field.name for field in entity if field.lenient} - {each.name for each in stored or () if each.lenient}
+def without_leniency(entity: Entity, stored: Entity | None, held: Container[str]) -> Entity:
+    """What an option let pass in this load must not pass in every later one. What is stored or given stands."""
+    passing = {field.name for field in entity if field.lenient and field.name not in held}
+    passing -= {each.name for each in stored or () if each.lenient}
     fields = (attrs.evolve(field, lenient=False) if field.name in passing else field for field in entity)
     return entity.with_fields(fields) if passing else entity
 

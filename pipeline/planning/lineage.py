@@ -1,6 +1,6 @@
 """The way of each column from its source to the target, known before any value is read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -91,6 +91,8 @@ class Lineage:
     """Whether a failed row is rejected, as opposed to failing the load."""
     earlier_columns: tuple[str, ...] = ()
     """Those that only the files of earlier loads had, as far as this load needs them."""
+    held: Container[str] = ()
+    """The target's fields that may not widen, whatever `widening` allows."""
     guesses: dict[Any, Any] = attrs.field(factory=Memo, init=False)
     """What partitions have made of their columns alone, for the next that shows the same."""
 
@@ -157,7 +159,8 @@ class Lineage:
                 field = Field(column, types[column], lenient=True)
             if target and (field is None or field.type == target.type):
                 field = attrs.evolve(target, lenient=True) if field else target
-                found.append(Declaration(attrs.evolve(field, format=spelling) if spelling else field, self.widening))
+                field = attrs.evolve(field, format=spelling) if spelling else field
+                found.append(Declaration(field, NO_WIDENING if target.name in self.held else self.widening))
             elif field:
                 found.append(Declaration(attrs.evolve(field, format=spelling or field.format), loose=True))
             elif spelling:

@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 import attrs
 import click
 
+from rowmill.cli.messages import verbose_flag
 from rowmill.pipeline.settings import Settings
 from rowmill.readers.registry import format_marked, formats
 from rowmill.schema.advice import SINGULAR_FLAGS
@@ -98,7 +99,7 @@ class Command(click.Command):
         super().__init__(*arguments, **keywords)
         only_reads = READING in sections and WRITING not in sections
         self._without = {*_PYTHON_ONLY, *without, *["dry_run"] * only_reads}
-        self._own, self._sections, self._examples = list(self.params), sections, examples
+        self._own, self._sections, self._examples = [*self.params, verbose_flag()], sections, examples
 
     @override
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

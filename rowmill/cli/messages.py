@@ -1,14 +1,19 @@
 """What the commands say. Data goes to standard output, and everything else to standard error."""
 
+import logging
 import sys
+import time
 from collections.abc import Iterable
+from functools import partial
 
 import click
 
 from rowmill.cli.progress import progress_bar
+from rowmill.pipeline.loading.log import LOGGER
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.receipt import Receipt
 from rowmill.schema.advice import for_shell
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import without_passwords
 from rowmill.writers.console.terminal import printable
 
@@ -24,6 +29,25 @@ def say_notices(notices: Iterable[str]) -> None:
     shown = [f"Notice: {without_passwords(notice)}" for notice in notices]
     more = [f"… and {len(shown) - _MOST_NOTICES:,} more notices."] if len(shown) > _MOST_NOTICES else []
     say([*shown[:_MOST_NOTICES], *more], error=True)
+
+
+class _LogLines(logging.Handler):
+    @override
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"{time.strftime('%H:%M:%S')} {record.getMessage()}", err=True)
+
+
+def _show_log(context: click.Context, _: object, is_wanted: bool) -> None:
+    if is_wanted:
+        context.call_on_close(partial(LOGGER.setLevel, LOGGER.level))
+        context.call_on_close(partial(LOGGER.removeHandler, handler := _LogLines()))
+        LOGGER.setLevel(logging.INFO)
+        LOGGER.addHandler(handler)
+
+
+def verbose_flag() -> click.Option:
+    told = "Log each input, retry and commit on standard error."
+    return click.Option(["--verbose", "-v"], is_flag=True, expose_value=False, callback=_show_log, help=told)
 
 
 def prints_rows(pipeline: Pipeline) -> bool:

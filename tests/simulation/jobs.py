@@ -101,6 +101,7 @@ _SHAPES = [
     {},
     {"evolve": True},
     {"entity": True},
+    {"entity": True, "evolve": True},
     {"entity": True, "references": True},
     {"children": True},
     {"children": True, "evolve": True},

@@ -336,7 +336,7 @@ class Model:
         job, sound, faulty = self.job, [], []
         columns = {name: "note" if job.entity and name == "remark" else name for name in entry.export.columns}
         known = {*DECLARED, "v", "shop", "note"} if job.entity else table.columns
-        if self._is_strict(table) and not known.issuperset(set(columns.values()) - {"items"}):
+        if self._is_strict(table) and not job.evolve and not known.issuperset(set(columns.values()) - {"items"}):
             raise BadFile("it has a new column", entry.name)
         table.columns |= {*columns.values(), *"w" * job.steps, *["note"] * job.entity} - {"items"}
         is_referring = job.references and entry.name.table == "sales"
