@@ -3,13 +3,15 @@
 import glob
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
 
 from rowmill.pipeline.checks.catalog import check_from
+from rowmill.pipeline.environment import expanded, refuse_unexpanded
+from rowmill.pipeline.overrides import apply_overrides
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.planning.lineage import Source
 from rowmill.pipeline.settings import Settings
@@ -29,11 +31,16 @@ T = TypeVar("T")
 SECTIONS = ("input", "steps", "entity", "checks", "output")
 
 
-def load_definition(path: "str | os.PathLike[str]") -> Pipeline:
-    """The pipeline that a YAML file describes. Its inputs are looked for each time that it runs."""
-    content = read_document(as_path(path), _with_environment)
+def load_definition(path: "str | os.PathLike[str]", *, set: Mapping[str, Any] | None = None) -> Pipeline:
+    """The pipeline that a YAML file describes. Its inputs are looked for each time that it runs.
+
+    `set` overrides its keys, as in `{"output.mode": "replace"}`.
+    """
+    content = read_document(as_path(path), expanded)
     if not isinstance(content, Located):
         raise OptionError(f"{path}: not a definition. It needs at least `input:` and `output:`.")
+    apply_overrides(content, set or {})
+    refuse_unexpanded(content)
     refuse_unknown(content, [*SECTIONS, "tables", *option_names(Settings)], "a definition")
     for required in ("tables" if "tables" in content else "input", "output"):
         if not content.get(required):
@@ -49,7 +56,7 @@ def load_definition(path: "str | os.PathLike[str]") -> Pipeline:
             table = table if isinstance(table, Located) else {"input": table}
             if not table.get("input") or "output" in table or "table" in table:
                 raise OptionError(f"the table {name!r} needs an `input`, and has no `output` or `table` of its own.")
-            options = with_keys(table, table.keys() - set(SECTIONS))
+            options = with_keys(table, table.keys() - SECTIONS)
             known = [option for writer in pipeline.writers for option in option_names(type(writer))]
             refuse_unknown(options, [*SECTIONS, *(option for option in known if option != "path")], "a table")
             pipeline = pipeline.table(name, _table(table, folder), **options)
@@ -71,26 +78,6 @@ def _table(content: Any, folder: "_Folder") -> Pipeline:
         entity=entity or None,
         checks=_named(content, "checks", check_from),
     )
-
-
-def _with_environment(text: str) -> str:
-    def variable(match: re.Match[str]) -> str:
-        name, default = match["name"], match["default"]
-        if match[0] == "$${":
-            return "${"
-        if name is None:
-            # The text is not shown, as it may hold a password.
-            raise OptionError("after ${ must come NAME} or NAME:-default}. For plain text, write $${ instead.")
-        if default is not None:
-            return os.environ.get(name) or default
-        if name not in os.environ:
-            raise OptionError(
-                f"the environment variable {name} is not set. Set it, give it a default as in ${{{name}:-text}}, "
-                f"or write $${{{name}}} for plain text."
-            )
-        return os.environ[name]
-
-    return re.sub(r"\$\$\{|\$\{(?:(?P<name>\w+)(?::-(?P<default>[^{}]*))?\})?", variable, text)
 
 
 def _each(content: Located, key: str, make: Callable[[Any], T]) -> tuple[T, ...]:

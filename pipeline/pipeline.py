@@ -192,8 +192,8 @@ class Pipeline:
         """Add checks on all the rows together, such as `Unique`."""
         return attrs.evolve(self, checks=self.checks + checks)
 
-    def write(self, destination: "Writer | BatchWriter | str | os.PathLike[str]", **options: Any) -> "Pipeline":
-        """Add an output: a writer, or a path or address with that writer's options."""
+    def write(self, destination: "Writer | BatchWriter | str | os.PathLike[str] | Any", **options: Any) -> "Pipeline":
+        """Add an output: a writer, or a path, address or SQLAlchemy engine with that writer's options."""
         if is_path(destination):
             writer = writer_for(destination, options)
         elif options:

@@ -8,26 +8,32 @@ from typing import Any
 
 import attrs
 
+from rowmill.readers.engines import as_address, is_engine
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import NothingToRead, find_files
 from rowmill.readers.files.packing import ARCHIVES
 from rowmill.readers.files.signatures import PAGES, UNTELLING, identified
-from rowmill.readers.files.systems import FileAccess
+from rowmill.readers.files.systems import FileAccess, WebAccess
 from rowmill.readers.reader import FileReader, Reader, UnreadSource
 from rowmill.readers.registry import Format, format_at, format_marked, format_named, formats, store_format
 from rowmill.schema.errors import OptionError, RowmillError
-from rowmill.schema.options.declaring import as_path, option_names
+from rowmill.schema.options.declaring import option_names
 from rowmill.schema.options.structuring import at, build, refuse_unknown, with_keys
 from rowmill.schema.overriding import override
 from rowmill.schema.passwords import masked
 
 
 def is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+    """An address counts, and so does an engine that stands for one."""
+    return isinstance(source, str | os.PathLike) or is_engine(source)
 
 
 def are_paths(source: object) -> bool:
     return is_path(source) or (isinstance(source, list | tuple) and bool(source) and all(map(is_path, source)))
+
+
+def _addresses(source: Any) -> list[str]:
+    return list(map(as_address, [source] if is_path(source) else source))
 
 
 Candidate = tuple[type[Any], dict[str, Any]]
@@ -35,11 +41,11 @@ Candidate = tuple[type[Any], dict[str, Any]]
 
 
 def candidates_for(source: Any, options: Mapping[str, Any]) -> list[Candidate]:
-    """Find what a path, a list of paths or an object holds. Only `format` and the options of FileAccess matter here."""
+    """Find what a path, a list of paths or an object holds. Only `format` and the options of access matter here."""
     with at(options, "format"):
         named = None if options.get("format") is None else format_named(str(options["format"]), "reader")
     if are_paths(source):
-        return list(_classes(list(map(as_path, [source] if is_path(source) else source)), named, options))
+        return list(_classes(_addresses(source), named, options))
     from rowmill.readers.objects.reader import ObjectReader
 
     return [(ObjectReader, {"data": source})]
@@ -68,7 +74,7 @@ def readers_for(source: Any, options: Mapping[str, Any]) -> list[Reader]:
 class PathSource(Reader):
     """Paths whose files, and so whose formats, are found anew for each run."""
 
-    source: Any
+    source: list[str] = attrs.field(converter=_addresses)
     options: Mapping[str, Any] = attrs.Factory(dict)
     _piped: list[Reader] = attrs.field(factory=list, init=False, eq=False)
 
@@ -80,8 +86,7 @@ class PathSource(Reader):
 
     @override
     def __repr__(self) -> str:
-        paths = [self.source] if is_path(self.source) else self.source
-        return f"PathSource({', '.join(repr(masked(as_path(path))) for path in paths)})"
+        return f"PathSource({', '.join(repr(masked(path)) for path in self.source)})"
 
 
 @attrs.frozen
@@ -110,6 +115,7 @@ def _stores_in(path: str) -> list[str]:
 
 def _classes(paths: list[str], named: Format | None, options: Mapping[str, Any]) -> Iterator[Candidate]:
     access = build(FileAccess, with_keys(options, option_names(FileAccess)))
+    headers = build(WebAccess, with_keys(options, option_names(WebAccess))).http_headers
     items: list[tuple[Format, str | File]] = []
     unread: list[Candidate] = []
 
@@ -122,7 +128,8 @@ def _classes(paths: list[str], named: Format | None, options: Mapping[str, Any])
             items.append((format, path))
             continue
         try:
-            files = find_files([File.standard_input() if path == "-" else path], access, _DataSuffixes(named), unopened)
+            given = File.standard_input() if path == "-" else path
+            files = find_files([given], access, _DataSuffixes(named), unopened, headers)
         except NothingToRead as error:
             unopened(None, error)
             continue

@@ -10,7 +10,7 @@ import attrs
 
 from rowmill.readers.files.file import File
 from rowmill.readers.files.listing import find_files
-from rowmill.readers.files.systems import FileAccess
+from rowmill.readers.files.systems import FileAccess, WebAccess
 from rowmill.readers.partitions import Input, Partition
 from rowmill.schema.errors import ReadError, RowmillError
 from rowmill.schema.inference.hints import Hints
@@ -81,7 +81,7 @@ class Reader(Hints):
 
 
 @attrs.frozen(slots=False)
-class FileReader(Reader, FileAccess):
+class FileReader(Reader, FileAccess, WebAccess):
     """Reads files, folders, globs, archives, addresses, or `-` for standard input."""
 
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -109,7 +109,7 @@ class FileReader(Reader, FileAccess):
 
     def files(self) -> list[File]:
         paths = [self._standard_input if path == "-" else path for path in self.path]
-        return find_files(paths, self, self.suffixes)
+        return find_files(paths, self, self.suffixes, headers=self.http_headers)
 
     @override
     def inputs(self) -> list[Input]:

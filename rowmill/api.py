@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -86,11 +86,11 @@ def load(source: Any, destination: Any, **options: "Unpack[LoadKeywords]") -> Re
     return pipeline.write(destination, **writing).run()
 
 
-def run(definition: Path, **settings: "Unpack[RunKeywords]") -> Receipt:
-    """Run a YAML definition, and give its Receipt."""
+def run(definition: Path, *, set: Mapping[str, Any] | None = None, **settings: "Unpack[RunKeywords]") -> Receipt:
+    """Run a YAML definition, and give its Receipt. `set` overrides its keys, as in `{"output.mode": "replace"}`."""
     from rowmill.pipeline.definition import load_definition
 
-    return advised_in_yaml(lambda: load_definition(definition).run(**settings))
+    return advised_in_yaml(lambda: load_definition(definition, set=set).run(**settings))
 
 
 def advised_in_yaml(work: Callable[[], Receipt]) -> Receipt:
@@ -138,7 +138,7 @@ def _loaded_store(target: Path, options: dict[str, Any]) -> StoreWriter:
     return build(type(stores[0]), place | {name: value for name, value in options.items() if value is not None})
 
 
-def history(destination: Path, **options: Any) -> list[Entry]:
+def history(destination: Any, **options: Any) -> list[Entry]:
     """A table's ledger, with an entry for each input of each load, oldest first. A definition can name the table.
 
     An entry's `obstacle` says why it cannot be undone, or is None.
@@ -147,7 +147,7 @@ def history(destination: Path, **options: Any) -> list[Entry]:
 
 
 def undo(
-    destination: Path, *, load: int | None = None, file: Path | None = None, dry_run: bool = False, **options: Any
+    destination: Any, *, load: int | None = None, file: Path | None = None, dry_run: bool = False, **options: Any
 ) -> Receipt:
     """Take the last load's rows out of a tracked table and its ledger, or those of one entry, or of one file."""
     if load is not None and file is not None:
@@ -172,7 +172,7 @@ def replay_pipeline(target: Path, options: dict[str, Any]) -> Pipeline:
     return pipeline if entity is None else pipeline.convert(entity)
 
 
-def replay(rejects: Path, target: Path, *, again: bool = False, **options: Any) -> Receipt:
+def replay(rejects: Path, target: Any, *, again: bool = False, **options: Any) -> Receipt:
     """Load the mended rows of a rejects file into a store, or through the definition that rejected them."""
     return replay_pipeline(target, options).replay(rejects, again=again)
 
@@ -197,7 +197,7 @@ class Transaction:
 
 
 @contextmanager
-def transaction(destination: Path, **options: Any) -> Iterator[Transaction]:
+def transaction(destination: Any, **options: Any) -> Iterator[Transaction]:
     """Every load in the block lands, or none does. The options are the writer's, and apply to each load."""
     with signals.delivering(), ExitStack() as block, store_at(destination, **options).transaction() as bind:
         yield Transaction(destination, options, bind, block)

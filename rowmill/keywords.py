@@ -78,6 +78,8 @@ class ReadKeywords(RunKeywords, total=False):
     """Whether the first row holds the column names."""
     header_rows: int | None
     """How many rows are joined into the names."""
+    http_headers: Mapping[str, Any] | None
+    """Headers to send with each URL, such as Authorization. The values are secrets."""
     label_rows: int | None
     """How many rows of units or descriptions follow the names."""
     limit: int | None
@@ -221,6 +223,8 @@ class LoadKeywords(RunKeywords, total=False):
     """Whether the first row holds the column names."""
     header_rows: int | None
     """How many rows are joined into the names."""
+    http_headers: Mapping[str, Any] | None
+    """Headers to send with each URL, such as Authorization. The values are secrets."""
     keep_history: bool | None
     """A merge closes a row's stored version and adds a new one. The table remembers it."""
     keep_stored: bool | None

@@ -8,11 +8,12 @@ import attrs
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.pipeline.planning.lineage import Source
 from rowmill.pipeline.settings import Settings
+from rowmill.readers.engines import as_address
 from rowmill.readers.files.systems import FileAccess
 from rowmill.readers.formats import build_readers, candidates_for, is_path, options_of
 from rowmill.readers.reader import Reader
 from rowmill.schema.errors import OptionError
-from rowmill.schema.options.declaring import as_path, option_names
+from rowmill.schema.options.declaring import option_names
 from rowmill.schema.options.synonyms import suggest_option
 from rowmill.stores.store import StoreWriter
 from rowmill.writers.formats import writer_class
@@ -55,9 +56,8 @@ def pipeline_for(source: Any, destination: Any, options: Mapping[str, Any]) -> t
     remaining = {name: value for name, value in options.items() if value is not None}
     entity = remaining.pop("entity", None)
     settings = {name: remaining.pop(name) for name in option_names(Settings) if name in remaining}
-    writes = (
-        option_names(writer_class(as_path(destination), remaining.get(TO + "format"))) if is_path(destination) else []
-    )
+    writer = writer_class(as_address(destination), remaining.get(TO + "format")) if is_path(destination) else None
+    writes = option_names(writer) if writer else []
     if _is_built(source):
         reads = option_names(type(source)) if isinstance(source, Reader) else []
         reading, writing = _sort(remaining, reads, writes)

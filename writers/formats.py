@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rowmill.readers.engines import as_address
 from rowmill.readers.files.file import codec_of
 from rowmill.readers.files.systems import is_web
 from rowmill.readers.registry import format_at, format_named, formats
 from rowmill.schema.errors import OptionError
-from rowmill.schema.options.declaring import as_path, option_names
+from rowmill.schema.options.declaring import option_names
 from rowmill.schema.options.structuring import at, build, with_keys
 from rowmill.schema.passwords import masked
 from rowmill.writers.writer import Writer
@@ -35,7 +36,7 @@ def writer_class(path: str, named: str | None = None) -> type[Writer]:
 
 def writer_for(destination: Any, options: Mapping[str, Any]) -> Writer:
     """The writer for a path or an address. `format` overrides the extension."""
-    path = as_path(destination)
+    path = as_address(destination)
     if path == "console":
         return build(writer_class(path), options)
     with at(options, "format" if "format" in options else "path"):

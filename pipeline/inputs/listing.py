@@ -15,7 +15,8 @@ from rowmill.schema.errors import RowmillError
 from rowmill.schema.options.declaring import chosen_options, option_names
 
 _LIGHT_BYTES = 2**17
-_NO_EFFECT_ON_ROWS = {"path", "data", "connection", "partition_bytes", "anonymous", "region", "endpoint", "config"}
+_ACCESS = {"connection", "anonymous", "region", "endpoint", "config", "http_headers"}
+_NO_EFFECT_ON_ROWS = {"path", "data", "partition_bytes", *_ACCESS}
 
 
 def row_options(reader: Reader) -> dict[str, Any]:
@@ -64,7 +65,8 @@ def inputs_of(
         inputs, options = listed(reader), repr(row_options(reader))
         for each in inputs if reader.limit is None else _first_rows(inputs, reader.limit):
             # A file that two globs both match is still one file.
-            identity = each.file and (each.file.identity, each.file.url, each.part, options, group)
+            file = each.file
+            identity = file and (file.identity, file.url, file.http_headers, each.part, options, group)
             if not identity or identity not in seen:
                 seen.add(identity)
                 found.append(

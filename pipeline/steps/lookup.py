@@ -24,11 +24,19 @@ from rowmill.schema.passwords import masked
 from rowmill.schema.row_errors import RowErrors, refuse
 
 
+def _name_of(source: Any) -> str:
+    """Its options are not shown, as they may hold secrets."""
+    path = source.get("path") if isinstance(source, Mapping) else source
+    return masked(str(path)) if is_path(path) else "the lookup's source"
+
+
 @attrs.frozen
 class Lookup(Step):
     """Add columns from the row of another table that has the same key. A row with no match gets nulls."""
 
-    source: Any = attrs.field(metadata=about("The other table: a path, or `path` with a reader's options.", path=True))
+    source: Any = attrs.field(
+        repr=_name_of, metadata=about("The other table: a path, or `path` with a reader's options.", path=True)
+    )
     key: tuple[str, ...] = attrs.field(converter=as_names, metadata=about("The columns that must be equal."))
     columns: tuple[str, ...] = attrs.field(
         default=(), converter=as_names, metadata=about("The columns to add. The default is all but the key.")
@@ -46,7 +54,7 @@ class Lookup(Step):
         source, options = self.source, {}
         if isinstance(source, Mapping) and is_path(source.get("path")):
             source, options = source["path"], with_keys(source, source.keys() - {"path"})
-        name = masked(str(source)) if is_path(source) else "the lookup's source"
+        name = _name_of(source)
         readers = [source] if isinstance(source, Reader) else readers_for(source, options)
         if len(readers) > 1:
             raise OptionError(f"{name} has files of several formats, and a lookup reads one. Name them with a glob.")

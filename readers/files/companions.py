@@ -23,7 +23,7 @@ def _beside(file: File, suffix: str) -> File | None:
 
         path, query = urls.split_query(file.url)
         folder, _, name = path.rpartition("/")
-        return web.file_if_any(f"{folder}/{name.rpartition('.')[0]}{suffix}{query}")
+        return web.file_if_any(f"{folder}/{name.rpartition('.')[0]}{suffix}{query}", file.http_headers)
     path = (file.address or file.name).rpartition(".")[0] + suffix
     with reading(masked(path)):
         return file_at(path, file.access)

@@ -22,6 +22,7 @@ from rowmill.schema.errors import OptionError, ReadError, require
 BLOCK_BYTES = 2**20
 HEAD_BYTES = 4096
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+Headers = tuple[tuple[str, str], ...]
 Tap = Callable[[Iterator[bytes]], Iterator[bytes]]
 TAPS: ContextVar[Mapping["File", Tap] | None] = ContextVar("taps", default=None)
 """What else wants to see the content of some files. Those are then read once, from start to end."""
@@ -114,6 +115,8 @@ class File:
     """Where a remote file system has it, with any secrets."""
     url: str = attrs.field(default="", repr=False)
     """Where a web server has it, with any secrets."""
+    http_headers: Headers = attrs.field(default=(), repr=False)
+    """What is sent with the URL. The values are secrets."""
     access: systems.FileAccess = attrs.field(factory=systems.FileAccess)
     copy: LazySpool | None = attrs.field(default=None, eq=False)
     """The stored bytes, where they cannot be read in place: a download, or an archive that was packed again."""

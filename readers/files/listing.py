@@ -3,13 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from pathlib import Path
 
 import attrs
 
 from rowmill.readers.files import systems
-from rowmill.readers.files.file import File, format_suffix, reading
+from rowmill.readers.files.file import File, Headers, format_suffix, reading
 from rowmill.readers.files.globbing import glob_matches, in_order, is_hidden, is_marker
 from rowmill.readers.files.packing import ARCHIVES
 from rowmill.readers.files.signatures import UNTELLING
@@ -37,7 +37,11 @@ def _refuse(_: File, error: ReadError) -> None:
 
 
 def find_files(
-    paths: Collection[str | File], access: systems.FileAccess, suffixes: Container[str], unopened: Unopened = _refuse
+    paths: Collection[str | File],
+    access: systems.FileAccess,
+    suffixes: Container[str],
+    unopened: Unopened = _refuse,
+    headers: Mapping[str, str] | None = None,
 ) -> list[File]:
     """Each file once. From a folder or an archive, only those with one of the suffixes."""
     if not paths:
@@ -45,7 +49,7 @@ def find_files(
     found: dict[tuple[str, str], File] = {}
     for path in paths:
         if not isinstance(path, File):
-            files = _FileSearch(path, access.file_access(), suffixes, unopened).files()
+            files = _FileSearch(path, access.file_access(), suffixes, unopened, tuple((headers or {}).items())).files()
         elif path.suffix in ARCHIVES:
             files = _FileSearch(path.name, path.access, suffixes, unopened).files(path)
         else:
@@ -86,6 +90,7 @@ class _FileSearch:
     access: systems.FileAccess
     suffixes: Container[str]
     unopened: Unopened
+    headers: Headers = attrs.field(default=(), repr=False)
     passed_over: list[str] = attrs.Factory(list)
     has_failed: bool = False
 
@@ -153,7 +158,7 @@ class _FileSearch:
 
             path, query = urls.split_query(self.path)
             outer, inner = _at_archive(path, lambda host: host.count("/") == 2)
-            return [web.file_at(outer + query, takes_pages=".html" in self.suffixes)], inner
+            return [web.file_at(outer + query, takes_pages=".html" in self.suffixes, sent=self.headers)], inner
         outer, inner = _at_archive(self.path.replace(os.sep, "/"), self._is_folder)
         found = self._outer(outer)
         if inner and any(file.suffix not in ARCHIVES for file in found):

@@ -1,10 +1,13 @@
 """The file system behind an address. All are reached through Arrow's interface."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 from rowmill.readers.files import s3
+from rowmill.schema.errors import OptionError
 from rowmill.schema.options.declaring import about
 
 
@@ -30,6 +33,31 @@ def shows_whole_files_only(address: str) -> bool:
 def advice_for(address: str, detail: str) -> str | None:
     """What to check when a remote file system itself gave this error."""
     return s3.ADVICE if scheme_of(address) == s3.SCHEME and ("AWS" in detail or not detail) else None
+
+
+def _as_headers(given: Any) -> dict[str, str]:
+    """The error quotes nothing, since after a slip of the pen a token may stand where a name should."""
+    if isinstance(given, Mapping) and all(isinstance(value, str | int) for value in given.values()):
+        headers = {str(name): str(value).strip() for name, value in given.items()}
+        if all(re.fullmatch(r"(?a)[\w!#$%&'*+.^`|~-]+\n[\t -~]*", "\n".join(each)) for each in headers.items()):
+            return headers
+    raise OptionError(
+        "each of the http_headers needs a name of one word, and a value of one line of ASCII text, "
+        'as in `http_headers={"Authorization": "Bearer TOKEN"}`.'
+    )
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class WebAccess:
+    """How URLs are asked for."""
+
+    http_headers: Mapping[str, str] = attrs.field(
+        factory=dict,
+        converter=_as_headers,
+        repr=False,
+        hash=False,
+        metadata=about("Headers to send with each URL, such as Authorization. The values are secrets.", secret=True),
+    )
 
 
 @attrs.frozen(kw_only=True, slots=False)

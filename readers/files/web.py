@@ -1,4 +1,4 @@
-"""Fetch a file over HTTP, whole or not at all. A URL's user part and query are secrets, and are never shown."""
+"""Fetch a file over HTTP, whole or not at all. A URL's user part, query and headers are secrets, never shown."""
 
 import re
 import time
@@ -14,7 +14,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import attrs
 
-from rowmill.readers.files.file import BLOCK_BYTES, HEAD_BYTES, File, codec_of, detail_of, format_suffix
+from rowmill.readers.files.file import BLOCK_BYTES, HEAD_BYTES, File, Headers, codec_of, detail_of, format_suffix
 from rowmill.readers.files.headers import asked_wait, codings, stated_length
 from rowmill.readers.files.packing import CODECS
 from rowmill.readers.files.signatures import PAGE, PAGES, PROLOGUE, suffix_of
@@ -39,7 +39,7 @@ _PAGE_PART = re.compile(PROLOGUE + rb"<(h[1-6]|p|div|br|b|center|title|meta|scri
 _BAD_REDIRECT = "Its redirects run in a circle, or lead from https to http or off the web."
 _ADVICE = {
     202: "The file is not ready. Try again later.",
-    401: "Check the user and password, or the token, which may have expired.",
+    401: "Check the user and password, or the token, which may have expired. `http_headers` can send one.",
     403: "Check the token or signature, which may have expired.",
     404: "Check the address.",
 }
@@ -48,6 +48,11 @@ Result = TypeVar("Result")
 
 class NotServed(ReadError):
     """The server has no such file, or will not give it."""
+
+
+def _origin(url: str) -> tuple[object, ...]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}[parts.scheme]
 
 
 class _Redirects(HTTPRedirectHandler):
@@ -59,9 +64,9 @@ class _Redirects(HTTPRedirectHandler):
         following = super().redirect_request(req, fp, code, msg, headers, newurl)
         if following:
             following.method = req.get_method()
-            # A password goes only to the server that it was given for.
-            if new[:2] == old[:2] and (login := req.get_header("Authorization")):
-                following.add_unredirected_header("Authorization", login)
+            # A password or a header goes only to the server that it was given for.
+            if _origin(newurl) == _origin(req.full_url):
+                following.unredirected_hdrs.update(req.unredirected_hdrs)
         return following
 
 
@@ -70,6 +75,7 @@ class _Download:
     url: str = attrs.field(repr=False)
     name: str
     takes_pages: bool = False
+    sent: Headers = attrs.field(default=(), repr=False)
     etag: str = ""
     """What the server said of the file when it was listed."""
     size: int | None = None
@@ -84,6 +90,8 @@ class _Download:
         request = Request(quote(url, safe="%/:=&?~+!$,;'@()*[]|"), headers=headers, method=method)
         if login:
             request.add_unredirected_header("Authorization", f"Basic {b64encode(unquote(login).encode()).decode()}")
+        for name, value in self.sent:
+            request.add_unredirected_header(name, value)
         return build_opener(_Redirects).open(request, timeout=TIMEOUT)
 
     def _persistently(self, attempt: Callable[[], Result]) -> Result:
@@ -201,9 +209,9 @@ def _in_place_of_data(head: bytes, subtype: str, suffix: str) -> str:
     return f"a message in {kind.upper()}" if is_message else ""
 
 
-def file_at(url: str, address: str | None = None, takes_pages: bool = False) -> File:
+def file_at(url: str, address: str | None = None, takes_pages: bool = False, sent: Headers = ()) -> File:
     """A file with an ETag is fetched only when it is read, so that the ledger can pass it over."""
-    download = _Download(url, address or shown_url(url), takes_pages)
+    download = _Download(url, address or shown_url(url), takes_pages, sent)
     download.peek()
     # An ETag tells versions apart only at the URL that answered, whose path may hold a secret.
     version = download.etag and f"{download.etag}@{short_hash(url_identity(download.final_url))}"
@@ -217,6 +225,7 @@ def file_at(url: str, address: str | None = None, takes_pages: bool = False) -> 
         name=download.name,
         location=address or url_identity(url),
         url=url,
+        http_headers=sent,
         size=size,
         copy=copy,
         fetch_head=fetch_head,
@@ -225,8 +234,8 @@ def file_at(url: str, address: str | None = None, takes_pages: bool = False) -> 
     )
 
 
-def file_if_any(url: str) -> File | None:
+def file_if_any(url: str, sent: Headers) -> File | None:
     try:
-        return file_at(url)
+        return file_at(url, sent=sent)
     except NotServed:
         return None

@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from rowmill.readers.json.outline import Key, Sort
 from rowmill.readers.json.values import Placed, Values
+from rowmill.readers.objects.models import dumped, is_model
 from rowmill.readers.objects.numpy_columns import numpy_column
 from rowmill.schema import arrays
 from rowmill.schema.arrays import Numbers
@@ -78,6 +79,8 @@ def _plain(value: Any) -> Any:
         return None
     if isinstance(value, enum.Enum):
         return _plain(value.value)
+    if is_model(value):
+        return _plain(dumped(value))
     if isinstance(value, np.datetime64 | np.timedelta64):
         return None if np.isnat(value) else value
     if isinstance(value, np.ndarray):

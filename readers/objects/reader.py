@@ -1,6 +1,7 @@
 """Read objects in memory, and users' own readers."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -13,7 +14,17 @@ from rowmill.readers.files.file import reading
 from rowmill.readers.files.spool import Blocks, block_table
 from rowmill.readers.json.columns import ColumnPlan, revisable
 from rowmill.readers.objects.columns import PYTHON_CELLS, Columns, arrow_table, columns_of, is_pandas, prepared, slices
-from rowmill.readers.objects.streams import RecordSlice, block_records, pickled, record_blocks, table_blocks
+from rowmill.readers.objects.models import is_model
+from rowmill.readers.objects.streams import (
+    RecordSlice,
+    block_records,
+    is_page,
+    lazy_frames,
+    pickled,
+    record_blocks,
+    table_blocks,
+    without_pages,
+)
 from rowmill.readers.partitions import Input, Partition
 from rowmill.readers.reader import Reader
 from rowmill.schema.arrays import empty_table
@@ -22,13 +33,14 @@ from rowmill.schema.errors import OptionError, ReadError
 from rowmill.schema.names import unique_names
 from rowmill.schema.options.declaring import about
 from rowmill.schema.overriding import override
+from rowmill.schema.parsing.column import Kind
 
 Partitions = Callable[[ColumnPlan], Iterator[Partition]]
 
 
 @attrs.frozen(slots=False, eq=False)
 class ObjectReader(Reader):
-    """Reads a data frame, Arrow data, a NumPy array, a dict of columns, an iterable of dicts, or a user's reader.
+    """Reads a data frame, Arrow data, a NumPy array, a dict of columns, records or pages of them, or a user's reader.
 
     A user's reader is any object whose `batches()` yields Arrow record batches.
     """
@@ -58,9 +70,11 @@ class ObjectReader(Reader):
         return self._open()
 
     def _open(self) -> Partitions:
-        data = self.data
+        data: Any = [self.data] if is_model(self.data) else self.data
         if callable(getattr(type(data), "batches", None)):
             return self._spooled_tables(data.batches())
+        if isinstance(data, getattr(sys.modules.get("polars"), "LazyFrame", ())):
+            return self._spooled_tables(lazy_frames(data, self.limit, self._name))
         if (columns := columns_of(data)) is not None:
             return partial(_column_partitions, [self._prepared(columns)])
         if hasattr(data, "__arrow_c_stream__"):
@@ -78,11 +92,13 @@ class ObjectReader(Reader):
             return self._spooled_frames(chain(head, items))
         if head and hasattr(head[0], "__arrow_c_stream__"):
             return self._spooled_tables(chain(head, items))
-        if isinstance(data, Sequence):
+        if isinstance(data, Sequence) and not any(is_page(item) or is_model(item) for item in head):
             return partial(_listed_records, data)
-        return partial(
-            _spooled_records, Blocks(record_blocks(islice(chain(head, items), self.limit), self._name), self._name)
-        )
+        records = islice(without_pages(chain(head, items)), self.limit)
+        first = list(islice(records, 1))
+        # A model would have made a date of its text, if that were one.
+        strings = Kind.TYPED if any(map(is_model, first)) else Kind.QUOTED
+        return partial(_spooled_records, Blocks(record_blocks(chain(first, records), self._name), self._name), strings)
 
     def _prepared(self, columns: Columns) -> dict[str, Any]:
         names = unique_names([name for name, _ in columns])
@@ -161,8 +177,8 @@ def _listed_records(records: Sequence[Any], plan: ColumnPlan) -> Iterator[Partit
         yield RecordSlice(list(islice(items, step)), start, plan)
 
 
-def _spooled_records(blocks: Blocks, plan: ColumnPlan) -> Iterator[Partition]:
-    first_row = 0
+def _spooled_records(blocks: Blocks, strings: Kind, plan: ColumnPlan) -> Iterator[Partition]:
+    plan, first_row = attrs.evolve(plan, strings=strings), 0
     for block in blocks:
         records = block_records(block)
         yield RecordSlice(records, first_row, plan)

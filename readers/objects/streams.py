@@ -1,16 +1,19 @@
-"""Objects that give their rows bit by bit: iterables of dicts, and streams of Arrow batches."""
+"""Objects that give their rows bit by bit: iterables of records or of pages, lazy frames and Arrow streams."""
 
 import dataclasses
 import os
 import pickle
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
 import pyarrow as pa
 
+from rowmill.readers.files.file import detail_of
 from rowmill.readers.files.spool import table_block
 from rowmill.readers.json.columns import ColumnPlan
+from rowmill.readers.objects.models import dumped, is_model
 from rowmill.readers.objects.python_values import PythonValues, explaining
 from rowmill.readers.partitions import RawBatch
 from rowmill.readers.reader import PARTITION_BYTES
@@ -20,8 +23,42 @@ from rowmill.schema.errors import ReadError
 _RECORD_BLOCK_BYTES = PARTITION_BYTES // 8
 
 
+def is_page(item: Any) -> bool:
+    """A list of plain values is none, so that the error for it speaks of the list."""
+    if isinstance(item, list | tuple) and not hasattr(item, "_asdict"):
+        return not item or _is_record(item[0])
+    return isinstance(item, Iterator)
+
+
+def _is_record(item: Any) -> bool:
+    return hasattr(item, "keys") or hasattr(item, "_asdict") or is_model(item) or dataclasses.is_dataclass(item)
+
+
+def without_pages(items: Iterable[Any]) -> Iterator[Any]:
+    """The records one by one. A page is asked for only when the last is used up."""
+    for item in items:
+        page = item.root if getattr(type(item), "__pydantic_root_model__", False) else item
+        yield from page if type(item) is not dict and is_page(page) else (item,)
+
+
+def lazy_frames(query: Any, limit: int | None, source: str) -> Iterator[Any]:
+    """The result of a polars LazyFrame. The first frame has the columns, in case there is no row."""
+    polars = sys.modules["polars"]
+    query = query if limit is None else query.head(limit)
+    try:
+        if hasattr(query, "collect_batches"):
+            yield polars.DataFrame(schema=query.collect_schema())
+            yield from query.collect_batches()
+        else:
+            yield query.collect()
+    except (polars.exceptions.PolarsError, OSError) as error:
+        raise ReadError(f"{source}: polars cannot run it: {detail_of(error)}. Mend the query.") from error
+
+
 def as_record(item: Any, source: str, number: int) -> dict[Any, Any]:
     if type(item) is dict:
+        return item
+    if is_model(item) and isinstance(item := dumped(item), dict):
         return item
     if hasattr(item, "keys"):  # A mapping, or a row of sqlite3.
         return dict(item)
@@ -45,7 +82,7 @@ class RecordSlice:
         records = [as_record(item, source, number) for number, item in enumerate(self.records, self.first_row + 1)]
         with explaining(source, records, self.first_row):
             values = PythonValues(records)
-            return attrs.evolve(self.plan.after(values).batch(values), first_row=self.first_row)
+            return attrs.evolve(self.plan.after(values).batch(values), json=True, first_row=self.first_row)
 
 
 def pickled(values: Any, place: str) -> bytes:

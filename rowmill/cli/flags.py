@@ -43,14 +43,20 @@ def _several(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
     return (values[0].split(",") if len(values) == 1 else list(values)) or None
 
 
-def _pairs(_: Any, __: Any, values: tuple[str, ...]) -> dict[str, str] | None:
+def _pairs(_: Any, __: Any, values: tuple[str, ...], split: Any = str.rpartition) -> dict[str, str] | None:
+    """A column's name may hold an equals sign, so the last one ends it."""
     if not all("=" in value for value in values):
         raise click.BadParameter("write it as NAME=VALUE.")
     pairs: dict[str, str] = {}
-    for name, _, value in (pair.rpartition("=") for pair in values):
+    for name, _, value in (split(pair, "=") for pair in values):
         if pairs.setdefault(name, value) != value:
             raise click.BadParameter(f"{name!r} is given two different values. Keep one.")
     return pairs or None
+
+
+def free_pairs(_: Any, __: Any, values: tuple[str, ...]) -> dict[str, str] | None:
+    """Here it is the value that may hold an equals sign, as a token or an expression does."""
+    return _pairs(_, __, values, str.partition)
 
 
 def _spelled(name: str) -> str:
@@ -76,7 +82,8 @@ def _flag(field: Any, section: str, prefix: str = "") -> Flag:
     elif get_origin(kinds[0]) is tuple:
         how = {"multiple": True, "callback": _several, "metavar": "A,B"}
     elif get_origin(kinds[0]) in (Mapping, dict):
-        how = {"multiple": True, "callback": _pairs, "metavar": "NAME=VALUE"}
+        callback = free_pairs if field.metadata.get("secret") else _pairs
+        how = {"multiple": True, "callback": callback, "metavar": "NAME=VALUE"}
     elif kinds[0] is int:
         how = {"type": int, "metavar": "N"}
     flag = Flag([*spellings, name], default=None, help=field.metadata.get("help"), hidden=bool(prefix), **how)

@@ -12,9 +12,12 @@ from rowmill.schema.errors import OptionError, suggest
 Validator = Callable[[Any, Any, Any], None]
 
 
-def about(text: str, *, path: bool = False) -> dict[str, Any]:
-    """Metadata for an attrs field: its help text, and whether a definition's folder anchors it."""
-    return {"help": text, "path": path}
+def about(text: str, *, path: bool = False, secret: bool = False) -> dict[str, Any]:
+    """Metadata for an attrs field: its help text, and whether a definition's folder anchors it.
+
+    No message quotes a `secret`, so the field's own converter must check it.
+    """
+    return {"help": text, "path": path, "secret": secret}
 
 
 def one_of(*choices: str) -> Validator:

@@ -11,7 +11,7 @@ import yaml
 
 from rowmill.schema.errors import OptionError, quote
 from rowmill.schema.options.declaring import as_path
-from rowmill.schema.options.structuring import Located, at
+from rowmill.schema.options.structuring import Located
 from rowmill.schema.passwords import masked
 
 MAX_BYTES = 2**20
@@ -22,7 +22,11 @@ _SYNTAX = (
 )
 
 
-def read_document(path: "str | os.PathLike[str]", expand: Callable[[str], str] = str) -> Any:
+def _as_written(text: str, place: str) -> str:
+    return text
+
+
+def read_document(path: "str | os.PathLike[str]", expand: Callable[[str, str], str] = _as_written) -> Any:
     try:
         with Path(as_path(path)).open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -39,10 +43,10 @@ def _json_as_yaml(raw: bytes) -> bytes:
     return joined.replace(b"\t", b" ")
 
 
-def parse_document(text: str | bytes, name: str, expand: Callable[[str], str] = str) -> Any:
+def parse_document(text: str | bytes, name: str, expand: Callable[[str, str], str] = _as_written) -> Any:
     """Lists, strings and `Located` mappings. A key with no value, or with a bare `null`, holds None.
 
-    Every key and string goes through `expand`.
+    Every key and string goes through `expand`, with its place.
     """
     too_big = OptionError(f"{name}: larger than the limit of 1 MB, with aliases expanded, or nested too deep.")
     room = MAX_BYTES
@@ -53,8 +57,7 @@ def parse_document(text: str | bytes, name: str, expand: Callable[[str], str] = 
         if room < 0 or depth > _MAX_DEPTH:
             raise too_big
         if isinstance(node, yaml.ScalarNode):
-            with at(Located(f"{name}, line {node.start_mark.line + 1}")):
-                return expand(node.value)
+            return expand(node.value, f"{name}, line {node.start_mark.line + 1}")
         if isinstance(node, yaml.SequenceNode):
             return [plain(item, depth + 1) for item in node.value]
         mapping, inherited = Located(f"{name}, line {node.start_mark.line + 1}"), []

@@ -64,7 +64,7 @@ def build(cls: type[T], given: Any, /, **fixed: Any) -> T:
     for key, value in given.items():
         if value is not None:
             with at(given, key):
-                values[key] = structure(value, fields[key].type, key)
+                values[key] = value if fields[key].metadata.get("secret") else structure(value, fields[key].type, key)
     with at(given):
         for name, field in fields.items():
             if field.default is attrs.NOTHING and name not in values:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
+from rowmill.readers.engines import as_address
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError
 from rowmill.stores.sql.syntax.names import TableName
@@ -20,7 +21,7 @@ class ServerCopy(NamedTuple):
 
 def copy_server_file(
     file: str,
-    address: str = "",
+    address: Any = "",
     *,
     types: Mapping[str, Any] | Entity,
     table: str | None = None,
@@ -47,7 +48,7 @@ def copy_server_file(
     )
     if dry_run:
         return statements
-    with VerticaSession.open(address, connection, wait=0) as session:
+    with VerticaSession.open(as_address(address), connection, wait=0) as session:
         database = session.database
         exists = database.locate(name) is not None
         if exists and not append:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from rowmill import api
-from rowmill.cli.flags import READING, RUNNING, WRITING
+from rowmill.cli.flags import READING, RUNNING, WRITING, free_pairs
 from rowmill.cli.group import command, entity_option, format_option, sources_argument
 from rowmill.cli.outcome import json_option, quiet_option, report, run_job
 from rowmill.cli.progress import progress_bar
@@ -44,15 +44,27 @@ def load(sources: tuple[str, ...], destination: str, as_json: bool, quiet: bool,
 
 @command(RUNNING)
 @click.argument("definition", metavar="FILE.yaml")
+@click.option(
+    "--set",
+    "texts",
+    metavar="PATH=VALUE",
+    multiple=True,
+    callback=free_pairs,
+    help="Override a key for this run, as in output.mode=replace.",
+)
 @entity_option
 @json_option
 @quiet_option
-def run(definition: str, entity: str | None, as_json: bool, quiet: bool, **settings: Any) -> int:
+def run(
+    definition: str, texts: dict[str, str] | None, entity: str | None, as_json: bool, quiet: bool, **settings: Any
+) -> int:
     """Run a pipeline definition. With --dry-run, validate it against the data."""
     from rowmill.pipeline.definition import load_definition
+    from rowmill.pipeline.overrides import read_value
 
     def work() -> Receipt:
-        pipeline = load_definition(definition).using(**_given(settings))
+        overrides = {path: read_value(path, text) for path, text in (texts or {}).items()}
+        pipeline = load_definition(definition, set=overrides).using(**_given(settings))
         return run_job(pipeline.convert(entity) if entity else pipeline, as_json, quiet)
 
     return report(api.advised_in_yaml(work), as_json, quiet)

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from rowmill.readers.engines import as_address
 from rowmill.schema.errors import OptionError
 from rowmill.schema.options.declaring import about, as_path, at_least
 from rowmill.schema.passwords import masked
@@ -38,7 +39,7 @@ class DatabaseAccess:
 
 def _without_driver(value: Any) -> str:
     """SQLAlchemy's addresses name a driver, as in postgresql+psycopg2://."""
-    address = re.sub(r"^(\w+)(?:\+\w+)?://", lambda match: f"{match[1].lower()}://", as_path(value))
+    address = re.sub(r"^(\w+)(?:\+\w+)?://", lambda match: f"{match[1].lower()}://", as_address(value))
     # A driver would take what follows a password's own @ for the host, and look that up.
     return re.sub(r"(?<=://)[^/?]*(?=@)", lambda login: login[0].replace("@", "%40"), address, count=1)
 

@@ -190,7 +190,8 @@ def test_a_query_is_no_glob(serve):
     assert rowmill.read(f"http://{server.host}/a.zip?from=x/y.zip/z").to_pydict() == ROWS
 
 
-def test_the_parts_of_a_shapefile_are_fetched_with_its_login_and_query(serve):
+@pytest.mark.parametrize(("login", "headers"), [("ann:pw@", None), ("", {"Authorization": "Bearer x"})])
+def test_the_parts_of_a_shapefile_are_fetched_with_its_login_and_query(serve, login, headers):
     shapefile = pytest.importorskip("shapefile")
     with shapefile.Writer("map") as writer:
         writer.field("town", "C")
@@ -203,7 +204,8 @@ def test_the_parts_of_a_shapefile_are_fetched_with_its_login_and_query(serve):
             return request.answer(401)
         return request.answer(body=Path(name).read_bytes()) if Path(name).exists() else request.answer(404)
 
-    assert rowmill.read(f"http://ann:pw@{serve(respond).host}/map.shp?key=1")["town"].to_pylist() == ["Oslo"]
+    url = f"http://{login}{serve(respond).host}/map.shp?key=1"
+    assert rowmill.read(url, http_headers=headers)["town"].to_pylist() == ["Oslo"]
 
 
 @pytest.mark.parametrize(
@@ -299,3 +301,55 @@ def test_a_page_is_read_if_it_is_asked_for(serve, path, options):
     page = b"<html><table><tr><th>n<tr><td>1</table>"
     server = serve(lambda request: request.answer(body=page, Content_Type="text/html"))
     assert rowmill.read(f"http://{server.host}/{path}", **options).to_pydict() == {"n": [1]}
+
+
+def needs_a_token(request):
+    request.answer(200 if "hush" in request.headers.get("Authorization", "") else 401, ETag='"1"')
+
+
+def test_headers_follow_a_redirect_only_within_their_origin(serve):
+    keys = {}
+
+    def respond(request):
+        keys[request.path] = request.headers["X-Key"]
+        hops = {"/a.csv": "/b.csv", "/b.csv": f"http://{other.host}/c.csv", "/c.csv": "/d.csv"}
+        request.answer(302, b"", Location=hops[request.path]) if request.path in hops else request.answer()
+
+    first, other = serve(respond), serve(respond)
+    assert rowmill.read(f"http://{first.host}/a.csv", http_headers={"x-key": "hush\n"}).to_pydict() == ROWS
+    assert keys == {"/a.csv": "hush", "/b.csv": "hush", "/c.csv": None, "/d.csv": None}
+
+
+def test_a_new_token_is_the_same_job_and_is_kept_nowhere(serve, cli, write):
+    server = serve(needs_a_token)
+    url = f"http://{server.host}/a.csv"
+    write("e.yaml", "fields:", "- {name: part, type: INT, max: 1}", "- {name: zip, type: STRING}")
+    load = ["load", url, "o.sqlite", "--mode", "merge", "--key", "part", "--entity", "e.yaml", "--rejects", "r.jsonl"]
+    done = [cli(*load, "--json", "--http-headers", f"Authorization=Basic hush{number}==") for number in (1, 2)]
+    assert [each.code for each in done] == [0, 0]
+    assert {login for _, _, login in server.seen} == {"Basic hush1==", "Basic hush2=="}
+    assert len(rowmill.history("o.sqlite")) == 1
+    headers = {"Authorization": "hush"}
+    rowmill.check(url, entity="e.yaml", report="r.html", http_headers=headers)
+    reader = rowmill.CsvReader(url, http_headers=headers)
+    pipeline = rowmill.Pipeline(reader).lookup({"path": url, "http_headers": headers}, "part")
+    assert "hush" not in repr([done, pipeline, reader.files()])
+    assert not any(b"hush" in Path(name).read_bytes() for name in ("o.sqlite", "r.jsonl", "r.html"))
+
+
+def test_one_url_under_two_headers_is_read_twice(serve, write, monkeypatch):
+    monkeypatch.setenv("SITE", "north")
+    server = serve(lambda request: request.answer(body=f"site\n{request.headers['X-Site']}\n".encode()))
+    inputs = [f"- {{path: 'http://{server.host}/a.csv', http_headers: {{X-Site: {s}}}}}" for s in ("'${SITE}'", "west")]
+    rowmill.run(write("p.yaml", "input:", *inputs, "output: o.csv"))
+    assert Path("o.csv").read_text().split() == ["site", "north", "west"]
+
+
+@pytest.mark.parametrize(
+    "headers", ["Bearer hush", ["A: hush"], {"A": "hush\nB: c"}, {"A: hush": ""}, {"A": ["hush"]}, {"A": "hush€"}]
+)
+def test_a_wrong_header_is_refused_and_not_shown(serve, headers):
+    server = serve(Handler.answer)
+    with pytest.raises(rowmill.OptionError, match="name of one word") as raised:
+        rowmill.read(f"http://{server.host}/a.csv", http_headers=headers)
+    assert "hush" not in "".join(traceback.format_exception(raised.value)) and not server.seen

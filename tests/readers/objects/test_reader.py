@@ -1,4 +1,5 @@
 import datetime as dt
+import enum
 import json
 import pickle
 import sqlite3
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +24,15 @@ from rowmill.readers.objects.reader import ObjectReader
 
 COLUMNS = {"n": [1, None], "code": ["007", "x"]}
 TABLE = pa.table(COLUMNS)
+
+
+class Row(pydantic.BaseModel):
+    n: int | None
+    code: str
+
+
+def models():
+    return [Row(**row) for row in TABLE.to_pylist()]
 
 
 class OwnReader:
@@ -46,6 +57,13 @@ class OwnReader:
         lambda: iter(TABLE.to_pylist()),
         lambda: [namedtuple("Row", COLUMNS)(**row) for row in TABLE.to_pylist()],
         OwnReader,
+        lambda: pl.LazyFrame(COLUMNS),
+        lambda: [[], *([row] for row in TABLE.to_pylist()), []],
+        lambda: iter([(), tuple(TABLE.to_pylist())]),
+        lambda: [iter(TABLE.to_pylist())],
+        models,
+        lambda: iter([[], models()]),
+        lambda: pydantic.RootModel[list[Row]](models()),
     ],
 )
 def test_every_kind_of_object(make):
@@ -179,6 +197,10 @@ def holding_itself():
     [
         (5, "object of type int"),
         ([{"a": 1}, 2], "row 2: a record must be a dict"),
+        ([[{"a": 1}], [{"a": 2}, 3]], "row 3: a record must be a dict"),
+        ([(1, 2)], "row 1: a record must be a dict, and this is of type tuple"),
+        (pl.LazyFrame({"a": ["x"]}).cast(pl.Int64), "LazyFrame: polars cannot run it: conversion"),
+        ([pydantic.create_model("Login", word=pydantic.SecretStr)(word="x")], "column 'word': .* type SecretStr"),
         ([{"a": 1}, {"a": object()}], "row 2, column 'a': holds a value of type object"),
         (holding_itself(), "row 1, column 'a': is nested deeper"),
         ({"a": [1], "b": [1, 2]}, "'a' has 1 value and 'b' has 2 values"),
@@ -216,3 +238,56 @@ def test_the_chunks_of_pandas_give_one_table(size):
 def test_each_of_several_frames_is_read_as_one_is():
     frames = [pd.DataFrame({"n": values}, labels) for values, labels in [([1, 2], [0, 7]), ([2**70], [9]), ([3], [4])]]
     assert rowmill.read(frames).to_pydict() == {"n": [1, 2, 2**70, 3]}
+
+
+def test_pages_are_asked_for_only_as_they_are_needed():
+    asked, page = [], []
+
+    def pages():
+        for number in range(100):
+            asked.append(number)
+            page[:] = [{"n": 2 * number}, {"n": 2 * number + 1}]
+            yield page
+
+    assert rowmill.read(pages(), limit=3)["n"].to_pylist() == [0, 1, 2]
+    assert asked == [0, 1]
+
+
+def test_a_lazy_frame_is_run_anew_for_each_load_and_has_columns_without_rows(write):
+    pipeline = rowmill.Pipeline(pl.scan_csv(write("a.csv", "n", "1")).filter(pl.col("n") > 1))
+    assert pipeline.to_table().equals(pa.table({"n": pa.array([], pa.int64())}))
+    write("a.csv", "n", "1", "2")
+    assert pipeline.to_table().to_pydict() == {"n": [2]}
+
+
+def test_a_model_keeps_its_values():
+    class Size(enum.Enum):
+        SMALL = "s"
+
+    class Part(pydantic.BaseModel):
+        size: Size
+
+    class Order(pydantic.BaseModel):
+        keys: set[int] = pydantic.Field(alias="Keys")
+        price: Decimal
+        at: dt.datetime
+        label: str
+        id: uuid.UUID
+        link: pydantic.HttpUrl
+        main: Part
+        parts: list[Part]
+        hidden: str = pydantic.Field("x", exclude=True)
+
+        @pydantic.computed_field
+        def day(self) -> dt.date:
+            return self.at.date()
+
+    texts = {"label": "2024-01-01", "id": str(uuid.UUID(int=1)), "link": "https://example.org/a"}
+    part = {"size": "s"}
+    order = Order(Keys=[16, 9], price="1.10", at="2024-01-02T10:00+02:00", main=part, parts=[part], **texts)
+    (row,) = rowmill.read(iter([order])).to_pylist()
+    typed = {"keys": [9, 16], "price": Decimal("1.10"), "at": order.at, "day": dt.date(2024, 1, 2)}
+    assert row == texts | typed | {"main.size": "s", "parts": [part]}
+    assert (str(row["price"]), row["at"].isoformat()) == ("1.10", "2024-01-02T10:00:00+02:00")
+    assert rowmill.read([order], types={"label": "DATE"})["label"].to_pylist() == [dt.date(2024, 1, 1)]
+    assert rowmill.read([{"part": order.main}]).to_pylist() == [{"part.size": "s"}]
