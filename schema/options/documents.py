@@ -95,8 +95,10 @@ def parse_document(text: str | bytes, name: str, expand: Callable[[str, str], st
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
+        has_odd_space = "\xa0" in (text if isinstance(text, str) else text.decode(errors="replace"))
+        advice = "It has a no-break space, which YAML takes for a letter. " * has_odd_space + _SYNTAX
         # The library's error quotes the line, which may hold a password.
-        raise OptionError(f"{name}{place}: not valid YAML: {problem}. {_SYNTAX}") from None
+        raise OptionError(f"{name}{place}: not valid YAML: {problem}. {advice}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise OptionError(f"{name}: not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
     return None if root is None else plain(root, 0)

@@ -64,7 +64,8 @@ def build(cls: type[T], given: Any, /, **fixed: Any) -> T:
     for key, value in given.items():
         if value is not None:
             with at(given, key):
-                values[key] = value if fields[key].metadata.get("secret") else structure(value, fields[key].type, key)
+                field, is_secret = fields[key], fields[key].metadata.get("secret")
+                values[key] = field.converter(value) if is_secret else structure(value, field.type, key)
     with at(given):
         for name, field in fields.items():
             if field.default is attrs.NOTHING and name not in values:

@@ -40,6 +40,8 @@ def test_paths_are_relative_to_the_definition_and_nothing_is_retyped(write, monk
         (["input:", "  - a.csv", "  - ${A:?missing}", "output: console"], "line 3: after .* must come NAME"),
         (["input: ${A:-${B}}", "output: console"], "line 1: after"),
         (["input: a.csv", "output: ${A"], "line 2: after"),
+        (["input:", "  path:\xa0a.csv", "  limit: 1"], "line 3, .*no-break space"),
+        (["input:", "  path: a.csv", "  http_headers: {A: }", "output: console"], "line 3: each of the http_headers"),
         (["input: a.csv"], "no `output`"),
         ([], "not a definition"),
         (["input: !!python/object/apply:os.getcwd []", "output: console"], "no `input`"),
