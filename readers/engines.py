@@ -11,7 +11,7 @@ from rowmill.readers.registry import format_marked, formats
 from rowmill.schema.errors import OptionError, listing
 from rowmill.schema.options.declaring import as_path
 
-_CLASSES = {"sqlalchemy.engine": ("Engine", "URL"), "sqlalchemy.ext.asyncio": ("AsyncEngine",)}
+_CLASSES = {"sqlalchemy.engine": ("Engine", "URL", "Connection"), "sqlalchemy.ext.asyncio": ("AsyncEngine",)}
 _OF_THE_DRIVER = re.compile(
     r"(?!connect_)\w*timeout|\w*cache\w*|prepare\w+|check_same_thread|detect_types|isolation_level|autocommit"
     r"|charset|use_unicode|client_encoding|local_infile|\w*factory|cursorclass|read_only"
@@ -34,6 +34,8 @@ def as_address(value: Any) -> str:
     """A path or address, or that of an engine. It has the password, so a message must mask it."""
     if not is_engine(value):
         return as_path(value)
+    if hasattr(value, "in_transaction"):
+        raise OptionError("rowmill cannot join the transaction of a SQLAlchemy connection. Give its `engine`.")
     engine = getattr(value, "sync_engine", value)
     url = getattr(engine, "url", engine)
     dialect = url.get_backend_name()

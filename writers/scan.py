@@ -6,6 +6,7 @@ import attrs
 import pyarrow as pa
 
 from rowmill.schema.entity import Entity
+from rowmill.schema.errors import OptionError
 from rowmill.schema.overriding import override
 from rowmill.schema.spool import Spool
 from rowmill.writers.writer import Destination, Job, Stage, Writer
@@ -27,6 +28,8 @@ class ScanWriter(Writer):
 
     @override
     def open(self, job: Job) -> AbstractContextManager[Destination]:
+        if job.dry_run:
+            raise OptionError("a scan writes nothing, so leave out `dry_run`.")
         return nullcontext(_Scan(self._committed, min(job.memory, _IN_MEMORY)))
 
 

@@ -23,7 +23,7 @@ class TableWriter(Writer):
     @property
     def table(self) -> pa.Table:
         if not self._result:
-            raise RowmillError("there is no table yet. Run the pipeline first.")
+            raise RowmillError("there is no table yet. Run the pipeline first, and without `dry_run`.")
         return self._result[0]
 
     @override

@@ -62,8 +62,8 @@ def run(specs: Sequence[TableSpec], settings: Settings, block: ExitStack | None 
                 if staged is not None and not rehearses:
                     staged = list(map(_with_tried_advice, staged))  # The commit may replace an input.
                     commit(staged, settings, block)
-                    log_commit(receipt := receipt_of_run(staged, time.perf_counter() - started), block)
-                    return receipt, staged
+                    log_commit(staged, seconds := time.perf_counter() - started, block)
+                    return receipt_of_run(staged, seconds), staged
             rehearses = rehearses and staged is None
 
 

@@ -2,20 +2,22 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 
 from rowmill.pipeline.checks.check import RowsAtFault
 from rowmill.pipeline.execution.result import Examined
 from rowmill.pipeline.loading import known
 from rowmill.pipeline.loading.known import BadFile, Finding
-from rowmill.pipeline.receipt import Receipt
+from rowmill.pipeline.loading.staged import Staged
+from rowmill.pipeline.loading.table import Table
 from rowmill.readers.partitions import Input
 from rowmill.schema.errors import plural
 from rowmill.schema.passwords import without_passwords
 from rowmill.writers.console.terminal import printable
 
 LOGGER = logging.getLogger("rowmill")
+_COUNTED = "rejected", "filtered", "inserted", "updated", "unchanged", "deleted"
 _REASONS: dict[type, str] = {
     known.EmptyFile: "a file is empty",
     known.NewLayout: "later records changed an input's layout",
@@ -40,7 +42,9 @@ def _is_heard() -> bool:
 class InputLog:
     """Results come in order, so an input has ended when the next one begins."""
 
-    def __init__(self, examined: Mapping[int, Examined]) -> None:
+    def __init__(self, table: Table, examined: Mapping[int, Examined]) -> None:
+        self._is_told = _is_heard() and not table.root.spec.undo
+        self._noun = "child row" if table.parent else "rejected row" if table.spec.replays else "row"
         self._examined, self._since = examined, time.perf_counter()
         self._input: Input | None = None
 
@@ -48,8 +52,8 @@ class InputLog:
         """None ends the last."""
         if (ended := self._input) is not input:
             now, self._input = time.perf_counter(), input
-            if ended and _is_heard() and (examined := self._examined.get(ended.number)):
-                _say(f"{ended.name}: read {plural(examined.rows, 'row')} in {now - self._since:.2f} s.")
+            if ended and self._is_told and (examined := self._examined.get(ended.number)):
+                _say(f"{ended.name}: read {plural(examined.rows, self._noun)} in {now - self._since:.2f} s.")
             self._since = now if ended else self._since
 
 
@@ -67,21 +71,17 @@ def _reason(finding: Finding) -> str:
     return _REASONS[type(finding)]
 
 
-def log_commit(receipt: Receipt, block: ExitStack | None) -> None:
+def log_commit(tables: Sequence[Staged], seconds: float, block: ExitStack | None) -> None:
     """Within a `block`, the commit comes when that ends well."""
 
     def tell(failure: object = None, *_: object) -> None:
-        for each in receipt.tables.values() or [receipt] if _is_heard() and not failure else ():
-            for name in each.skipped:
-                _say(f"{name}: skipped, as it is already loaded.")
-            for outputs in [", ".join(each.outputs)] * bool(each.outputs):
-                verb = "would commit" if receipt.dry_run else "committed"
-                _say(f"{outputs}: {verb} after {receipt.seconds:.2f} s. Rows: {_counts(each)}.")
+        for staged in tables if _is_heard() and not failure else ():
+            for each in staged.selected.skipped:
+                _say(f"{each.name}: skipped, as it is already loaded.")
+            verb = "would commit" if staged.table.settings.dry_run else "committed"
+            for share in (each for each in staged.selected.taking if not each.output.destination.only_reads):
+                counts = staged.counts(share)
+                rows = ", ".join(f"{counts[kind]:,} {kind}" for kind in _COUNTED if counts[kind]) or "none"
+                _say(f"{share.output.name}: {verb} after {seconds:.2f} s. Rows: {rows}.")
 
     tell() if block is None else block.push(tell)
-
-
-def _counts(receipt: Receipt) -> str:
-    kinds = "rejected", "filtered", "inserted", "updated", "unchanged", "deleted"
-    counts = ((getattr(receipt, f"rows_{kind}"), kind) for kind in kinds)
-    return ", ".join([f"{receipt.rows_read:,} read", *(f"{count:,} {kind}" for count, kind in counts if count)])

@@ -194,7 +194,7 @@ class _Pass:
         self.inputs = {each.number: each for each in inputs}
         self.examined: dict[int, Examined] = {}
         self.bad_files: dict[int, BadFile] = {}
-        self.has_failed, self.log = False, InputLog(self.examined)
+        self.has_failed, self.log = False, InputLog(attempt.table, self.examined)
 
     def tasks(self) -> Iterator[Task]:
         attempt, ordinal, hashes = self._attempt, 0, self._attempt.selected.hashes

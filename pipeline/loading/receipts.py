@@ -1,6 +1,5 @@
 """Sum up a finished run as a Receipt."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import attrs
@@ -32,27 +31,15 @@ def _undone(staged: Sequence[Staged]) -> Receipt:
     (share,) = staged[0].selected.shares
     assert share.output.store and share.output.store.stored
     children = (
-        f"{each.table.outputs[0].name}: {plural(_counts(each)['deleted'], 'child row')} too." for each in staged[:0:-1]
+        f"{each.table.outputs[0].name}: {plural(each.counts()['deleted'], 'child row')} too." for each in staged[:0:-1]
     )
     return Receipt(
         entity=share.output.store.stored,
-        rows_deleted=_counts(staged[0])["deleted"],
+        rows_deleted=staged[0].counts()["deleted"],
         undone=tuple(share.output.ledger.entry(record.number) for record in share.earlier_records),
         outputs=(share.output.name,),
         notices=(*staged[0].table.notices, *children),
         passes=0,
-    )
-
-
-def _counts(staged: Staged) -> Counter[str]:
-    """What became of the rows, and what they did to the first store."""
-    if not staged.staging:
-        return Counter(read=staged.survey.rows, written=staged.survey.rows)
-    shares = staged.selected.taking
-    if not (share := next((each for each in shares if each.output.store), next(iter(shares), None))):
-        return staged.staging.counts
-    return staged.staging.counts_of(share) + Counter(
-        deleted=share.output.store.replaced_rows if share.output.store else 0
     )
 
 
@@ -78,7 +65,7 @@ def _receipt_of(staged: Staged) -> Receipt:
         passes=0,
     )
     if plan:
-        counts, survey, staging = _counts(staged), staged.survey, staged.staging
+        counts, survey, staging = staged.counts(), staged.survey, staged.staging
         receipt = attrs.evolve(
             receipt,
             entity=_entity(staged, plan),

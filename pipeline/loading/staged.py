@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import attrs
 
 from rowmill.pipeline.loading.known import Known
-from rowmill.pipeline.loading.selected import Selected
+from rowmill.pipeline.loading.selected import Selected, Share
 from rowmill.pipeline.loading.staging import Staging
 from rowmill.pipeline.loading.survey import Survey
 from rowmill.pipeline.loading.table import Table, TableAttempt
@@ -35,6 +36,16 @@ class Staged:
     @property
     def selected(self) -> Selected:
         return self.attempt.selected
+
+    def counts(self, share: Share | None = None) -> Counter[str]:
+        """What became of the rows, and what they did to an output, which by default is the first store."""
+        if not self.staging:
+            return Counter(read=self.survey.rows, written=self.survey.rows)
+        shares = self.selected.taking
+        if not (share := share or next((each for each in shares if each.output.store), next(iter(shares), None))):
+            return self.staging.counts
+        replaced = share.output.store.replaced_rows if share.output.store else 0
+        return self.staging.counts_of(share) + Counter(deleted=replaced)
 
     @cached_property
     def rejected_again(self) -> dict[RejectKey, Refusal]:

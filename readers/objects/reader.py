@@ -2,7 +2,8 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence, ValuesView
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
@@ -56,7 +57,8 @@ class ObjectReader(Reader):
 
     @override
     def inputs(self) -> list[Input]:
-        is_one_shot = isinstance(self.data, Iterator | pa.RecordBatchReader) or _is_foreign_stream(self.data)
+        items = self.data if isinstance(self.data, list | tuple | deque | ValuesView) else ()
+        is_one_shot = any(map(_is_one_shot, {type(self.data), *map(type, items)}))
         partitions = self._kept if is_one_shot and not hasattr(self.data, "batches") else self._open()
         first = ColumnPlan(source=self._name, flatten=self.flatten, wanted=self.columns)
 
@@ -73,8 +75,8 @@ class ObjectReader(Reader):
         data: Any = [self.data] if is_model(self.data) else self.data
         if callable(getattr(type(data), "batches", None)):
             return self._spooled_tables(data.batches())
-        if isinstance(data, getattr(sys.modules.get("polars"), "LazyFrame", ())):
-            return self._spooled_tables(lazy_frames(data, self.limit, self._name))
+        if _is_lazy(data):
+            return self._spooled_tables([data])
         if (columns := columns_of(data)) is not None:
             return partial(_column_partitions, [self._prepared(columns)])
         if hasattr(data, "__arrow_c_stream__"):
@@ -90,7 +92,7 @@ class ObjectReader(Reader):
         head = list(islice(items, 1))
         if head and is_pandas(head[0]):
             return self._spooled_frames(chain(head, items))
-        if head and hasattr(head[0], "__arrow_c_stream__"):
+        if head and (_is_lazy(head[0]) or hasattr(head[0], "__arrow_c_stream__")):
             return self._spooled_tables(chain(head, items))
         if isinstance(data, Sequence) and not any(is_page(item) or is_model(item) for item in head):
             return partial(_listed_records, data)
@@ -135,7 +137,8 @@ class ObjectReader(Reader):
 
     def _tables(self, batches: Iterable[Any]) -> Iterator[Any]:
         rows = 0
-        for batch in batches:
+        frames = (lazy_frames(each, self.limit, self._name) if _is_lazy(each) else [each] for each in batches)
+        for batch in chain.from_iterable(frames):
             if not is_pandas(batch) and not hasattr(batch, "__arrow_c_stream__"):
                 raise ReadError(
                     f"{self._name} gave a {type(batch).__name__}. Each batch must be an Arrow record batch."
@@ -147,9 +150,13 @@ class ObjectReader(Reader):
                 return
 
 
-def _is_foreign_stream(data: Any) -> bool:
+def _is_one_shot(cls: type) -> bool:
     """Nothing tells whether a stream can be read twice, unless it has a length."""
-    return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "__len__")
+    return issubclass(cls, Iterator) or (hasattr(cls, "__arrow_c_stream__") and not hasattr(cls, "__len__"))
+
+
+def _is_lazy(data: Any) -> bool:
+    return isinstance(data, getattr(sys.modules.get("polars"), "LazyFrame", ()))
 
 
 def _as_in_other_frames(column: Any, is_loose: bool) -> Any:

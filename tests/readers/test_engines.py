@@ -97,3 +97,8 @@ def test_the_libraries_of_such_sources_are_not_imported():
     program = "import rowmill, sys; rowmill.load(iter([[{'n': 1}]]), 'o.sqlite', table='t'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"sqlalchemy", "pydantic", "polars"}.intersection(loaded)
+
+
+def test_a_connection_is_refused_for_its_engine():
+    with sa.create_engine("sqlite:///a.db").connect() as open, pytest.raises(rowmill.OptionError, match="`engine`"):
+        rowmill.load([{"n": 1}], open, table="t")

@@ -485,3 +485,13 @@ def test_a_replace_counts_the_rows_that_go_and_keeps_tracking(store, write):
         assert (receipt.rows_inserted, receipt.rows_deleted) == (2, 3)
     store.load(numbered(write, "b.csv", 8, 9), mode="append", replace_changed=True)
     assert ids(store) == [8]
+
+
+def test_a_new_row_may_not_lack_a_required_column(store, write):
+    fields = [rowmill.Field("id", "INT"), rowmill.Field("n", "INT"), rowmill.Field("note", required=True)]
+    store.load(write("a.csv", "id,n,note", "1,1,a"), entity=rowmill.Entity(fields, key=["id"]))
+    for mode in "append", "merge":
+        with pytest.raises(RowmillError, match="'note'"):
+            store.load(write("b.csv", "id,n", "2,2"), mode=mode)
+    store.load(write("c.csv", "id,n", "1,5"), mode="merge")
+    assert rows(store) == [(1, 5, "a")]

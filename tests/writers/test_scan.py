@@ -79,3 +79,8 @@ def test_a_table_can_be_replaced_while_it_is_scanned():
     reader = rowmill.scan("a.duckdb", table="t")
     rowmill.load([{"n": 3}], "a.duckdb", table="t", mode="replace")
     assert reader.read_all()["n"].to_pylist() == [1, 2]
+
+
+def test_a_dry_run_is_refused_and_not_taken_for_no_rows(late_fraction):
+    with pytest.raises(rowmill.OptionError, match="leave out `dry_run`"):
+        rowmill.scan(late_fraction, dry_run=True)

@@ -291,3 +291,13 @@ def test_a_model_keeps_its_values():
     assert (str(row["price"]), row["at"].isoformat()) == ("1.10", "2024-01-02T10:00:00+02:00")
     assert rowmill.read([order], types={"label": "DATE"})["label"].to_pylist() == [dt.date(2024, 1, 1)]
     assert rowmill.read([{"part": order.main}]).to_pylist() == [{"part.size": "s"}]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [lambda n: iter([{"n": n}]), lambda n: pa.table({"n": [n]}).to_reader(), lambda n: pl.LazyFrame({"n": [n]})],
+    ids=["iterator", "stream", "lazy"],
+)
+def test_a_list_of_pages_that_can_be_read_once_gives_every_row_to_every_run(page):
+    pipeline = rowmill.Pipeline([page(1), page(2)])
+    assert [pipeline.to_table()["n"].to_pylist() for _ in range(2)] == [[1, 2], [1, 2]]
