@@ -8,7 +8,7 @@ from pathlib import Path
 def _control_group(*names: str) -> list[float]:
     """The numbers in a container's limit files, or none where there is no limit."""
     try:
-        numbers = [float(word) for name in names for word in Path("/sys/fs/cgroup", name).read_text().split()]
+        numbers = [float(word) for name in names for word in Path("/sys/fs/cgroup", name).read_bytes().split()]
     except (OSError, ValueError):
         return []
     return numbers if min(numbers, default=0) > 0 else []

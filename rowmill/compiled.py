@@ -39,7 +39,7 @@ def fingerprint(package: Path, source: Path) -> str:
 
 def is_built(package: Path, source: Path) -> bool:
     stamp = stamp_of(source)
-    return library_of(source).exists() and stamp.exists() and stamp.read_text() == fingerprint(package, source)
+    return library_of(source).exists() and stamp.exists() and stamp.read_text("ascii") == fingerprint(package, source)
 
 
 def check_build(package: Path) -> None:

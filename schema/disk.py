@@ -1,6 +1,8 @@
 """The steps on a local disk that every all-or-nothing write is made of: lock, flush, and give a name."""
 
+import errno
 import os
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -42,13 +44,45 @@ def write_durably(path: Path, text: str) -> None:
         sync_file(stream)
 
 
-def link(source: Path, target: Path) -> bool:
-    """Unlike a rename, a link never takes the place of a file. False if there is one, or the disk has no links."""
+def _link(source: str | Path, target: str | Path) -> bool:
+    """False if the name is taken, or the disk has no hard links, as FAT and many shares have none."""
     try:
-        os.link(source, target)
-    except OSError:
+        os.link(source, target, follow_symlinks=False)
+    except (OSError, NotImplementedError):
         return False
     return True
+
+
+def give_name(source: Path, target: Path) -> None:
+    """Raises FileExistsError if the name is taken. The source's own name may remain."""
+    # Unlike a rename, a link never takes the place of a file. On Windows, a rename does not either.
+    if not _link(source, target):
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
+        source.rename(target)
+
+
+def link_or_copy(source: str, target: str) -> None:
+    if not _link(source, target):
+        import shutil
+
+        shutil.copyfile(source, target, follow_symlinks=False)
+        if not Path(target).is_symlink():
+            with Path(target).open("r+b") as stream:
+                sync_file(stream)
+            with suppress(OSError):
+                shutil.copystat(source, target)
+
+
+def keep_access(old: Path, new: Path) -> None:
+    """Give the new file or folder the old one's permissions and owners, as far as the disk and the user's rights go."""
+    # On Windows the mode only says read-only, and a staged file that said so could not be removed.
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            status = old.stat()
+            new.chmod(stat.S_IMODE(status.st_mode))
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
 
 
 def is_vacant(path: Path) -> bool:

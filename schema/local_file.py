@@ -42,6 +42,9 @@ class LocalFile:
             raise WriteError(f"{self._name} is {what}, and is never replaced. Choose another name.")
         if not self._replace:
             raise already_exists(self._name)
+        if sys.platform == "win32":
+            # A file that is read-only, or open in Excel, must fail the load before any other output is committed.
+            self._target.open("r+b").close()
 
     def begin(self) -> None:
         folder = self._target.parent
@@ -52,14 +55,10 @@ class LocalFile:
         while self._hidden is None or not self._hidden.exists():
             self._hidden = folder / f"{self._prefix}{disk.token()}.tmp"
             self.stream = self._hidden.open("x+b")
-            disk.lock(self.stream.fileno(), wait=True)
+            with suppress(OSError):  # On a share that has no locks, no run clears anything.
+                disk.lock(self.stream.fileno(), wait=True)
         # Before any row is written, so that private data is never open to more people than it was.
-        with suppress(FileNotFoundError, PermissionError):
-            old = self._target.stat()
-            self._hidden.chmod(stat.S_IMODE(old.st_mode))
-            if sys.platform != "win32":
-                os.chown(self._hidden, -1, old.st_gid)
-                os.chown(self._hidden, old.st_uid, -1)
+        disk.keep_access(self._target, self._hidden)
 
     def _clear_leftovers(self) -> None:
         """Remove what killed runs staged for this target. A living run still holds its lock."""
@@ -67,7 +66,7 @@ class LocalFile:
             with suppress(OSError):
                 with path.open("rb") as leftover:
                     disk.lock(leftover.fileno())
-                    if sys.platform != "win32":
+                    with suppress(OSError):  # Windows removes a file only once it is closed.
                         path.unlink()
                 path.unlink(missing_ok=True)
 
@@ -79,9 +78,14 @@ class LocalFile:
         assert self._hidden is not None
         if sys.platform == "win32":
             self.stream.close()
-        if self._replace or not disk.link(self._hidden, self._target):
+        if self._replace:
             self.refuse_obstacle()
             self._hidden.replace(self._target)
+        else:
+            try:
+                disk.give_name(self._hidden, self._target)
+            except FileExistsError:
+                raise already_exists(self._name) from None
         new_folders, self._new_folders = self._new_folders, []
         self.discard()
         disk.sync_name(self._target, new_folders)

@@ -1,6 +1,8 @@
 """Where a table is: in a database's schema or in a folder, under a name. Related tables lie beside it."""
 
 import os
+import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +24,8 @@ from rowmill.stores.store import Neighbour, Store, StoreWriter
 from rowmill.writers.writer import Job, Writer
 
 _LONGEST_FILE_NAME = 200
+_NOT_ON_WINDOWS = r'(?i)[<>:"|?*]|[. ]$|^(con|prn|aux|nul|(com|lpt)[1-9¹²³]) *(\.|$)'
+"""Windows would refuse such a name, shorten it, or take it for a device or for a stream of another file."""
 _BY_COLUMN = ("partition_by", "dimensions", "tile", "domain", "filters")
 
 
@@ -53,7 +57,7 @@ class Place:
             raise OptionError(
                 "this reads one table at a time, so leave out `each`. In Python, read_each gives several."
             )
-        if not path.endswith(("/", os.sep)) and format_at(path, "writer"):
+        if not path.endswith("/") and format_at(path, "writer"):
             raise OptionError(
                 f"{masked(path)} holds one table. Several need a SQL store, "
                 "or a folder, whose name ends in /. For a file of each in it, add `to_format=NAME`."
@@ -135,6 +139,8 @@ class _InFolder(Place):
     def _address(self, name: str) -> dict[str, Any]:
         """A name from an archive or a database must not lead out of the folder, or be hidden in it."""
         is_plain = name.isprintable() and not any(sign in name for sign in "/\\") and not name.startswith(".")
+        if sys.platform == "win32" and not is_remote(self._folder):
+            is_plain = is_plain and not re.search(_NOT_ON_WINDOWS, name + self._suffix.rstrip("/"))
         if not (name and is_plain and len(name.encode()) <= _LONGEST_FILE_NAME):
             raise OptionError(
                 f"the table {quote(name)} cannot be the name of a file. Give it another under `tables` in a definition."

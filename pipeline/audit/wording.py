@@ -80,7 +80,8 @@ def _kind_of(field: Field) -> str:
 
 
 def _example(spelling: str) -> str:
-    return _MOMENT.strftime(spelling.replace("%-", "%"))
+    # On Windows, strftime refuses text that the system's code page lacks.
+    return re.sub("%-?(.)", lambda code: _MOMENT.strftime(f"%{code[1]}"), spelling)
 
 
 def plain_reason(reason: str, rule: str, field: Field | None) -> str:

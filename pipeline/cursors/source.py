@@ -24,7 +24,7 @@ def place_of(input: Input) -> tuple[str, str]:
     """The path and part of a source that is read by a cursor, which are the same for all of its files."""
     path = getattr(input.reader, "path", None)
     if input.file:
-        path = input.file.identity.removesuffix(input.file.below)
+        path = input.file.identity.replace(os.sep, "/").removesuffix(input.file.below)
     elif not isinstance(path, str) or not path:
         path = input.name
     path = os.path.realpath(path) if os.path.lexists(path) else masked(path)
@@ -86,7 +86,8 @@ class CursorSource:
             return entry.path == self.name or (
                 plain_address(address) == self.address and self.name.endswith(f", {name}")
             )
-        return entry.path == self.name or f"{entry.path}/".startswith(self.path.rstrip("/") + "/")
+        found, own = (path.replace(os.sep, "/") for path in (entry.path, self.path))
+        return entry.path == self.name or f"{found}/".startswith(own.rstrip("/") + "/")
 
     def may_be_at(self, entry: Entry) -> bool:
         """Whether its address may be another for the same server. Version 2 did not record the server."""

@@ -1,5 +1,7 @@
 """ORC files, a stripe at a time."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -48,6 +50,11 @@ class OrcReader(FileReader):
 def _opened(content: Content) -> Iterator[Any]:
     from pyarrow.orc import ORCFile
 
+    if sys.platform == "win32":
+        from importlib.resources import files
+
+        # The ORC library reads the files of time zones, and Windows has none of its own.
+        os.environ.setdefault("TZDIR", str(files("tzdata") / "zoneinfo"))
     with reading(content.name, _WHAT, UnicodeError), content.open() as stream:
         try:
             yield ORCFile(stream)

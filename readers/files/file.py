@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import IO, Any
 from urllib.parse import unquote
 
@@ -15,6 +15,7 @@ import attrs
 import pyarrow as pa
 
 from rowmill.readers.files import systems
+from rowmill.readers.files.change_mark import change_mark
 from rowmill.readers.files.packing import CODECS, codec_errors, open_member, unpacking
 from rowmill.readers.files.spool import LazySpool, Spool
 from rowmill.schema.errors import OptionError, ReadError, require
@@ -93,7 +94,7 @@ class File:
     """In bytes, as stored."""
     modified: int = 0
     changed: int = 0
-    """A local file's change time, which no program can set back as it can `modified`."""
+    """A local file's `st_ctime`."""
     member: str = ""
     entry: Any = attrs.field(default=None, eq=False, repr=False)
     """The member's ZipInfo or TarInfo, so that an archive's directory is read once and not for every member."""
@@ -212,16 +213,26 @@ class File:
         return fetched or next(self.blocks(size=HEAD_BYTES), b"")
 
     def version(self) -> str:
-        """Text that changes whenever the content does, found without reading it. Empty if there is none to trust."""
+        """Text that changes whenever the content does, and is quick to find. Empty if there is none to trust."""
         if self.once or (self.is_remote and not self.address):
             own = self.etag
         elif self.address:
             with reading(self.name):
                 own = self.access.version(self.address)
         else:
-            own = f"{self.size}:{self.modified}:{self.changed}"
+            own = self._local_version
         versions = [own, *(companion.version() for companion in self.companions)]
         return " ".join(versions) if all(versions) else ""
+
+    @cached_property
+    def _local_version(self) -> str:
+        """It may cost a read of the file, which the members of an archive share."""
+        if self.archive:
+            return self.archive.version()
+        try:
+            return f"{self.size}:{self.modified}:{change_mark(self.location, self.changed)}"
+        except OSError:
+            return ""  # The reader says what is wrong with the file.
 
     def verify_unchanged(self) -> None:
         for companion in self.companions:

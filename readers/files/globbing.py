@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from fnmatch import fnmatch, fnmatchcase
 
 from rowmill.readers.files.copy_marks import without_copy_marks
-from rowmill.readers.files.trees import Tree
+from rowmill.readers.files.trees import DiskTree, Tree
 
 _DIGITS = re.compile(r"\d+")
+_SYSTEM_FILE = re.compile(r"(?is)\._.*|\.DS_Store|Thumbs\.db|desktop\.ini|(\$RECYCLE\.BIN|System Volume Information)/")
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -21,6 +22,11 @@ def in_order(names: Iterable[str]) -> list[str]:
         return counted(plain), "" if plain == name else counted(name), name
 
     return sorted(names, key=key)
+
+
+def is_system_file(name: str) -> bool:
+    """What Windows and macOS put in a folder unasked, and do not show."""
+    return bool(_SYSTEM_FILE.fullmatch(name))
 
 
 def is_hidden(name: str) -> bool:
@@ -41,7 +47,7 @@ def glob_matches(tree: Tree, folder: str, pattern: list[str], above: tuple[str, 
     if first in ("", ".", ".."):
         yield from glob_matches(tree, folder + first + "/" if first else folder, rest, above)
         return
-    names = [name for name in tree.children(folder) if first[0] == "." or name[0] != "."]
+    names = [name for name in tree.children(folder) if (first[0] == "." or name[0] != ".") and not is_system_file(name)]
     if first == "**":
         if (real := tree.real(folder)) not in above:
             yield from glob_matches(tree, folder, rest)
@@ -49,9 +55,11 @@ def glob_matches(tree: Tree, folder: str, pattern: list[str], above: tuple[str, 
                 if name.endswith("/") and not is_marker(name):
                     yield from glob_matches(tree, folder + name, pattern, (*above, real))
         return
+    # On Windows, a pattern for the disk ignores case.
+    matches = fnmatch if isinstance(tree, DiskTree) else fnmatchcase
     for name in names:
         bare = name.removesuffix("/")
-        if bare == first or (fnmatchcase(bare, first) and not is_marker(name)):
+        if bare == first or (matches(bare, first) and not is_marker(name)):
             if name.endswith("/"):
                 yield from glob_matches(tree, folder + name, rest)
             elif not rest:

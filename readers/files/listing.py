@@ -4,13 +4,14 @@ import glob
 import os
 import re
 from collections.abc import Callable, Collection, Container, Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 import attrs
 
 from rowmill.readers.files import systems
 from rowmill.readers.files.file import File, format_suffix, reading
-from rowmill.readers.files.globbing import glob_matches, in_order, is_hidden, is_marker
+from rowmill.readers.files.globbing import glob_matches, in_order, is_hidden, is_marker, is_system_file
 from rowmill.readers.files.packing import ARCHIVES
 from rowmill.readers.files.signatures import UNTELLING
 from rowmill.readers.files.trees import DiskTree, KeyTree, Tree, archive_members, file_at, remote_tree
@@ -200,7 +201,7 @@ class _FileSearch:
             return
         names = tree.children(folder)
         _refuse_table(tree, folder, names, (shown + folder).removesuffix("/"))
-        for name in names:
+        for name in filterfalse(is_system_file, names):
             if name.endswith("/"):
                 yield from () if is_hidden(name) else self._walk(tree, folder + name, shown, (*above, real))
             elif name.startswith((".", "~$", "_rowmill")) or is_marker(name):

@@ -1,5 +1,6 @@
 """The file system behind an address. All are reached through Arrow's interface."""
 
+import os
 from typing import Any
 
 import attrs
@@ -55,7 +56,7 @@ class FileAccess:
             return fsspec_system.filesystem(address, self.anonymous)
         from pyarrow import fs
 
-        return fs.LocalFileSystem(), address
+        return fs.LocalFileSystem(), address.replace(os.sep, "/")
 
     def detour(self, address: str) -> str | None:
         """A URL for a file that its file system lists but cannot open."""

@@ -46,7 +46,8 @@ class DiskTree:
                 with Path(path).open("rb") as pipe:
                     return File.piped(path, pipe)
         folder, slash, name = path.rpartition("/")
-        location = os.path.realpath(path) if is_link else self.real(folder + slash) + name
+        # A name that was typed may differ in case from the disk's own, which Windows then gives.
+        location = os.path.realpath(path) if is_link or not below else self.real(folder + slash) + name
         modified, changed = status.st_mtime_ns, status.st_ctime_ns
         return File(name=path, location=location, size=status.st_size, modified=modified, changed=changed, below=below)
 

@@ -1,5 +1,6 @@
 """Start a command, and turn every way that it can end into a message and an exit code."""
 
+import errno
 import gc
 import io
 import os
@@ -7,6 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,6 +18,7 @@ from rowmill.cli.messages import say
 from rowmill.cli.outcome import FAILED, INTERRUPTED, asks_for_json, print_failure
 from rowmill.pipeline.receipt import Failure
 from rowmill.schema.errors import RowmillError
+from rowmill.schema.overriding import override
 from rowmill.schema.passwords import without_passwords
 from rowmill.writers.atomic import signals
 
@@ -56,13 +59,26 @@ def run(words: Sequence[str]) -> int:
     return int(code or 0)
 
 
+class _Pipe(io.FileIO):
+    """Windows reports a reader that has gone as an invalid argument."""
+
+    @override
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            raise BrokenPipeError if error.errno == errno.EINVAL else error from None
+
+
 def main() -> int:
     # A scheduler's polite stop gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signals.never_deliver()
     if sys.stdout is None:
         # A scheduler may start a job with standard output closed.
-        sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
+        sys.stdout = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
+    elif sys.platform == "win32" and not sys.stdout.isatty():
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(_Pipe(sys.stdout.fileno(), "w", closefd=False)), "utf-8")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     code = run(sys.argv[1:])

@@ -46,13 +46,25 @@ def as_names(value: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def as_path(value: "str | os.PathLike[str]") -> str:
+    """An address, or a path with forward slashes on every system."""
     if not isinstance(value, str | os.PathLike):
         raise OptionError(f"expected a path, not {type(value).__name__}.")
     if isinstance(value, str) and re.match(r"(?i)file://(localhost)?/", value):
         from urllib.request import url2pathname
 
-        return url2pathname(value[value.index("/", len("file://")) :])
-    return os.path.expanduser(value)  # noqa: PTH111 - Path would fold the two slashes of an address
+        path = url2pathname(value[value.index("/", len("file://")) :])
+    else:
+        path = os.path.expanduser(value)  # noqa: PTH111 - Path would fold the two slashes of an address
+    if os.sep == "/":
+        return path
+    if named := re.match(r"(?i)file://(\w:)?", path):
+        from urllib.parse import unquote
+
+        path = (named[1] or "//") + unquote(path[named.end() :])  # It names a drive, or the server of a share.
+    elif re.match(r"[\w+.:-]{2,}://|.*\bpassword\s*=", path):
+        return path
+    # With two slashes, a drive would look like a scheme.
+    return re.sub(r"(?<=^\w:)/+", "/", path.replace(os.sep, "/"))
 
 
 def option_names(cls: type) -> list[str]:

@@ -1,7 +1,6 @@
-"""Commit to a Delta table on a disk: move the staged files in, then link the version into the log."""
+"""Commit to a Delta table on a disk: move the staged files in, then put the version in the log."""
 
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from rowmill.schema.disk import is_vacant, sync_folder, write_durably
+from rowmill.schema.disk import give_name, is_vacant, sync_folder, write_durably
 from rowmill.schema.errors import RowmillError
 from rowmill.schema.overriding import override
 from rowmill.stores.delta.draft import Commit, DeltaDraft
@@ -70,10 +69,10 @@ class DiskDelta(DeltaDraft):
             moves = {_JOURNAL: scratch / "journal", **moves}
         for name, source in moves.items():
             (table / name).parent.mkdir(parents=True, exist_ok=True)
-            source.rename(table / name)
+            source.replace(table / name)
         for folder in {table, *((table / name).parent for name in moves)}:
             sync_folder(folder)
         (table / LOG).mkdir(exist_ok=True)
-        # Unlike a rename, a link fails if another writer has taken this version.
-        os.link(scratch / "commit", table / commit.name)
+        # This fails if another writer has taken the version.
+        give_name(scratch / "commit", table / commit.name)
         sync_folder(table / LOG)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import PurePath
 
 import attrs
 import pyarrow as pa
@@ -49,7 +49,7 @@ class DeltaReader(Reader, FileAccess):
         stored = snapshot.entity.fields
         entity = Entity(stored[position] for position in self.picked(snapshot.entity.names, files.name))
         partitions = partial(self._partitions, snapshot, entity)
-        name = PurePosixPath(files.place).stem
+        name = PurePath(files.place).stem
         return [Input(name=files.name, partitions=partitions, table_name=name, declared=lambda: snapshot.entity)]
 
     def _partitions(self, snapshot: Snapshot, entity: Entity) -> Iterator[Partition]:

@@ -16,6 +16,7 @@ from rowmill.readers.files.systems import is_remote
 from rowmill.schema import arrays
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import ReadError, require
+from rowmill.schema.options.declaring import as_path
 from rowmill.schema.passwords import without_passwords
 from rowmill.schema.types import MAX_DIGITS, is_bytes
 from rowmill.stores.delta.table_files import TableFiles, log_name
@@ -150,7 +151,7 @@ class Snapshot:
     def _location(self, address: str) -> str:
         """The log gives a URI, which may be absolute, and which Hadoop may spell file:/a or s3a://a."""
         if re.match(r"file:/", address, re.IGNORECASE):
-            return unquote(urlsplit(address).path)
+            return as_path(f"file://{urlsplit(address).path}")
         if is_remote(address):
             return unquote(re.sub("^s3[an]:", "s3:", address))
         return unquote(address) if address.startswith("/") else f"{self.files.place}/{unquote(address)}"

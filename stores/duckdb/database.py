@@ -69,8 +69,9 @@ class DuckDBDatabase(Database):
 
     @override
     def trouble_in(self, error: Exception) -> Trouble | None:
-        """DuckDB's errors have no codes."""
-        return Trouble.LOCKED if "set lock" in str(error) else super().trouble_in(error)
+        """DuckDB's errors have no codes, and on Windows it has other words for a lock."""
+        is_locked = re.search("set lock|is already open in|used by another process", str(error))
+        return Trouble.LOCKED if is_locked else super().trouble_in(error)
 
     @override
     def wording(self, error: Exception) -> str:

@@ -39,7 +39,8 @@ def partition_text(value: pa.Array) -> str | None:
 
 
 def folder_name(column: str, text: str | None) -> str:
-    return f"{_escaped(column)}={HIVE_NULL if text is None else _escaped(text)}"
+    """Windows drops a dot from the end of a name, so that one is escaped too."""
+    return re.sub(r"\.\Z", "%2E", f"{_escaped(column)}={HIVE_NULL if text is None else _escaped(text)}")
 
 
 def _escaped(text: str) -> str:

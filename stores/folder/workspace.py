@@ -1,8 +1,6 @@
 """A hidden folder beside a store, which holds its lock and whatever is staged for it."""
 
-import errno
 import os
-import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -33,7 +31,7 @@ class Workspace:
         if not target.name:
             raise WriteError(f"{name} is the root of the disk. Name a folder inside it.")
         self.name, self.target = name, target
-        self.folder = target.with_name(f".{os.fsdecode(os.fsencode(target.name)[:200])}.rowmill")
+        self.folder = target.with_name(f".{os.fsencode(target.name)[:200].decode(errors='ignore')}.rowmill")
 
     @classmethod
     def for_address(cls, name: str, address: str) -> "Workspace":
@@ -47,8 +45,6 @@ class Workspace:
     @contextmanager
     def locked(self, wait: int) -> Iterator["Workspace"]:
         """Clears what a killed load left."""
-        if sys.platform == "win32":
-            raise WriteError(f"{self.name}: this kind of store needs a POSIX system for its lock. Use a database.")
         holder = threading.get_ident(), self.target
         if holder in _HELD:
             raise WriteError(f"{self.name} is held by an open transaction block, or by another output of this run.")
@@ -93,30 +89,27 @@ class Workspace:
     def install(self, staged: Path) -> None:
         """Put a folder in the store's place. What was there ends up in the workspace."""
         disk.sync_folder(staged)
-        if self.target.exists():
-            shutil.copymode(self.target, staged)
-            with suppress(PermissionError):
-                os.chown(staged, -1, self.target.stat().st_gid)
-        if disk.is_vacant(self.target):
+        disk.keep_access(self.target, staged)
+        if not self.target.exists():
             staged.rename(self.target)
         elif not exchange(staged, self.target):
-            self.target.rename(self.folder / _DISPLACED)
+            displaced = self.target.rename(self.folder / _DISPLACED)
             staged.rename(self.target)
+            # Under this name, what cannot be removed yet would be in the next commit's way.
+            with suppress(OSError):
+                displaced.rename(staged)
         disk.sync_folder(self.target.parent)
 
 
 def exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step. False where the system cannot, as on NFS."""
+    """Swap two folders in one step. False where the system cannot, as on Windows, FAT and network shares."""
     import ctypes
 
-    library, paths = ctypes.CDLL(None, use_errno=True), (os.fsencode(first), os.fsencode(second))
+    paths = os.fsencode(first), os.fsencode(second)
     here, swap = -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS
+    is_swapped = False
     if sys.platform == "darwin":
-        failed = library.renamex_np(*paths, swap)
-    elif hasattr(library, "renameat2"):
-        failed = library.renameat2(here, paths[0], here, paths[1], swap)
-    else:
-        return False
-    if failed and (code := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
-        raise OSError(code, os.strerror(code))
-    return not failed
+        is_swapped = not ctypes.CDLL(None).renamex_np(*paths, swap)
+    elif sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "renameat2"):
+        is_swapped = not library.renameat2(here, paths[0], here, paths[1], swap)
+    return is_swapped

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from rowmill.readers.columnar.foreign_types import plain_column
 from rowmill.readers.columnar.parquet_types import described_schema, with_meanings
 from rowmill.readers.columnar.stored_entity import recorded_fields
 from rowmill.readers.files.file import folder_values, reading
+from rowmill.readers.files.globbing import is_system_file
 from rowmill.readers.files.systems import is_remote
 from rowmill.schema import arrays
 from rowmill.schema.caching import cached_property
 from rowmill.schema.casting import cast_column
-from rowmill.schema.disk import sync_folder, write_durably
+from rowmill.schema.disk import link_or_copy, sync_folder, write_durably
 from rowmill.schema.entity import Entity, Field
 from rowmill.schema.errors import OptionError, WriteError, quote
 from rowmill.schema.formatting import to_text
@@ -89,7 +91,7 @@ def _is_part(name: str) -> bool:
 
 def _is_marker(name: str) -> bool:
     """What programs leave beside the parts, and what means nothing without them."""
-    return name in (*_SUMMARIES, "_SUCCESS") or name.endswith((".crc", ".DS_Store"))
+    return name in (*_SUMMARIES, "_SUCCESS") or name.endswith(".crc") or is_system_file(name.rpartition("/")[2])
 
 
 def _partition_field(name: str, parts: Sequence[str]) -> Field:
@@ -213,21 +215,33 @@ class _FolderDraft(PartDraft):
             staged = self.workspace.new_folder()
             write_durably(staged / RECORD, StoredRecord(self.entity, self.ledger).dump())
             if not (self.added or self.removed or self.is_emptied):
-                (staged / RECORD).rename(self._folder / RECORD)
+                (staged / RECORD).replace(self._folder / RECORD)
                 sync_folder(self._folder)
                 return
             sources, gone = dict(self._numbered()), {*_SUMMARIES, *(self._names if self.is_emptied else self.removed)}
             # Listed afresh, so that what others have put in the folder during the load stays too.
             found = _files(self._folder) if self._folder.exists() else ()
             sources |= {name: f"{self._folder}/{name}" for name in found if name not in gone}
-            folders = [staged / folder for folder in {name.rpartition("/")[0] for name in sources}]
-            for folder in folders:
-                folder.mkdir(parents=True, exist_ok=True)
+            folders = self._make_folders(staged, sources)
             for name, source in sources.items():
-                os.link(source, f"{staged}/{name}", follow_symlinks=False)
+                link_or_copy(source, f"{staged}/{name}")
             for folder in folders:
                 sync_folder(folder)
             self.workspace.install(staged)
+
+    def _make_folders(self, staged: Path, names: Iterable[str]) -> list[Path]:
+        """Only a folder's name holds its value, so two values must not end up in one."""
+        inner = {name.rpartition("/")[0] for name in names} - {""}
+        folders = sorted({each for name in inner for each in accumulate(name.split("/"), "{}/{}".format)})
+        for folder in folders:
+            try:
+                (staged / folder).mkdir()
+            except FileExistsError:
+                raise WriteError(
+                    f"{self.name}: this disk cannot tell the folder {quote(folder)} from another that differs only in "
+                    "case, so nothing was loaded. Make the values alike with a step, or load a Delta table."
+                ) from None
+        return [staged / folder for folder in folders]
 
     def _numbered(self) -> Iterator[tuple[str, str]]:
         """The name and the location of each new part. Names sort in row order, and none is used for two contents."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import groupby
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, ClassVar
 
 import attrs
@@ -30,6 +30,11 @@ _NOT_KEYWORDS = r"""(?s)"[^"]*"|'[^']*'|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/"""
 _CLAUSES = r"\b(?:PRIMARY KEY|UNIQUE|CHECK|REFERENCES|COLLATE|VIRTUAL TABLE|STRICT(?![^)]*\)))\b"
 
 
+def uri_of(path: PurePath) -> str:
+    """SQLite refuses a host, so the server of a Windows share goes in the path."""
+    return re.sub(r"^file://(?!/)", "file:////", path.as_uri())
+
+
 class SQLiteDatabase(Database):
     dialect = SQLiteDialect()
     is_file = True
@@ -42,7 +47,7 @@ class SQLiteDatabase(Database):
     @override
     def connect(self, address: str, read_only: bool) -> None:
         # A connection that is truly read-only cannot roll back the journal that a killed writer left.
-        uri = address if address == IN_MEMORY else f"{Path(address).absolute().as_uri()}?mode=rw{'c' * (not read_only)}"
+        uri = address if address == IN_MEMORY else f"{uri_of(Path(address).absolute())}?mode=rw{'c' * (not read_only)}"
         self.connection = sqlite3.connect(
             uri, timeout=min(self.wait, _WAIT_AT_ONCE), isolation_level=None, check_same_thread=False, uri=True
         )

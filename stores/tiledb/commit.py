@@ -16,6 +16,8 @@ from rowmill.stores.folder.workspace import Workspace
 from rowmill.stores.tiledb.array import PENDING_PREFIX, Client
 
 FRAGMENTS, COMMITS, METADATA, SCHEMA = "__fragments", "__commits", "__meta", "__schema"
+_OWN = "__*"
+"""TileDB's names. On FAT and on shares, macOS puts a `._` file beside each."""
 
 
 def empty_like(array: Path, new: Path) -> Path:
@@ -27,7 +29,7 @@ def empty_like(array: Path, new: Path) -> Path:
 
 
 def fragments_of(array: Path) -> list[str]:
-    return sorted(path.name for path in (array / FRAGMENTS).iterdir())
+    return sorted(path.name for path in (array / FRAGMENTS).glob(_OWN))
 
 
 def move_fragments(source: Path, array: Path, names: Iterable[str]) -> None:
@@ -78,7 +80,7 @@ def _add_metadata(client: Client, workspace: Workspace, values: Mapping[str, str
     scratch = empty_like(workspace.target, workspace.new_folder() / "array")
     write_metadata(client, str(scratch), values)
     (workspace.target / METADATA).mkdir(exist_ok=True)
-    for path in (scratch / METADATA).iterdir():
+    for path in (scratch / METADATA).glob(_OWN):
         path.rename(workspace.target / METADATA / path.name)
     sync_folder(workspace.target / METADATA)
 
@@ -88,7 +90,7 @@ def append(client: Client, workspace: Workspace, staged: Sequence[Path], key: st
     if not sources:
         _add_metadata(client, workspace, {key: record})
         return
-    commits = (path.name for path in (target / COMMITS).glob("*"))
+    commits = (path.name for path in (target / COMMITS).glob(_OWN))
     # The key ends in the number of lines that are this load's own.
     key, names = f"{key}.{len(sources)}", [*to_list_again(commits, lambda name: (target / COMMITS / name).read_bytes())]
     names += sources
@@ -117,6 +119,6 @@ def clear_leftovers(client: Client, workspace: Workspace) -> None:
     for pending in list(workspace.target.glob(PENDING_PREFIX + "*")):
         for line in pending.read_text(encoding="utf-8").splitlines()[-int(pending.suffix[1:]) :]:
             shutil.rmtree(workspace.target / FRAGMENTS / Path(line).name.removesuffix(".wrt"), ignore_errors=True)
-        time.sleep(0.002)  # Of two changes to a key in one millisecond, TileDB may keep either.
+        time.sleep(0.02)  # Of two changes to a key in one tick, which is 16 ms on Windows, TileDB may keep either.
         _add_metadata(client, workspace, {pending.name[1:]: None})
         pending.unlink()

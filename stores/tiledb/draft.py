@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rowmill.readers.files.globbing import is_system_file
 from rowmill.schema.disk import token
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, quote
@@ -91,7 +92,7 @@ class ArrayDraft(Draft):
         self.workspace.refuse_immovable()
         # All that TileDB keeps in an array's folder starts with two underscores.
         for path in Path(self.old.uri).glob("[!.]*") if self.old else ():
-            if not path.name.startswith("__"):
+            if not path.name.startswith("__") and not is_system_file(path.name):
                 raise WriteError(
                     f"{self.name} holds {quote(path.name)}, which is no part of the array and would be lost when "
                     "that is written again. Move it away."

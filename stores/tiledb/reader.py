@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import PurePath
 from typing import Any
 
 import attrs
@@ -72,7 +72,7 @@ class TileDBReader(Reader):
                 raise OptionError(f"{name} has no dimension {quote(dimension)}. {suggest(dimension, dimensions)}")
             ranges[dimension] = range_ends(stored.entity.get(dimension) or Field(ROWS, "LONG"), written)
         partitions = partial(self._partitions, stored, entity, ranges)
-        table = PurePosixPath(stored.uri).stem
+        table = PurePath(stored.uri).stem
         return [Input(name=name, partitions=partitions, table_name=table, declared=lambda: stored.entity)]
 
     def _partitions(self, stored: StoredArray, entity: Entity, ranges: Mapping[str, Ends]) -> Iterator[Partition]:

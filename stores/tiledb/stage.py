@@ -1,6 +1,7 @@
 """Write one load's fragments into an array of its own, which nobody else can see."""
 
 import os
+import socket
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -43,7 +44,7 @@ class _Parked(NamedTuple):
 
 
 def _this_process() -> tuple[str, int]:
-    return os.uname().nodename, os.getpid()
+    return socket.gethostname(), os.getpid()
 
 
 @attrs.frozen(eq=False)

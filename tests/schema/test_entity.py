@@ -1,5 +1,3 @@
-import resource
-
 import pytest
 
 from rowmill import Entity, Field, OptionError, WriteError
@@ -9,6 +7,7 @@ ENTITY = Entity([Field("n", "INT", min=0)], key="n")
 
 def test_an_entity_is_saved_in_a_new_folder_under_the_home_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     ENTITY.save("~/contracts/a.yaml")
     assert Entity.load(tmp_path / "contracts/a.yaml") == Entity.load("~/contracts/a.yaml") == ENTITY
 
@@ -26,6 +25,7 @@ def test_mistakes_are_option_errors():
 
 
 def test_a_save_that_fails_leaves_the_old_file(tmp_path):
+    resource = pytest.importorskip("resource")
     ENTITY.save("a.yaml")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import IO
 from rowmill.schema import disk
 
 _LOCK = ".rowmill-lock"
+_MOST_REFUSALS = 5
 
 
 class FolderLock:
@@ -22,12 +22,18 @@ class FolderLock:
 
     def acquire(self, wait: int) -> bool:
         """Make the folder and lock it. False if another still holds it after this many seconds."""
-        deadline = time.monotonic() + wait
-        while not self._try():
-            if time.monotonic() >= deadline:
-                return False
+        deadline, refusals = time.monotonic() + wait, 0
+        while True:
+            try:
+                if self._try():
+                    return True
+                if time.monotonic() >= deadline:
+                    return False
+            except PermissionError:
+                # Windows refuses a name for the moment in which its last holder is removing it.
+                if (refusals := refusals + 1) > _MOST_REFUSALS:
+                    raise
             time.sleep(0.05)
-        return True
 
     def _try(self) -> bool:
         # A holder removes the lock and its folder as it leaves, so either can vanish at any point.
@@ -48,16 +54,20 @@ class FolderLock:
             if entry.is_dir():
                 shutil.rmtree(entry, ignore_errors=True)
             elif entry != self._path:
-                entry.unlink()
+                entry.unlink(missing_ok=True)
 
     def release(self) -> None:
         """Let go, and remove the folder if nothing is left in it."""
-        if sys.platform == "win32":
-            self._close()  # It cannot remove a file that is open.
         with suppress(OSError):
-            self._path.unlink()
+            try:
+                self._path.unlink()
+            except OSError:
+                # Windows removes no file that is open, and so spares this one if another load has taken it since.
+                self._close()
+                self._path.unlink()
+            finally:
+                self._close()
             self._folder.rmdir()
-        self._close()
 
     def _close(self) -> None:
         if self._file:

@@ -33,6 +33,8 @@ def writing(name: str) -> Iterator[None]:
             advice = "Declare another type for the column, or write another format."
         elif remote_advice := systems.advice_for(name, detail):
             advice = remote_advice
+        elif isinstance(error, PermissionError):
+            advice = "Check the path and its permissions, and close any program that has it open."
         else:
             advice = "Check the path, its permissions and the room left on the disk."
         raise WriteError(f"{masked(name)}: cannot write: {detail}. Nothing was changed. {advice}") from error

@@ -49,9 +49,11 @@ class NewDatabase:
             for suffix in _SIDE_FILES:
                 # The log of a database that was deleted would be played into this one.
                 Path(f"{self._target}{suffix}").unlink(missing_ok=True)
-            if not disk.link(self.path, self._target):
+            try:
+                disk.give_name(self.path, self._target)
+            except FileExistsError:
                 self._refuse_newcomer()
-                self.path.rename(self._target)
+                raise
         disk.sync_name(self._target, self._new_folders)
 
     def _refuse_newcomer(self) -> None:

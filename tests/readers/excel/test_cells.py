@@ -84,6 +84,7 @@ def test_zeros_that_stand_in_for_results_are_no_values(results, expected):
     assert rowmill.read("a.xlsx")["v"].to_pylist() == expected
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads its memory as Linux lists it")
 def test_a_far_cell_costs_no_memory():
     book = openpyxl.load_workbook(saved([1, 2]))
     book.active["XFD1048576"] = "x"

@@ -73,6 +73,7 @@ def test_closed_standard_input_is_a_message(monkeypatch):
         rowmill.read("-")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links or pipes")
 def test_a_named_pipe():
     os.mkfifo("a.csv")
     threading.Thread(target=Path("a.csv").write_bytes, args=[TEXT], daemon=True).start()

@@ -36,6 +36,7 @@ def test_a_list_keeps_its_order_and_reads_a_file_once(numbered):
     assert numbers(["c.csv", "a.csv", "*.csv", "./a.csv"]) == [2, 0, 1]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links or pipes")
 def test_a_folder_gives_only_data(numbered, write):
     numbered("d/a.CSV", "d/_temporary/b.csv", "d/README.md", "d/notes.txt")
     os.mkfifo("d/pipe")
@@ -43,6 +44,7 @@ def test_a_folder_gives_only_data(numbered, write):
     assert numbers("d") == [0]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links or pipes")
 def test_links_to_folders_are_followed_but_not_in_circles(numbered):
     numbered("d/a.csv", "elsewhere/b.csv")
     Path("d/linked").symlink_to("../elsewhere")
@@ -199,6 +201,7 @@ def test_remote_folders_that_are_named_like_secrets_or_archives_are_plain_folder
     assert numbers("memory://top.zip/a.csv") == [9]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links or pipes")
 def test_links_in_a_tar_archive_are_read_as_on_a_disk(numbered):
     numbered("d/2024.csv", "d/blobs/af01")
     Path("d/latest.csv").symlink_to("2024.csv")
