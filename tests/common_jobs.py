@@ -56,6 +56,15 @@ def store(path, where):
     assert rows(path, **where) == ["4,Gap"]
 
 
+def files_in_use():
+    """Windows moves no file that is open, and no folder that holds one."""
+    for path, inside in ("o.csv", "o.csv"), ("s/", "s/_rowmill.json"):
+        before = rows(path)
+        with Path(inside).open("rb"), pytest.raises(rowmill.WriteError, match="close any program"):
+            rowmill.load(write("f.csv", "7,Ayr"), path, mode="replace")
+        assert rows(path) == before
+
+
 def reports():
     rowmill.infer("a.csv").save("łąka.yaml")
     assert rowmill.Entity.load("łąka.yaml").names == rowmill.infer("a.csv").names
@@ -70,5 +79,6 @@ def main():
     files()
     for path, where in STORES.items():
         store(path, where)
+    files_in_use()
     reports()
     assert [name for name in os.listdir() if name.startswith(".")] == []  # noqa: PTH208

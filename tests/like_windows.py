@@ -24,11 +24,11 @@ def refuse(code, path=None):
 
 def refuse_if_open(path, dir_fd=None):
     """A file that this process has open or mapped, or a folder that holds one."""
-    path = Path("." if dir_fd is None else f"/proc/self/fd/{dir_fd}", path)
+    path = Path("." if dir_fd is None else f"/proc/self/fd/{dir_fd}", os.fsdecode(path))
     held = Path("/proc/self/maps").read_bytes()
-    for descriptor in os.scandir("/proc/self/fd"):
+    for descriptor in Path("/proc/self/fd").iterdir():
         with suppress(OSError):
-            held += b" %s\n" % os.fsencode(os.readlink(descriptor)) * descriptor.is_file()
+            held += b" %s\n" % bytes(descriptor.readlink()) * descriptor.is_file()
     name = bytes(path.parent.resolve() / path.name)
     if b" %s\n" % name in held or b" %s/" % name in held:
         refuse(errno.EACCES, path)
@@ -43,7 +43,7 @@ def unlink(path, *, dir_fd=None):
 
 def replace(source, target):
     refuse_if_open(source), refuse_if_open(target)
-    if Path(target).is_dir():
+    if Path(os.fsdecode(target)).is_dir():
         refuse(errno.EACCES, target)
     real.replace(source, target)
 
@@ -53,7 +53,7 @@ def rename(source, target):
 
 
 def mkdir(path, mode=0o777):
-    path = Path(str(path).rstrip(". ") or path)
+    path = Path(os.fsdecode(path).rstrip(". ") or path)
     if any(each.name.lower() == path.name.lower() for each in path.parent.iterdir()):
         refuse(errno.EEXIST, path)
     real.mkdir(path, mode)
@@ -64,12 +64,14 @@ def fsync(descriptor):
         refuse(errno.EBADF)
 
 
-def is_ours(frame):
-    return frame.f_globals.get("__name__", "").startswith("rowmill.")
+def is_ours():
+    """Whether rowmill made the call. A compiled library's thread has no frame at all."""
+    caller = sys._getframe(1).f_back
+    return caller and caller.f_globals.get("__name__", "").startswith("rowmill.")
 
 
 def open_(path, *arguments, **keywords):
-    if is_ours(sys._getframe(1)) and Path(path).is_dir():
+    if is_ours() and Path(path).is_dir():
         refuse(errno.EACCES, path)
     return real.open(path, *arguments, **keywords)
 
@@ -103,9 +105,9 @@ SEEN = {
 
 
 def import_(name, *arguments, **keywords):
-    if name in SEEN and is_ours(sys._getframe(1)):
+    if name in SEEN and is_ours():
         return SEEN[name]
-    if name in ("fcntl", "resource", "pwd", "grp", "termios") and is_ours(sys._getframe(1)):
+    if name in ("fcntl", "resource", "pwd", "grp", "termios") and is_ours():
         raise ModuleNotFoundError(name)
     return real.import_(name, *arguments, **keywords)
 

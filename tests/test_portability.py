@@ -14,11 +14,14 @@ import attrs
 import pytest
 
 import rowmill
+from rowmill.cli.program import _Pipe
 from rowmill.readers.files.listing import find_files
 from rowmill.readers.files.systems import FileAccess
 from rowmill.schema import disk
 from rowmill.schema.options import declaring
 from rowmill.stores import place
+from rowmill.stores.duckdb.database import DuckDBDatabase
+from rowmill.stores.sql.connection.database import Trouble
 from rowmill.stores.sqlite.database import uri_of
 from rowmill.writers.formats import writer_for
 
@@ -118,6 +121,17 @@ def test_what_a_system_leaves_in_a_store_does_not_stop_a_replace(write, path):
 def test_deleted_files_on_a_stick_are_not_read(write, source):
     write("stick/a.csv", "n", "1"), write("stick/$RECYCLE.BIN/$R1.csv", "n", "2"), write("stick/desktop.ini", "[x]")
     assert rowmill.read(source).to_pylist() == [{"n": 1}]
+
+
+def test_duckdb_waits_for_a_lock_in_the_words_of_windows():
+    error = OSError('IO Error: Cannot open file "C:\\a.duckdb": Zugriff verweigert. File is already open in x.exe')
+    assert DuckDBDatabase("a.duckdb", 0, rowmill.WriteError).trouble_in(error) is Trouble.LOCKED
+
+
+def test_an_invalid_write_to_standard_output_is_a_broken_pipe():
+    # An event counter refuses a short write with the error that Windows gives for a closed pipe.
+    with _Pipe(os.eventfd(0), "w") as pipe, pytest.raises(BrokenPipeError):
+        pipe.write(b"x")
 
 
 def test_a_file_is_written_on_a_share_that_has_no_locks(monkeypatch):

@@ -18,6 +18,7 @@ from rowmill.schema.advice import for_shell
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
 from rowmill.schema.inference.notices import Concern
+from rowmill.schema.options.declaring import as_path
 from rowmill.schema.passwords import without_passwords
 
 
@@ -112,7 +113,7 @@ def _print_as(standard: str, pipeline: Pipeline, receipt: Receipt) -> None:
 def _compare(pipeline: Pipeline, against: str, table: str | None) -> int:
     from rowmill.pipeline.audit.drift import find_drift
 
-    is_stored = bool(store_format(against)) or against.endswith("/")
+    is_stored = bool(store_format(against)) or as_path(against).endswith("/")
     if not is_stored and Path(against).suffix.lower() in (".csv", ".parquet", ".arrow", ".jsonl", ".xlsx", ".npz"):
         raise OptionError(
             f"--against takes an entity file or a store. Make one with `rowmill infer {against} > NEW.yaml`."

@@ -12,7 +12,7 @@ GLAZES = "glaze,bought\nash,2030-01-05\ntin,2030-02-06\n"
 
 
 def load(text, name="in.csv", **options):
-    Path(name).write_text(text, encoding="utf-8")
+    Path(name).write_text(text, encoding="utf-8", newline="")
     receipt = rowmill.load(name, "out.parquet", mode="replace", **options)
     return rowmill.read("out.parquet").to_pydict(), receipt
 

@@ -83,7 +83,7 @@ def test_running_out_of_room_is_a_message_and_leaves_nothing(write, suffix):
 
 @pytest.mark.parametrize("has_links", [True, False])
 def test_create_spares_a_file_that_appeared_meanwhile(monkeypatch, has_links):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise PermissionError
 
     if not has_links:
