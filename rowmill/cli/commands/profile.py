@@ -12,6 +12,7 @@ from rowmill.cli.outcome import PARTIAL
 from rowmill.cli.progress import progress_bar
 from rowmill.pipeline.pipeline import Pipeline
 from rowmill.schema.errors import OptionError
+from rowmill.schema.options.declaring import as_path
 from rowmill.schema.passwords import without_passwords
 
 
@@ -80,14 +81,14 @@ def _profile_each(pipeline: Pipeline, title: str, as_json: bool, html: str | Non
 def _write_page(path: str, page: str) -> None:
     from rowmill.writers.atomic.whole_file import replacing
 
-    with replacing(path) as file:
+    with replacing(as_path(path)) as file:
         file.write(page.encode(errors="replace"))
     say([f"Wrote {path}."], error=True)
 
 
 def _refuse_other_file(page: str) -> None:
     """`profile --html *.csv` would take the first file for the page's name."""
-    file = Path(page).expanduser()
+    file = Path(as_path(page))
     if file.is_file() and file.suffix.lower() not in (".html", ".htm"):
         raise OptionError(
             f"{page} exists and is not a web page, so it is left as it is. Give --html a name that ends in .html."
