@@ -90,12 +90,11 @@ class Output:
             if lacking := [part for part in known_as(key, entity) if part not in entity]:
                 raise WriteError(f"the input lacks the column {listing(lacking)}, which is the key of {name}.")
         if stored and store:
-            # A database refuses by itself a new row that lacks a required column. Elsewhere its null must break the rule.
+            # A database itself refuses a new row that lacks a required column. Elsewhere the rule must see its null.
             whole, is_unguarded = self.rule.whole_rows, not self.place.is_database
             lacks = (field for field in stored if field.name not in entity and field.name not in store.generated)
-            entity = entity.with_fields(
-                [*entity, *(each for each in lacks if whole or (is_unguarded and each.required))]
-            )
+            needed = (field for field in lacks if whole or (is_unguarded and field.required))
+            entity = entity.with_fields([*entity, *needed])
         if self.rule.merges and not key:
             raise MissingKey(f"{name}: mode merge needs `key=COLUMNS`, the columns that identify a row.")
         if self.rule.tracks:

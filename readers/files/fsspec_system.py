@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from io import BytesIO
 from typing import Any
 
 from pyarrow import fs
@@ -35,7 +36,9 @@ class _Guarded:
         return partial(_as_os_error, self._address, member) if callable(member) else member
 
     def open(self, path: str, mode: str) -> "_Guarded":
-        return _Guarded(self._address, _as_os_error(self._address, self._inner.open, path, mode=mode))
+        file = _as_os_error(self._address, self._inner.open, path, mode=mode)
+        # memory:// gives all readers one file, and so one position.
+        return _Guarded(self._address, BytesIO(file.getvalue()) if isinstance(file, BytesIO) and mode == "rb" else file)
 
 
 class _Handler(fs.FSSpecHandler):  # type: ignore[misc]

@@ -177,6 +177,15 @@ def test_any_fsspec_address_is_read_and_written(numbered):
         rowmill.load("memory://listing", "memory://written/all.csv")
 
 
+def test_readers_of_one_file_in_memory_each_have_their_own_position():
+    import fsspec
+
+    fsspec.filesystem("memory").pipe("/shared.csv", b"n\n1\n2\n")
+    (file,) = rowmill.CsvReader("memory://shared.csv").files()
+    first, second = file.open_stored(), file.open_stored()
+    assert (first.read(4), second.read(4), first.read(4)) == (b"n\n1\n", b"n\n1\n", b"2\n")
+
+
 def test_a_file_address_is_a_path(numbered):
     numbered("my data.csv")
     assert numbers(Path("my data.csv").resolve().as_uri()) == [0]
