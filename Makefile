@@ -35,7 +35,7 @@ test-lowest:
 	build/lowest/bin/pytest -q
 
 test-mysql: .venv/.dev
-	.ci/with-mysql $(BIN)/pytest -q tests/stores -k mysql
+	.ci/with-mysql $(BIN)/pytest -q -k mysql
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -187,7 +187,7 @@ class MariaDB(SqlStore):
         from urllib.parse import urlsplit
 
         if not (address := os.environ.get("ROWMILL_TEST_MYSQL")):
-            reason = "no MariaDB server: set ROWMILL_TEST_MYSQL, or run the tests under .ci/with-mariadb"
+            reason = "no MySQL server: set ROWMILL_TEST_MYSQL, or run the tests under .ci/with-mariadb or with-mysql"
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
         self.server, self.database = urlsplit(address), None
         self.run(f"CREATE DATABASE {(database := f'rowmill_{uuid.uuid4().hex}')}")
@@ -198,8 +198,11 @@ class MariaDB(SqlStore):
 
         server = self.server
         login = {"host": server.hostname, "port": server.port, "user": server.username, "password": server.password}
+        # A test's own tables may have no key, as if they were older than the server's rule.
+        start = "SET sql_mode = 'ANSI_QUOTES' /*!80013 , sql_require_primary_key = OFF */"
+        is_plain = "ssl_mode" not in server.query
         return pymysql.connect(
-            **login, database=self.database, autocommit=True, sql_mode="ANSI_QUOTES", ssl_disabled=True
+            **login, database=self.database, autocommit=True, init_command=start, ssl_disabled=is_plain
         )
 
     def tables(self):

@@ -13,12 +13,13 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.overriding import override
 from rowmill.stores.mysql import queries
 from rowmill.stores.mysql.address import driver_settings
-from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ZONED, MySQLDialect, backticked, kind_of
+from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ROW_KEYS, ZONED, MySQLDialect, backticked, kind_of, labels_of
 from rowmill.stores.mysql.results import declared_type
+from rowmill.stores.mysql.temporaries import Temporaries
 from rowmill.stores.mysql.wire import MySQLConnection
 from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble
 from rowmill.stores.sql.syntax.column import SqlColumn
-from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list, quoted
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list, quoted, scratch_table
 
 NO_LIMIT = 2**64 - 1
 _DAY = 86_400
@@ -51,12 +52,13 @@ class MySQLDatabase(Database):
     }
     connection: MySQLConnection
     is_source: ClassVar[bool] = False
+    _may_write = False
     settling_rows = 1000
     """How many rows settle a type that the declaration leaves open."""
 
     @override
     def connect(self, address: str, read_only: bool) -> None:
-        self.connection = MySQLConnection(driver_settings(address))
+        self.connection, self._may_write = MySQLConnection(driver_settings(address)), not read_only
         try:
             version = self.rows("SELECT VERSION()")[0][0]
             if tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST["MariaDB" in version]:
@@ -95,10 +97,14 @@ class MySQLDatabase(Database):
     def begin_reading(self) -> None:
         self.run("START TRANSACTION READ ONLY")
 
+    @cached_property
+    def temporaries(self) -> Temporaries:
+        return Temporaries(self.run)
+
     @override
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.explained():
-            rows, warnings = self.connection.query(sql)
+            rows, warnings = self.connection.query(self.temporaries.opened_once(sql))
         if warnings and sql.startswith(("INSERT", "UPDATE")):
             self.refuse_warnings(warnings)
         return rows
@@ -114,7 +120,7 @@ class MySQLDatabase(Database):
     @override
     def fetch(self, sql: str) -> Stream:
         with self.explained():
-            yield from self.connection.stream(sql)
+            yield from self.connection.stream(self.temporaries.opened_once(sql))
 
     @override
     def selected(self, column: SqlColumn, sql: str) -> str:
@@ -136,6 +142,15 @@ class MySQLDatabase(Database):
     def _server(self) -> tuple[str, bool, bool]:
         ((schema, folds, version),) = self.rows("SELECT DATABASE(), @@lower_case_table_names, VERSION()")
         return schema, bool(folds), "MariaDB" in version
+
+    @property
+    def is_mariadb(self) -> bool:
+        return self._server[2]
+
+    @cached_property
+    def needs_keys(self) -> bool:
+        """Whether the server refuses a new table that has no primary key, or gives it one under a name of its own."""
+        return bool(self.rows(queries.NEEDS_KEYS))
 
     def _folded(self, name: str | None) -> str:
         return str(name).lower() if self._server[1] else str(name)
@@ -227,7 +242,9 @@ class MySQLDatabase(Database):
 
     @override
     def user_objects(self, table: TableName) -> list[str]:
-        return [fixture for query in queries.FIXTURES for (fixture,) in self.ask(query, table)]
+        own = [text for name in self.row_keys(table) for text in ("the primary key", f"INVISIBLE for {name}")]
+        found = (fixture for query in queries.FIXTURES for (fixture,) in self.ask(query, table))
+        return [fixture for fixture in found if fixture not in own]
 
     @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
@@ -245,11 +262,40 @@ class MySQLDatabase(Database):
                 keys.append(ForeignKey(child, own, parent, referred, cascades, visible))
         return keys
 
+    def row_keys(self, table: TableName, listed: Sequence[tuple[Any, ...]] = ()) -> list[str]:
+        """The column that only numbers the rows, if there is one. It is data once a foreign key refers to it."""
+        return [
+            name
+            for name, *_, extra, in_key, _ in listed or self.ask(queries.COLUMNS, table)
+            if name in ROW_KEYS and in_key and "auto_increment" in extra
+            if name.startswith(OWN_PREFIX) or "INVISIBLE" in extra
+            if not any(key.parent == table and name in key.parent_columns for key in self.foreign_keys(table))
+        ]
+
+    def _with_true_labels(self, table: TableName, name: str, declared: str) -> str:
+        """The catalog shows a character past U+FFFF as ?, so each label of an ENUM or SET is fetched by its number."""
+        if not self._may_write:
+            # That takes a temporary table. To a reader, the labels are only text.
+            return "longtext"
+        kind, scratch = declared.partition("(")[0], quoted(scratch_table(None).name)
+        numbers = (1 << at if kind == "set" else at + 1 for at in range(len(labels_of(declared))))
+        empty = f"SELECT 0 AS n, {quoted(name)} AS label FROM {self.reference(table)} LIMIT 0"
+        self.run(f"CREATE TEMPORARY TABLE {scratch} (n BIGINT UNSIGNED PRIMARY KEY) {empty}")
+        self.run(f"INSERT INTO {scratch} (n, label) VALUES {', '.join(f'({n}, {n})' for n in numbers)}")
+        labels = self.rows(f"SELECT label FROM {scratch} ORDER BY n")
+        self.run(f"DROP TEMPORARY TABLE {scratch}")
+        return f"{kind}({','.join(self.dialect.literal(label) for (label,) in labels)})"
+
     @override
     def columns(self, table: TableName) -> list[SqlColumn]:
-        is_mariadb, columns = self._server[2], []
+        is_mariadb, columns, listed = self.is_mariadb, [], self.ask(queries.COLUMNS, table)
+        row_keys = self.row_keys(table, listed)
         checks = {check.lower() for (check,) in self.ask(queries.JSON_CHECKS, table)} if is_mariadb else set()
-        for name, declared, collation, not_null, default, extra, in_key, comment in self.ask(queries.COLUMNS, table):
+        for name, declared, collation, not_null, default, extra, in_key, comment in listed:
+            if name in row_keys:
+                continue
+            if "?" in declared and (collation or "").startswith(("utf8mb4", "utf16", "utf32")):
+                declared = self._with_true_labels(table, name, declared)
             column = self.dialect.parse(name, declared)
             dtype = ZONED if comment == IN_UTC and kind_of(column) == "DATETIME" else column.dtype
             has_default = "auto_increment" in extra or not (default is None or (is_mariadb and default == "NULL"))

@@ -15,10 +15,11 @@ from rowmill.schema.entity import Entity
 from rowmill.schema.errors import WriteError, quote
 from rowmill.schema.formatting import concat, to_text
 from rowmill.schema.overriding import override
+from rowmill.stores.mysql.json_values import losses
 from rowmill.stores.sql.syntax.column import SqlColumn
 from rowmill.stores.sql.syntax.declared import UUID, decimal_type, split_type
 from rowmill.stores.sql.syntax.dialect import SqlDialect
-from rowmill.stores.sql.syntax.names import TableName
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName
 from rowmill.stores.storage import refuse_case_clashes
 
 EXACT_COLLATIONS = ("utf8mb4_0900_bin", "utf8mb4_nopad_bin")
@@ -28,6 +29,9 @@ EXACT = "/*!80017 COLLATE {} */ /*M! COLLATE {} */".format(*EXACT_COLLATIONS)
 IN_UTC = "UTC"
 """The comment of a DATETIME that holds instants. A TIMESTAMP cannot, as it has only the years from 1970 to 2038."""
 ZONED = pa.timestamp("us", "UTC")
+ROW_KEYS = (f"{OWN_PREFIX}_row", "my_row_id")
+"""The invisible columns by which rowmill and MySQL number the rows of a table that must have a primary key."""
+ROW_KEY = f"{ROW_KEYS[0]} BIGINT UNSIGNED NOT NULL AUTO_INCREMENT /*!80023 INVISIBLE */ /*M! INVISIBLE */ PRIMARY KEY"
 
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64}
 _SIZES = {"TINY": 2**8 - 1, "": 2**16 - 1, "MEDIUM": 2**24 - 1, "LONG": None}
@@ -58,7 +62,7 @@ def backticked(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def _labels(declared: str) -> tuple[str, ...]:
+def labels_of(declared: str) -> tuple[str, ...]:
     escapes = {"''": "'", "\\\\": "\\", "\\0": "\0", "\\n": "\n", "\\r": "\r"}
     labels = re.findall(r"'((?:[^']|'')*)'", declared)
     return tuple(re.sub(r"''|\\.", lambda found: escapes.get(found[0], found[0]), label) for label in labels)
@@ -98,7 +102,7 @@ class MySQLDialect(SqlDialect):
         kind, (words, sizes) = kind_of(text), split_type(declared)
         size = sizes[0] if sizes else 0
         if kind in ("ENUM", "SET"):
-            return attrs.evolve(text, allowed=_labels(declared) if kind == "ENUM" else ())
+            return attrs.evolve(text, allowed=labels_of(declared) if kind == "ENUM" else ())
         if kind == "BOOLEAN" or (kind in ("TINYINT", "BIT") and size == 1):
             return SqlColumn(name, declared, pa.bool_())
         if kind in _BITS:
@@ -131,7 +135,7 @@ class MySQLDialect(SqlDialect):
 
     @override
     def refusals(self, column: SqlColumn, values: pa.Array) -> Iterator[tuple[Mask, str]]:
-        """The server warns of most changes, but with no line, and not for a YEAR, a SET or a FLOAT(5,2)."""
+        """The server warns of most changes, but with no line, and not for a YEAR, a SET, JSON or a FLOAT(5,2)."""
         kind, declared, sizes = kind_of(column), column.declared, split_type(column.declared)[1]
         if pa.types.is_floating(values.type):
             numbers = arrays.to_numpy(values)
@@ -143,8 +147,10 @@ class MySQLDialect(SqlDialect):
         elif bounds := _bounds(column, sizes):
             numbers = arrays.to_numpy(values)
             yield (numbers < bounds[0]) | (numbers > bounds[1]), f"is outside the range of {declared}"
+        elif kind == "JSON":
+            yield from losses(values)
         elif kind == "SET":
-            spelled = ("".join(f"\\x{{{ord(letter):x}}}" for letter in label) for label in _labels(declared))
+            spelled = ("".join(f"\\x{{{ord(letter):x}}}" for letter in label) for label in labels_of(declared))
             members = "".join(f"(,{label})?" for label in spelled)
             fits = pc.match_substring_regex(concat(",", values), f"^(,|{members})$")
             yield ~arrays.to_numpy(fits), f"is not a list of members of {declared}, in that order"

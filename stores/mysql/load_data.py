@@ -1,5 +1,6 @@
 """The statements that add rows, and the text that they read."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -57,6 +58,12 @@ def _cells(values: pa.Array) -> pa.Array:
         return to_text(values.view(pa.timestamp(dtype.unit)))
     # The server reads a FLOAT as a DOUBLE first, and would round twice.
     return to_text(values.cast({pa.bool_(): pa.int8(), pa.float32(): pa.float64()}.get(dtype, dtype)))
+
+
+def unescaped(cells: pa.ChunkedArray) -> Iterator[str]:
+    """The texts that some cells stand for, without the nulls."""
+    plain = {escape: character for character, escape in _ESCAPES.items()}
+    return (re.sub(r"\\.", lambda found: plain[found[0]], cell) for cell in cells.to_pylist() if cell is not None)
 
 
 def _conversion(column: SqlColumn) -> tuple[str, str]:

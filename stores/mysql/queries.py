@@ -15,6 +15,16 @@ SELECT CHECK_CLAUSE FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_S
 """
 """In MariaDB a JSON column is text with a check."""
 
+NEEDS_KEYS = """
+SHOW VARIABLES WHERE Value = 'ON'
+AND Variable_name IN ('sql_require_primary_key', 'sql_generate_invisible_primary_key', 'innodb_force_primary_key')
+"""
+
+OWN_CHECKS = f"""
+SELECT 1 FROM information_schema.TABLE_CONSTRAINTS
+WHERE {_OF_TABLE} AND CONSTRAINT_TYPE = 'CHECK' AND LEFT(CONSTRAINT_NAME, 8) = '_rowmill'
+"""
+
 ENGINE = f"""
 SELECT t.ENGINE, e.TRANSACTIONS = 'YES' AND e.SAVEPOINTS = 'YES'
 FROM information_schema.TABLES AS t JOIN information_schema.ENGINES AS e ON e.ENGINE = t.ENGINE WHERE {_OF_TABLE}
@@ -63,7 +73,8 @@ FIXTURES = (
             ("TABLES", "'a comment'", "TABLE_COMMENT <> ''"),
             ("COLUMNS", "CONCAT('the comment on ', COLUMN_NAME)", f"COLUMN_COMMENT NOT IN ('', '{IN_UTC}')"),
             ("COLUMNS", "CONCAT('the collation of ', COLUMN_NAME)", f"COLLATION_NAME NOT IN {EXACT_COLLATIONS}"),
-            ("COLUMNS", "CONCAT(UPPER(EXTRA), ' for ', COLUMN_NAME)", "EXTRA REGEXP '(?i)on update|invisible'"),
+            ("COLUMNS", "CONCAT('ON UPDATE for ', COLUMN_NAME)", "EXTRA REGEXP '(?i)on update'"),
+            ("COLUMNS", "CONCAT('INVISIBLE for ', COLUMN_NAME)", "EXTRA REGEXP '(?i)invisible'"),
             # A grant goes with the name, and not with the table.
             ("TABLE_PRIVILEGES", "CONCAT('the grant to ', GRANTEE, ' (which stays)')", "TRUE"),
             ("COLUMN_PRIVILEGES", "CONCAT('the grant to ', GRANTEE, ' (which stays)')", "TRUE"),

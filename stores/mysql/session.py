@@ -17,9 +17,11 @@ from rowmill.schema import compute as pc
 from rowmill.schema.errors import WriteError, listing, plural, quote
 from rowmill.schema.overriding import override
 from rowmill.stores.mysql import queries, stand_ins
+from rowmill.stores.mysql.copies import alterations, lacks_names, make_empty, refuse_uncopied, remember_names
 from rowmill.stores.mysql.database import MySQLDatabase
-from rowmill.stores.mysql.dialect import kind_of
-from rowmill.stores.mysql.load_data import insert_statements, lines, load_statement, spelled
+from rowmill.stores.mysql.dialect import ROW_KEY, kind_of
+from rowmill.stores.mysql.json_values import DOUBTFUL, misread
+from rowmill.stores.mysql.load_data import insert_statements, lines, load_statement, spelled, unescaped
 from rowmill.stores.sql.connection.database import Database
 from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.existing.catalog import Catalog
@@ -117,10 +119,11 @@ class MySQLSession(Session):
 
     @override
     def claim(self, table: TableName) -> None:
+        database = self.database
         if table.name != OWN_PREFIX and table not in self._claimed:
-            _lock(self.database, table, self.database.wait)
+            _lock(database, table, database.wait)
             self._claimed.add(table)
-            if stand_ins.leftovers(self.database, table) or self.database.hidden_keys(table):
+            if stand_ins.leftovers(database, table) or database.hidden_keys(table) or lacks_names(database, table):
                 stand_ins.tidy(self._side, table)
 
     @override
@@ -151,6 +154,13 @@ class MySQLSession(Session):
         database, cells, reference = self.database, spelled(rows), self.database.reference(table)
         for name in (column.name for column in columns if pa.types.is_floating(column.sent)):
             self._negative_zeros[name] += pc.sum(pc.equal(cells[name], arrays.scalar("-0.0"))).as_py() or 0
+        for name in (column.name for column in columns if kind_of(column) == "JSON"):
+            doubtful = cells[name].filter(pc.match_substring_regex(cells[name], DOUBTFUL))
+            for given, kept in misread(unescaped(doubtful), self._as_json):
+                raise WriteError(
+                    f"{database.name}, column {quote(name)}: MySQL's JSON would turn the number {given} into {kept}. "
+                    "Round it to 15 digits or put it in quotes, or change the column to LONGTEXT."
+                )
         if not self._loads_locally:
             for statement in insert_statements(reference, columns, cells):
                 database.run(statement)
@@ -162,6 +172,9 @@ class MySQLSession(Session):
             database.refuse_warnings(warnings)
         if added != rows.num_rows:
             raise WriteError(f"{database.name} took {added:,} of {plural(rows.num_rows, 'row')}, and gave no reason.")
+
+    def _as_json(self, text: str) -> str:
+        return str(self.database.rows(f"SELECT CAST({self.dialect.literal(text)} AS JSON)")[0][0])
 
     @override
     def end_inserts(self, table: TableName) -> None:
@@ -189,21 +202,24 @@ class MySQLSession(Session):
 
     @override
     def create(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
-        create = self.database.dialect.create
+        database, create = self.database, self.database.dialect.create
+        row_key = [ROW_KEY] * database.needs_keys
         if table.schema == self.dialect.temporary_schema:
             key = [column.name for column in columns if column.in_key]
-            self.database.run(create(table, columns, self.database.reference(table), key))
+            database.run(with_clauses(create(table, columns, database.reference(table), key), row_key))
+            if not database.is_mariadb:
+                database.temporaries.add(table.name)
         elif table.name == OWN_PREFIX:
             # Loads to other tables may be making it too. Without the key, they would wait for each other's rows.
             short = [attrs.evolve(c, declared="VARCHAR(64)") if c.name in _CATALOG_KEY[:2] else c for c in columns]
             creation = create(table, short, f"IF NOT EXISTS {self.database.reference(table)}")
             self._side.run(with_clauses(creation, [f"PRIMARY KEY ({name_list(_CATALOG_KEY)})"]))
         else:
-            self._side.run(create(table, columns))
+            self._side.run(with_clauses(create(table, columns), row_key))
 
     @override
     def discard(self, scratch: TableName) -> None:
-        self.database.run(f"DROP TEMPORARY TABLE {self.database.reference(scratch)}")
+        self.database.temporaries.drop(scratch.name)
 
     @override
     def release_parents(self, table: TableName) -> None:
@@ -222,21 +238,24 @@ class MySQLSession(Session):
     def alter(self, table: TableName, retyped: Sequence[Alteration], added: Sequence[SqlColumn]) -> None:
         """The rows and the records go into a stand-in that has the new columns."""
         database, side = self.database, self._side
-        stand_ins.refuse_uncopied(database, table)
+        refuse_uncopied(database, table)
         columns, copy = database.columns(table), self.hidden_name(table)
         old, new = database.reference(table), database.reference(copy)
-        changes = stand_ins.alterations(database, table, [each[:2] for each in retyped], added)
-        side.run(f"CREATE TABLE {new} LIKE {old}")
+        changes = alterations(side, database.real(table), [each[:2] for each in retyped], added)
+        checks = make_empty(side, database.real(table), copy)
         side.run(f"ALTER TABLE {new} {changes}")
         if table not in self._stand_ins:
             self._copied[table] = stand_ins.fingerprint(database, table)
-        values = {column.name: quoted(column.name) for column in columns if not column.generated}
+        names = [*database.row_keys(table), *(column.name for column in columns if not column.generated)]
+        values = {name: quoted(name) for name in names}
         values |= {each.old.name: each.using for each in retyped}
         self.use_utc_for(columns)
         database.run(f"INSERT INTO {new} ({name_list(values)}) SELECT {', '.join(values.values())} FROM {old}")
         if (catalog := Catalog(database, table)).exists:
             catalog.copy_to(copy.name)
         self.rename(copy, table.name)
+        if checks:
+            remember_names(self, table, checks)
 
     @override
     def index(self, table: TableName, columns: Sequence[SqlColumn]) -> None:

@@ -27,7 +27,13 @@ class MySQLConnection:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._driver = require("pymysql", "mysql")
         # The server is told that it may ask for data. The driver is not, so it refuses to open any file.
-        self._link = self._driver.connect(**settings, charset="utf8mb4", client_flag=_LOCAL_FILES, local_infile=False)
+        settings = settings | {"charset": "utf8mb4", "client_flag": _LOCAL_FILES, "local_infile": False}
+        try:
+            self._link = self._driver.connect(**settings)
+        except RuntimeError:
+            # Without TLS, MySQL's default login encrypts the password, and the driver fails so if it cannot.
+            require("cryptography", "mysql")
+            raise
         self._is_streaming = False
         self._unread: Iterator[bytes] = iter(())
         """The rest of a result that was abandoned. A server cannot be told to stop, short of hanging up."""

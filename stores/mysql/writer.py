@@ -7,9 +7,9 @@ import attrs
 from rowmill.schema.entity import Entity
 from rowmill.schema.errors import OptionError
 from rowmill.schema.overriding import override
+from rowmill.stores.mysql.copies import refuse_uncopied
 from rowmill.stores.mysql.load_data import CellEncoder
 from rowmill.stores.mysql.session import MySQLSession
-from rowmill.stores.mysql.stand_ins import refuse_uncopied
 from rowmill.stores.sql.staging.evolve import Evolution
 from rowmill.stores.sql.staging.load import SqlLoad
 from rowmill.stores.sql.staging.stage import NewTableStage

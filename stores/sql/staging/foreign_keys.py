@@ -14,7 +14,7 @@ from rowmill.stores.sql.connection.session import Session
 from rowmill.stores.sql.existing.stored_table import StoredTable
 from rowmill.stores.sql.staging.scratch import ScratchTable
 from rowmill.stores.sql.syntax.column import SqlColumn
-from rowmill.stores.sql.syntax.names import OWN_PREFIX, quoted
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, name_list, quoted
 from rowmill.stores.sql.syntax.values import RowEncoder
 
 _PLACE = SqlColumn(f"{OWN_PREFIX}_place", "BIGINT", pa.int64())
@@ -88,11 +88,17 @@ def adding_no_orphans(database: Database, keys: Sequence[ForeignKey], name: str)
             )
 
 
-def first_referred(stored: StoredTable, key: ForeignKey, parents: str, children: str = "") -> Sequence[str]:
-    """The key of one of `parents`, a query, that a row refers to. Empty if there is none."""
+def first_referred(
+    stored: StoredTable, key: ForeignKey, parents: str, children: str = "", alias: str = ""
+) -> Sequence[str]:
+    """The key of one of `parents` that a row refers to, or nothing. `parents` and `children` are what follows FROM.
+
+    Columns are named, since a * would leave out an invisible one. In a join, `alias` is that of the parents' table.
+    """
     database = stored.database
     shown = ", ".join(stored.dialect.text_of(f"p.{quoted(name)}") for name in key.parent_columns)
-    source = f"({children})" if children else database.reference(key.child)
+    parents = f"SELECT {name_list(key.parent_columns, alias)} FROM {parents}"
+    source = f"(SELECT {name_list(key.columns)} FROM {children})" if children else database.reference(key.child)
     found = database.rows(f"SELECT {shown} FROM ({parents}) AS p JOIN {source} AS c ON {key.joined('p', 'c')} LIMIT 1")
     return found[0] if found else ()
 
@@ -101,7 +107,6 @@ def refuse_referred(
     stored: StoredTable, keys: Iterable[ForeignKey], condition: str, name: str, advice: str = _MERGE
 ) -> None:
     """Refuse to remove the rows that meet a condition, if a row that stays refers to one."""
-    rows = f"SELECT * FROM {stored.reference} WHERE"
     for key in keys:
         if not key.visible:
             if key.cascades:
@@ -110,6 +115,7 @@ def refuse_referred(
                     "this role cannot see every row. Load as a role that can."
                 )
             continue
+        rows = f"{stored.reference} WHERE"
         staying = f"{rows} ({condition}) IS NOT TRUE" if key.child == key.parent else ""
         if values := first_referred(stored, key, f"{rows} {condition}", staying):
             effect = "which its ON DELETE rule would change" if key.cascades else "which would be left with no parent"

@@ -169,7 +169,7 @@ class StoredTableStage(SqlStage):
         loading = [
             key for key in stored.referrers if key.visible and stored.dialect.folded(key.child) in self._load.tables
         ]
-        going, advice = f"SELECT * FROM {stored.reference} WHERE {condition}", "Remove or change those rows first."
+        going, advice = f"{stored.reference} WHERE {condition}", "Remove or change those rows first."
         if may_wait and self._target.may_delete_last and session.sees_own_deletes:
             self._deletes_last = self._deletes_last or any(first_referred(stored, key, going) for key in loading)
         elif any(key.child != key.parent for key in loading) and not session.sees_own_deletes:

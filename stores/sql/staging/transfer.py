@@ -101,8 +101,8 @@ class Transfer:
             for given, picks in self._by_columns():
                 names = [name for name in foreign.parent_columns if name in given and name not in key]
                 differs = " OR ".join(f"({self.scratch.matching([name])}) IS NOT TRUE" for name in names)
-                parents = f"SELECT t.* FROM {self.scratch.joined(key)} WHERE ({differs}) AND {picks}"
-                if names and (values := first_referred(self._stored, foreign, parents)):
+                parents = f"{self.scratch.joined(key)} WHERE ({differs}) AND {picks}"
+                if names and (values := first_referred(self._stored, foreign, parents, alias="t")):
                     raise WriteError(
                         f"{self._name}: the load would change {listing(foreign.parent_columns)} from "
                         f"{listing(values)}, to which table {foreign.child.name!r} refers. "
