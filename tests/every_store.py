@@ -205,6 +205,10 @@ class MariaDB(SqlStore):
             **login, database=self.database, autocommit=True, init_command=start, ssl_disabled=is_plain
         )
 
+    def require_local_infile(self):
+        if self.rows("SELECT @@local_infile") != [(1,)]:
+            pytest.skip("this server has local_infile off")
+
     def tables(self):
         return sorted(name for (name,) in self.rows("SHOW TABLES"))
 

@@ -20,6 +20,7 @@ store = store_fixture([MariaDB])
 
 @pytest.mark.parametrize("how", ["query", "stream", "load"])
 def test_a_request_for_a_file_gets_only_what_is_being_sent(store, write, how):
+    store.require_local_infile()
     store.run("CREATE TABLE t (s TEXT)")
     request = f"LOAD DATA LOCAL INFILE '{Path(write('private.txt', 'private')).absolute()}' INTO TABLE t"
     database = MySQLDatabase(store.address, 1)

@@ -60,6 +60,8 @@ def test_what_load_data_only_warns_of_fails_the_load(store, declared, values, sa
 
 @pytest.mark.parametrize("loads_locally", [True, False], ids=["load-data", "insert"])
 def test_text_and_bytes_arrive_as_they_are(store, monkeypatch, loads_locally):
+    if loads_locally:
+        store.require_local_infile()
     monkeypatch.setattr(MySQLSession, "_loads_locally", loads_locally)
     texts = ["", "\\N", "NULL", None, "a\tb\nc\r\0\x1a", "'); -- %s", '"\\', "\U0001f600 ", "x" * 600_000, ""]
     store.load(pa.table({"s": texts}))
