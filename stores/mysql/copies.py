@@ -49,7 +49,7 @@ def make_empty(database: MySQLDatabase, table: TableName, copy: TableName) -> di
     """Gives the names that its checks have for now, with the table's own. In MySQL no two in a database share one."""
     creation, (old, new) = creation_of(database, table), map(database.reference, (table, copy))
     checks = {} if database.is_mariadb else {scratch_table(None).name: name for name, _ in _CHECK.findall(creation)}
-    lacks_key = database.needs_keys and "\n  PRIMARY KEY " not in creation
+    lacks_key = bool(database.key_rules.intersection(queries.KEY_REQUIRED)) and "\n  PRIMARY KEY " not in creation
     body = creation.removeprefix(f"CREATE TABLE {quoted(table.name)} (")
     for passing, name in checks.items():
         body = body.replace(f"\n  CONSTRAINT {name} CHECK ", f"\n  CONSTRAINT {passing} CHECK ")

@@ -25,7 +25,9 @@ NO_LIMIT = 2**64 - 1
 _DAY = 86_400
 _SETTINGS = (
     # Without NO_AUTO_VALUE_ON_ZERO a 0 becomes the next number, and without the last InnoDB may become MyISAM.
-    "sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
+    "sql_mode = CONCAT('ANSI_QUOTES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', "
+    # In the user's query, || must mean what it does on that server.
+    "IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), ',PIPES_AS_CONCAT', ''))",
     # A rounded decimal is only a note.
     "sql_notes = 1, max_error_count = 64",
     f"foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0, sql_select_limit = {NO_LIMIT}",
@@ -148,9 +150,9 @@ class MySQLDatabase(Database):
         return self._server[2]
 
     @cached_property
-    def needs_keys(self) -> bool:
-        """Whether the server refuses a new table that has no primary key, or gives it one under a name of its own."""
-        return bool(self.rows(queries.NEEDS_KEYS))
+    def key_rules(self) -> set[str]:
+        """The settings by which the server refuses a new table that has no primary key, or gives it one."""
+        return {name for name, _ in self.rows(queries.KEY_RULES)}
 
     def _folded(self, name: str | None) -> str:
         return str(name).lower() if self._server[1] else str(name)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from rowmill.schema.arrays import Mask
 DOUBTFUL = r"[\d.]{17}|\d[eE]"
 """Any other number is whole, or takes one division of two exact doubles, which every parser gets right."""
 _NUMBERS_PER_STATEMENT = 10_000
+_LENIENT = Context(traps=[])
+"""A vast exponent gives NaN, which equals nothing."""
 
 
 class _LossError(Exception):
@@ -27,7 +29,7 @@ def _members(pairs: list[tuple[str, Any]]) -> None:
 
 
 def _fraction(text: str) -> None:
-    if (kept := repr(float(text))) != text and Decimal(kept) != Decimal(text):
+    if (kept := repr(float(text))) != text and Decimal(kept) != Decimal(text, _LENIENT):
         raise _LossError("has a number that MySQL's JSON would round")
 
 
@@ -67,6 +69,6 @@ def misread(values: Iterable[str], kept_as: Callable[[str], str]) -> Iterator[tu
 
 
 def _visit(decoder: json.JSONDecoder, text: str | None) -> None:
-    # The server refuses what is not JSON, or is too deep, or has a vast exponent.
-    with suppress(ValueError, RecursionError, ArithmeticError):
+    # The server refuses what is not JSON, or is too deep.
+    with suppress(ValueError, RecursionError):
         decoder.decode(text or "null")

@@ -15,10 +15,10 @@ SELECT CHECK_CLAUSE FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_S
 """
 """In MariaDB a JSON column is text with a check."""
 
-NEEDS_KEYS = """
-SHOW VARIABLES WHERE Value = 'ON'
-AND Variable_name IN ('sql_require_primary_key', 'sql_generate_invisible_primary_key', 'innodb_force_primary_key')
-"""
+KEY_REQUIRED = ("sql_require_primary_key", "innodb_force_primary_key")
+KEY_RULES = (
+    f"SHOW VARIABLES WHERE Value = 'ON' AND Variable_name IN {(*KEY_REQUIRED, 'sql_generate_invisible_primary_key')}"
+)
 
 OWN_CHECKS = f"""
 SELECT 1 FROM information_schema.TABLE_CONSTRAINTS

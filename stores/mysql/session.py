@@ -203,7 +203,7 @@ class MySQLSession(Session):
     @override
     def create(self, table: TableName, columns: Sequence[SqlColumn]) -> None:
         database, create = self.database, self.database.dialect.create
-        row_key = [ROW_KEY] * database.needs_keys
+        row_key = [ROW_KEY] * bool(database.key_rules)
         if table.schema == self.dialect.temporary_schema:
             key = [column.name for column in columns if column.in_key]
             database.run(with_clauses(create(table, columns, database.reference(table), key), row_key))
@@ -244,12 +244,13 @@ class MySQLSession(Session):
         changes = alterations(side, database.real(table), [each[:2] for each in retyped], added)
         checks = make_empty(side, database.real(table), copy)
         side.run(f"ALTER TABLE {new} {changes}")
+        # The fingerprint has the defaults, which are shown in the session's zone.
+        self.use_utc_for(columns)
         if table not in self._stand_ins:
             self._copied[table] = stand_ins.fingerprint(database, table)
         names = [*database.row_keys(table), *(column.name for column in columns if not column.generated)]
         values = {name: quoted(name) for name in names}
         values |= {each.old.name: each.using for each in retyped}
-        self.use_utc_for(columns)
         database.run(f"INSERT INTO {new} ({name_list(values)}) SELECT {', '.join(values.values())} FROM {old}")
         if (catalog := Catalog(database, table)).exists:
             catalog.copy_to(copy.name)

@@ -23,10 +23,15 @@ def mysql(store):
     return store
 
 
+def start_sessions_with(monkeypatch, setting):
+    """For rowmill's connections alone, as other tests share the server."""
+    settings = database.driver_settings
+    monkeypatch.setattr(database, "driver_settings", lambda address: settings(address) | {"init_command": setting})
+
+
 @pytest.fixture(params=["sql_require_primary_key", "sql_generate_invisible_primary_key"])
 def keyed(request, mysql, monkeypatch):
-    """The setting is on for rowmill's connections alone, as other tests share the server."""
-    monkeypatch.setattr(database, "_SETTINGS", (*database._SETTINGS, f"{request.param} = ON"))
+    start_sessions_with(monkeypatch, f"SET {request.param} = ON")
     return mysql
 
 
@@ -150,6 +155,19 @@ def test_rows_are_removed_from_a_table_that_refers_to_itself(store):
         store.load(pa.table({"id": [5, 6], "team": [1, None]}), mode="append", replace_by="team")
     store.load(pa.table({"id": [5, 6], "team": [2, None]}), mode="append", replace_by="team")
     assert store.column("id") == [1, 5, 6]
+
+
+def test_pipes_join_text_on_a_server_that_has_them_so(store, monkeypatch):
+    start_sessions_with(monkeypatch, "SET sql_mode = 'ANSI'")
+    assert rowmill.read(store.address, query="SELECT '1' || '2' AS s")["s"].to_pylist() == ["12"]
+
+
+def test_evolve_keeps_a_default_time_on_a_server_in_another_zone(store, monkeypatch):
+    start_sessions_with(monkeypatch, "SET time_zone = '+09:30'")
+    store.run("CREATE TABLE t (id INT CHECK (id > 0), seen TIMESTAMP NULL DEFAULT '2031-01-01 10:00:00')")
+    default = next(line for line in creation(store).splitlines() if "seen" in line)
+    store.load(pa.table({"id": [1], "more": [2]}), mode="append", evolve=True)
+    assert default.rstrip(",") in creation(store)
 
 
 def test_a_login_that_needs_a_missing_package_says_so(mysql):
