@@ -29,12 +29,13 @@ _SETTINGS = (
     # In the user's query, || must mean what it does on that server.
     "IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), ',PIPES_AS_CONCAT', ''))",
     # A rounded decimal is only a note.
-    "sql_notes = 1, max_error_count = 64",
+    "sql_notes = 1",
     f"foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0, sql_select_limit = {NO_LIMIT}",
     "completion_type = 'NO_CHAIN', sql_quote_show_create = 1, sql_auto_is_null = 0",
     # Either side may wait long for the other, while a large file is read or written.
     f"wait_timeout = {7 * _DAY}, net_write_timeout = {_DAY}",
 )
+"""Any role may set these."""
 _HARMLESS = (1287, 1592, 1681)
 """Warnings of old syntax, and of a statement that a replica may repeat differently."""
 _OLDEST = {True: (10, 6, 0), False: (8, 0, 17)}
@@ -116,7 +117,8 @@ class MySQLDatabase(Database):
         warnings = self.rows("SHOW WARNINGS")
         said = [text for _, code, text in warnings if code not in _HARMLESS]
         if said or count > len(warnings):
-            self.last_failure = f"{_plainly((said or [warnings[0][2]])[0])[:500].rstrip('.')}."
+            first = said[0] if said else "it gave more warnings than its max_error_count lets it show"
+            self.last_failure = f"{_plainly(first)[:500].rstrip('.')}."
             raise self.failure(f"{self.name} would not keep the rows as they are: {self.last_failure}")
 
     @override

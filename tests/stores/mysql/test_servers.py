@@ -170,6 +170,19 @@ def test_evolve_keeps_a_default_time_on_a_server_in_another_zone(store, monkeypa
     assert default.rstrip(",") in creation(store)
 
 
+def test_a_role_needs_only_ordinary_rights_on_one_database(store):
+    role, rights = store.database[-20:], "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, INDEX, LOCK TABLES"
+    store.run(f"CREATE USER '{role}' IDENTIFIED BY '{store.database}'")
+    try:
+        store.run(f"GRANT {rights}, CREATE TEMPORARY TABLES ON {store.database}.* TO '{role}'")
+        address = store.server._replace(path=f"/{store.database}", query=f"user={role}&password={store.database}")
+        for row in {"id": 1}, {"id": 1, "more": "x"}:
+            rowmill.load([row], address.geturl(), table="t", mode="merge", key="id", evolve=True)
+        assert rowmill.read(address.geturl()).to_pylist() == [{"id": 1, "more": "x"}]
+    finally:
+        store.run(f"DROP USER '{role}'")
+
+
 def test_a_login_that_needs_a_missing_package_says_so(mysql):
     # The server asks for the whole password whenever it cannot vouch for it, as with a wrong one.
     address = f"mysql://{mysql.server.username}:wrong@{mysql.server.netloc.rpartition('@')[2]}/x?ssl_mode=DISABLED"
