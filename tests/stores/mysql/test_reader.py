@@ -88,6 +88,8 @@ def test_a_late_value_settles_the_type_of_every_partition(store, monkeypatch):
 
 
 def test_a_query_keeps_its_order_and_its_quotes(store):
+    if "ANSI_QUOTES" in store.rows("SELECT @@global.sql_mode")[0][0]:
+        pytest.skip("on this server double quotes are for names")
     store.load(pa.table({"n": [1, 3, 2], "s": ["it's", "it's", "n"]}))
     query = 'WITH w AS (SELECT * FROM t) SELECT `n` FROM w WHERE s IN ("it\'s", "n") ORDER BY n DESC; # "a remark'
     assert rowmill.read(store.address.replace("mysql:", "mariadb:"), query=query)["n"].to_pylist() == [3, 2, 1]
