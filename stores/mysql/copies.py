@@ -15,6 +15,7 @@ from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, quoted, scrat
 
 COUNTER = re.compile(r"(?m)^(\) ENGINE=\w+) (AUTO_INCREMENT=\d+)")
 _CHECK = re.compile(r'(?m)^  CONSTRAINT ("(?:[^"]|"")+") (CHECK .*?),?$')
+_TEXT = r"'(?:[^']|'')*+'"
 _CHECK_NAMES = "checks"
 """The kind of record that gives, for each check of a copy, the name that it should have."""
 
@@ -38,10 +39,13 @@ def creation_of(database: MySQLDatabase, table: TableName) -> str:
         database.run("SET character_set_results = utf8mb4")
     creation: str = shown.decode(errors="surrogateescape")
     for column in database.columns(table) if "?" in creation else ():
-        start = f"\n  {quoted(column.name)} "
-        if kind_of(column) in ("ENUM", "SET"):
-            labelled = re.escape(start) + r"\w+\((?:'[^']*'|,)+\)"
-            creation = re.sub(labelled, (start + column.declared).replace("\\", r"\\"), creation)
+        start, kind = re.escape(f"\n  {quoted(column.name)} "), kind_of(column)
+        if kind in ("ENUM", "SET") and (found := re.search(rf"{start}(\w+\((?:{_TEXT},?)+\))", creation)):
+            creation = creation[: found.start(1)] + column.declared + creation[found.end(1) :]
+        found = re.search(rf"{start}(?:[^'\n]|{_TEXT})*? DEFAULT ({_TEXT})", creation)
+        if column.default and found and "?" in found[1] and kind in ("ENUM", "SET", "CHAR", "VARCHAR"):
+            (default,) = database.stored_as(table, column.name, ["DEFAULT"])
+            creation = creation[: found.start(1)] + default + creation[found.end(1) :]
     return creation
 
 

@@ -35,7 +35,7 @@ _SETTINGS = (
     # Either side may wait long for the other, while a large file is read or written.
     f"wait_timeout = {7 * _DAY}, net_write_timeout = {_DAY}",
 )
-"""Any role may set these."""
+"""In MySQL some settings, such as max_error_count, take an administrator. These do not."""
 _HARMLESS = (1287, 1592, 1681)
 """Warnings of old syntax, and of a statement that a replica may repeat differently."""
 _OLDEST = {True: (10, 6, 0), False: (8, 0, 17)}
@@ -276,19 +276,21 @@ class MySQLDatabase(Database):
             if not any(key.parent == table and name in key.parent_columns for key in self.foreign_keys(table))
         ]
 
-    def _with_true_labels(self, table: TableName, name: str, declared: str) -> str:
-        """The catalog shows a character past U+FFFF as ?, so each label of an ENUM or SET is fetched by its number."""
-        if not self._may_write:
-            # That takes a temporary table. To a reader, the labels are only text.
-            return "longtext"
-        kind, scratch = declared.partition("(")[0], quoted(scratch_table(None).name)
-        numbers = (1 << at if kind == "set" else at + 1 for at in range(len(labels_of(declared))))
-        empty = f"SELECT 0 AS n, {quoted(name)} AS label FROM {self.reference(table)} LIMIT 0"
-        self.run(f"CREATE TEMPORARY TABLE {scratch} (n BIGINT UNSIGNED PRIMARY KEY) {empty}")
-        self.run(f"INSERT INTO {scratch} (n, label) VALUES {', '.join(f'({n}, {n})' for n in numbers)}")
-        labels = self.rows(f"SELECT label FROM {scratch} ORDER BY n")
+    def stored_as(self, table: TableName, name: str, values: Sequence[object]) -> list[str]:
+        """Literals for what a column of text makes of some SQL. The catalog shows a character past U+FFFF as ?."""
+        scratch = quoted(scratch_table(None).name)
+        empty = f"SELECT 0 AS n, {quoted(name)} AS v FROM {self.reference(table)} LIMIT 0"
+        self.run(f"CREATE TEMPORARY TABLE {scratch} (n INT PRIMARY KEY) {empty}")
+        self.run(f"INSERT INTO {scratch} (n, v) VALUES {', '.join(f'({n}, {v})' for n, v in enumerate(values))}")
+        texts = self.rows(f"SELECT v FROM {scratch} ORDER BY n")
         self.run(f"DROP TEMPORARY TABLE {scratch}")
-        return f"{kind}({','.join(self.dialect.literal(label) for (label,) in labels)})"
+        return [self.dialect.literal(text) for (text,) in texts]
+
+    def _with_true_labels(self, table: TableName, name: str, declared: str) -> str:
+        """Each label of an ENUM or SET is fetched by its number. To a reader, which cannot do that, they are text."""
+        kind = declared.partition("(")[0]
+        numbers = [1 << at if kind == "set" else at + 1 for at in range(len(labels_of(declared)))]
+        return f"{kind}({','.join(self.stored_as(table, name, numbers))})" if self._may_write else "longtext"
 
     @override
     def columns(self, table: TableName) -> list[SqlColumn]:

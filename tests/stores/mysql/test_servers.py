@@ -96,6 +96,13 @@ def test_labels_past_the_first_plane_are_known(store):
     assert rowmill.read("copy.sqlite").to_pydict() == rows
 
 
+def test_a_default_past_the_first_plane_outlasts_a_widening(store):
+    store.run(f"CREATE TABLE t (s VARCHAR(3) NOT NULL DEFAULT '{UP}''?') CHARSET utf8mb4")
+    store.load(pa.table({"s": ["longer"]}), mode="append", evolve=True)
+    store.run("INSERT INTO t () VALUES ()")
+    assert store.column("s") == ["longer", f"{UP}'?"]
+
+
 CHECKED = (
     f"CREATE TABLE t (id INT, s VARCHAR(9), CONSTRAINT {'n' * 64} CHECK (s <> '{DOWN}é'), CHECK (id < 9), "
     'CONSTRAINT "is ""positive""" CHECK (id > 0), CONSTRAINT once UNIQUE (id)) CHARSET utf8mb4 COLLATE utf8mb4_bin'
