@@ -13,25 +13,29 @@ from rowmill.schema.errors import OptionError
 from rowmill.schema.overriding import override
 from rowmill.stores.mysql import queries
 from rowmill.stores.mysql.address import driver_settings
-from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ZONED, MySQLDialect, backticked, kind_of
+from rowmill.stores.mysql.dialect import EXACT, IN_UTC, ROW_KEYS, ZONED, MySQLDialect, backticked, kind_of, labels_of
 from rowmill.stores.mysql.results import declared_type
+from rowmill.stores.mysql.temporaries import Temporaries
 from rowmill.stores.mysql.wire import MySQLConnection
 from rowmill.stores.sql.connection.database import Database, ForeignKey, Listed, Stream, Trouble
 from rowmill.stores.sql.syntax.column import SqlColumn
-from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list, quoted
+from rowmill.stores.sql.syntax.names import OWN_PREFIX, TableName, name_list, quoted, scratch_table
 
 NO_LIMIT = 2**64 - 1
 _DAY = 86_400
 _SETTINGS = (
     # Without NO_AUTO_VALUE_ON_ZERO a 0 becomes the next number, and without the last InnoDB may become MyISAM.
-    "sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
+    "sql_mode = CONCAT('ANSI_QUOTES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', "
+    # In the user's query, || must mean what it does on that server.
+    "IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), ',PIPES_AS_CONCAT', ''))",
     # A rounded decimal is only a note.
-    "sql_notes = 1, max_error_count = 64",
+    "sql_notes = 1",
     f"foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0, sql_select_limit = {NO_LIMIT}",
     "completion_type = 'NO_CHAIN', sql_quote_show_create = 1, sql_auto_is_null = 0",
     # Either side may wait long for the other, while a large file is read or written.
     f"wait_timeout = {7 * _DAY}, net_write_timeout = {_DAY}",
 )
+"""In MySQL some settings, such as max_error_count, take an administrator. These do not."""
 _HARMLESS = (1287, 1592, 1681)
 """Warnings of old syntax, and of a statement that a replica may repeat differently."""
 _OLDEST = {True: (10, 6, 0), False: (8, 0, 17)}
@@ -51,12 +55,13 @@ class MySQLDatabase(Database):
     }
     connection: MySQLConnection
     is_source: ClassVar[bool] = False
+    _may_write = False
     settling_rows = 1000
     """How many rows settle a type that the declaration leaves open."""
 
     @override
     def connect(self, address: str, read_only: bool) -> None:
-        self.connection = MySQLConnection(driver_settings(address))
+        self.connection, self._may_write = MySQLConnection(driver_settings(address)), not read_only
         try:
             version = self.rows("SELECT VERSION()")[0][0]
             if tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST["MariaDB" in version]:
@@ -95,10 +100,14 @@ class MySQLDatabase(Database):
     def begin_reading(self) -> None:
         self.run("START TRANSACTION READ ONLY")
 
+    @cached_property
+    def temporaries(self) -> Temporaries:
+        return Temporaries(self.run)
+
     @override
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.explained():
-            rows, warnings = self.connection.query(sql)
+            rows, warnings = self.connection.query(self.temporaries.opened_once(sql))
         if warnings and sql.startswith(("INSERT", "UPDATE")):
             self.refuse_warnings(warnings)
         return rows
@@ -108,13 +117,14 @@ class MySQLDatabase(Database):
         warnings = self.rows("SHOW WARNINGS")
         said = [text for _, code, text in warnings if code not in _HARMLESS]
         if said or count > len(warnings):
-            self.last_failure = f"{_plainly((said or [warnings[0][2]])[0])[:500].rstrip('.')}."
+            first = said[0] if said else "it gave more warnings than its max_error_count lets it show"
+            self.last_failure = f"{_plainly(first)[:500].rstrip('.')}."
             raise self.failure(f"{self.name} would not keep the rows as they are: {self.last_failure}")
 
     @override
     def fetch(self, sql: str) -> Stream:
         with self.explained():
-            yield from self.connection.stream(sql)
+            yield from self.connection.stream(self.temporaries.opened_once(sql))
 
     @override
     def selected(self, column: SqlColumn, sql: str) -> str:
@@ -136,6 +146,15 @@ class MySQLDatabase(Database):
     def _server(self) -> tuple[str, bool, bool]:
         ((schema, folds, version),) = self.rows("SELECT DATABASE(), @@lower_case_table_names, VERSION()")
         return schema, bool(folds), "MariaDB" in version
+
+    @property
+    def is_mariadb(self) -> bool:
+        return self._server[2]
+
+    @cached_property
+    def key_rules(self) -> set[str]:
+        """The settings by which the server refuses a new table that has no primary key, or gives it one."""
+        return {name for name, _ in self.rows(queries.KEY_RULES)}
 
     def _folded(self, name: str | None) -> str:
         return str(name).lower() if self._server[1] else str(name)
@@ -227,7 +246,9 @@ class MySQLDatabase(Database):
 
     @override
     def user_objects(self, table: TableName) -> list[str]:
-        return [fixture for query in queries.FIXTURES for (fixture,) in self.ask(query, table)]
+        own = [text for name in self.row_keys(table) for text in ("the primary key", f"INVISIBLE for {name}")]
+        found = (fixture for query in queries.FIXTURES for (fixture,) in self.ask(query, table))
+        return [fixture for fixture in found if fixture not in own]
 
     @override
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
@@ -245,11 +266,42 @@ class MySQLDatabase(Database):
                 keys.append(ForeignKey(child, own, parent, referred, cascades, visible))
         return keys
 
+    def row_keys(self, table: TableName, listed: Sequence[tuple[Any, ...]] = ()) -> list[str]:
+        """The column that only numbers the rows, if there is one. It is data once a foreign key refers to it."""
+        return [
+            name
+            for name, *_, extra, in_key, _ in listed or self.ask(queries.COLUMNS, table)
+            if name in ROW_KEYS and in_key and "auto_increment" in extra
+            if name.startswith(OWN_PREFIX) or "INVISIBLE" in extra
+            if not any(key.parent == table and name in key.parent_columns for key in self.foreign_keys(table))
+        ]
+
+    def stored_as(self, table: TableName, name: str, values: Sequence[object]) -> list[str]:
+        """Literals for what a column of text makes of some SQL. The catalog shows a character past U+FFFF as ?."""
+        scratch = quoted(scratch_table(None).name)
+        empty = f"SELECT 0 AS n, {quoted(name)} AS v FROM {self.reference(table)} LIMIT 0"
+        self.run(f"CREATE TEMPORARY TABLE {scratch} (n INT PRIMARY KEY) {empty}")
+        self.run(f"INSERT INTO {scratch} (n, v) VALUES {', '.join(f'({n}, {v})' for n, v in enumerate(values))}")
+        texts = self.rows(f"SELECT v FROM {scratch} ORDER BY n")
+        self.run(f"DROP TEMPORARY TABLE {scratch}")
+        return [self.dialect.literal(text) for (text,) in texts]
+
+    def _with_true_labels(self, table: TableName, name: str, declared: str) -> str:
+        """Each label of an ENUM or SET is fetched by its number. To a reader, which cannot do that, they are text."""
+        kind = declared.partition("(")[0]
+        numbers = [1 << at if kind == "set" else at + 1 for at in range(len(labels_of(declared)))]
+        return f"{kind}({','.join(self.stored_as(table, name, numbers))})" if self._may_write else "longtext"
+
     @override
     def columns(self, table: TableName) -> list[SqlColumn]:
-        is_mariadb, columns = self._server[2], []
+        is_mariadb, columns, listed = self.is_mariadb, [], self.ask(queries.COLUMNS, table)
+        row_keys = self.row_keys(table, listed)
         checks = {check.lower() for (check,) in self.ask(queries.JSON_CHECKS, table)} if is_mariadb else set()
-        for name, declared, collation, not_null, default, extra, in_key, comment in self.ask(queries.COLUMNS, table):
+        for name, declared, collation, not_null, default, extra, in_key, comment in listed:
+            if name in row_keys:
+                continue
+            if "?" in declared and (collation or "").startswith(("utf8mb4", "utf16", "utf32")):
+                declared = self._with_true_labels(table, name, declared)
             column = self.dialect.parse(name, declared)
             dtype = ZONED if comment == IN_UTC and kind_of(column) == "DATETIME" else column.dtype
             has_default = "auto_increment" in extra or not (default is None or (is_mariadb and default == "NULL"))
