@@ -4,8 +4,11 @@ BIN := .venv/bin
 COMPILE := $(BIN)/python -m compileall -q schema readers writers stores pipeline rowmill
 DECLARATIONS := $(shell find schema readers writers stores pipeline -name '*.pxd')
 BUILT_FROM := pyproject.toml setup.py $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py))
+TESTS ?= tests
+PARSERS ?= tests/schema $(addprefix tests/readers/,csv excel fixed json xml) tests/writers/files/test_csv.py \
+	tests/stores/sqlite tests/stores/postgresql/test_binary_copy.py
 
-.PHONY: demo build test test-checked test-lowest test-mysql simulate lint keywords benchmark
+.PHONY: demo build test test-checked test-lowest test-newest test-x86 test-mysql cross-build wheel simulate lint keywords benchmark
 
 demo: .venv/.core
 	$(BIN)/rowmill infer examples/mixed_types/mixed.csv
@@ -17,10 +20,12 @@ build: .venv/.core
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist loadfile --no-loadscope-reorder
 
-# The parsers' tests and their fuzzing, on a build that checks every array index.
+# The parsers' tests and their fuzzing, on a build that checks every array index. It is a wheel, made from the
+# source archive, so that .ci/run can try the packaging without compiling again.
 test-checked: .venv/.dev
 	rm -rf build/checked
-	ROWMILL_CHECKED=1 $(BIN)/python setup.py -q build --build-base build/checked --build-lib build/checked/lib
+	ROWMILL_CHECKED=1 $(BIN)/python -m build -q --outdir build/checked
+	$(BIN)/python -m zipfile -e build/checked/*.whl build/checked/lib
 	PYTHONPATH=$(CURDIR)/build/checked/lib $(BIN)/pytest -q -n auto --dist loadfile tests/readers tests/schema tests/writers/files \
 		tests/stores/postgresql/test_binary_copy.py --ignore tests/readers/files --ignore tests/readers/layout
 
@@ -34,13 +39,40 @@ test-lowest:
 	build/lowest/bin/pip install -q -c .ci/lowest.txt -e '.[dev]'
 	build/lowest/bin/pytest -q
 
+test-newest:
+	.ci/on-newest-python -q -n auto --dist loadfile --no-loadscope-reorder $(TESTS)
+
+test-x86: .venv/.cross
+	$(BIN)/python tools/cross_build.py x86_64-linux-gnu
+	.ci/on-x86 -q -n auto --dist loadfile $(PARSERS)
+
+cross-build: .venv/.cross
+	$(BIN)/python tools/cross_build.py x86_64-windows-gnu aarch64-windows-gnu x86_64-macos aarch64-macos
+
+# This machine's wheel, in dist/.
+wheel: | $(BIN)/python
+	$(BIN)/pip install -q auditwheel build patchelf
+	rm -rf build/wheel
+	$(BIN)/python -m build -q --outdir build/wheel
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir build/wheel/repaired build/wheel/*.whl
+	.ci/try-wheel build/wheel/repaired/*.whl
+	mkdir -p dist
+	cp build/wheel/repaired/*.whl build/wheel/*.tar.gz dist
+
 test-mysql: .venv/.dev
 	.ci/with-mysql $(BIN)/pytest -q tests/stores -k mysql
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+ifneq ($(wildcard rowmill/schema/.),)
 	$(BIN)/mypy
+else
+	@# mypy names a module by its path, so in a clone with no links it checks a copy that is laid out as installed.
+	rm -rf build/lint/rowmill
+	$(BIN)/python setup.py -q build_py --build-lib build/lint
+	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml
+endif
 
 # After a change to an option, a public name or its docstring.
 keywords: .venv/.dev
@@ -61,4 +93,8 @@ $(BIN)/python:
 .venv/.dev: $(BUILT_FROM) | $(BIN)/python
 	$(BIN)/pip install -q -e '.[dev]'
 	$(COMPILE)
+	touch $@ .venv/.core
+
+.venv/.cross: | $(BIN)/python
+	$(BIN)/pip install -q 'cython>=3.1' 'setuptools>=77' ziglang
 	touch $@

@@ -9,9 +9,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from rowmill.compiled import check_build
+_ROOT = Path(__file__).resolve().parent.parent
+# A wheel was built whole, and has its folders in place.
+if (_ROOT / "schema/parsing/words.pxd").exists():
+    from rowmill.compiled import use_checkout
 
-check_build(Path(__file__).parent)
+    use_checkout(_ROOT)
 
 _IMPORTS = re.findall(r"from (\S+) import (\w+)", Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
 _MODULES = {name: module for module, name in _IMPORTS}

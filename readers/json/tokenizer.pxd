@@ -2,9 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from rowmill.readers.json.paths cimport Paths
-
-cdef extern from *:
-    int trailing_zeros "__builtin_ctzll"(uint64_t word) noexcept nogil
+from rowmill.schema.parsing.words cimport trailing_zeros
 
 cdef uint64_t ONES, TOPS, BLANKS, LINE_ENDS
 

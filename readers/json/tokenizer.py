@@ -11,10 +11,7 @@ from rowmill.schema.arrays import Bytes, Numbers
 
 if not cython.compiled:
     from rowmill.readers.json.paths import Paths
-
-    def trailing_zeros(word: int) -> int:
-        return (word & -word).bit_length() - 1
-
+    from rowmill.schema.parsing.words import trailing_zeros
 
 ONES, TOPS = 0x0101010101010101, 0x8080808080808080
 # Sets of bytes, as bits: space and tab; line feed and carriage return.

@@ -4,11 +4,38 @@ from libc.stdint cimport uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 cdef extern from *:
+    """
+    #if defined(_MSC_VER) || defined(ROWMILL_AS_MSVC)
+    #include <intrin.h>
+    #pragma fp_contract(off)
+    static __forceinline int rowmill_trailing_zeros(unsigned long long word) {
+        unsigned long place;
+        _BitScanForward64(&place, word);
+        return (int)place;
+    }
+    static __forceinline int rowmill_leading_zeros(unsigned long long word) {
+        unsigned long place;
+        _BitScanReverse64(&place, word);
+        return 63 - (int)place;
+    }
+    /* MSVC's own count is an instruction that some x86-64 processors lack. */
+    static __forceinline int rowmill_count_ones(unsigned long long word) {
+        word -= word >> 1 & 0x5555555555555555ULL;
+        word = (word & 0x3333333333333333ULL) + (word >> 2 & 0x3333333333333333ULL);
+        return (int)(((word + (word >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56);
+    }
+    #else
+    #define rowmill_trailing_zeros __builtin_ctzll
+    #define rowmill_leading_zeros __builtin_clzll
+    #define rowmill_count_ones __builtin_popcountll
+    #endif
+    """
     const uint64_t ONES "0x0101010101010101ULL"
     const uint64_t SCATTER "0x9E3779B97F4A7C15ULL"
-    int trailing_zeros "__builtin_ctzll"(uint64_t word) noexcept nogil
-    int leading_zeros "__builtin_clzll"(uint64_t word) noexcept nogil
-    int count_ones "__builtin_popcountll"(uint64_t word) noexcept nogil
+    # Processors differ on the zeros of a word that is 0, so no loop may use that count.
+    int trailing_zeros "rowmill_trailing_zeros"(uint64_t word) noexcept nogil
+    int leading_zeros "rowmill_leading_zeros"(uint64_t word) noexcept nogil
+    int count_ones "rowmill_count_ones"(uint64_t word) noexcept nogil
 
 cdef inline uint64_t word_at(const uint8_t[::1] data, Py_ssize_t at) noexcept nogil:
     cdef uint64_t word = data[at + 7]
