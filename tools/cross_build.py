@@ -58,6 +58,9 @@ def build_for(target: str, sources: list[Path]) -> None:
     (WORK / target).mkdir(exist_ok=True)
     flags = ["-target", target, "-mcpu=baseline", "-shared", "-DNDEBUG", "-fwrapv", *build.GCC_FLAGS]
     flags += ["-I", next(python.glob("include/**/Python.h")).parent, "-Werror=implicit-function-declaration"]
+    if "linux" not in target:
+        # These cannot be run here, so the time to optimize them would be wasted.
+        flags += ["-O0", "-fno-sanitize=undefined"]
     if "windows" in target:
         flags += ["-DMS_WIN64", "-DROWMILL_AS_MSVC", "-fms-extensions", import_library(target, python)]
     elif "macos" in target:

@@ -8,18 +8,18 @@ cdef extern from *:
     #if defined(_MSC_VER) || defined(ROWMILL_AS_MSVC)
     #include <intrin.h>
     #pragma fp_contract(off)
-    static __forceinline int rowmill_trailing_zeros(unsigned long long word) {
+    static CYTHON_INLINE int rowmill_trailing_zeros(unsigned long long word) {
         unsigned long place;
         _BitScanForward64(&place, word);
         return (int)place;
     }
-    static __forceinline int rowmill_leading_zeros(unsigned long long word) {
+    static CYTHON_INLINE int rowmill_leading_zeros(unsigned long long word) {
         unsigned long place;
         _BitScanReverse64(&place, word);
         return 63 - (int)place;
     }
     /* MSVC's own count is an instruction that some x86-64 processors lack. */
-    static __forceinline int rowmill_count_ones(unsigned long long word) {
+    static CYTHON_INLINE int rowmill_count_ones(unsigned long long word) {
         word -= word >> 1 & 0x5555555555555555ULL;
         word = (word & 0x3333333333333333ULL) + (word >> 2 & 0x3333333333333333ULL);
         return (int)(((word + (word >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56);
