@@ -5,7 +5,9 @@ COMPILE := $(BIN)/python -m compileall -q schema readers writers stores pipeline
 DECLARATIONS := $(shell find schema readers writers stores pipeline -name '*.pxd')
 BUILT_FROM := pyproject.toml setup.py $(DECLARATIONS) $(wildcard $(DECLARATIONS:.pxd=.py))
 TESTS ?= tests
-PARSERS ?= tests/schema $(addprefix tests/readers/,csv excel fixed json xml) tests/writers/files/test_csv.py \
+PARSERS ?= $(addprefix tests/schema/,parsing test_formatting.py test_hashing.py test_key_index.py) \
+	$(addprefix tests/readers/,csv/test_records.py excel/test_tokenizer.py excel/test_xlsx.py fixed xml) \
+	$(addprefix tests/readers/json/,test_tokenizer.py test_features.py) tests/writers/files/test_csv.py \
 	tests/stores/sqlite tests/stores/postgresql/test_binary_copy.py
 
 .PHONY: demo build test test-checked test-lowest test-newest test-x86 test-mysql cross-build wheel simulate lint keywords benchmark
@@ -42,9 +44,10 @@ test-lowest:
 test-newest:
 	.ci/on-newest-python -q -n auto --dist loadfile --no-loadscope-reorder $(TESTS)
 
+# Emulation is too slow for a test that sets a time limit.
 test-x86: .venv/.cross
 	$(BIN)/python tools/cross_build.py x86_64-linux-gnu
-	.ci/on-x86 -q -n auto --dist loadfile $(PARSERS)
+	.ci/on-x86 -q -n auto --dist loadfile -k 'not refused_quickly' $(PARSERS)
 
 cross-build: .venv/.cross
 	$(BIN)/python tools/cross_build.py x86_64-windows-gnu aarch64-windows-gnu x86_64-macos aarch64-macos
