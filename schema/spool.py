@@ -3,7 +3,7 @@
 import pickle
 import weakref
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -29,18 +29,13 @@ class Spool(Generic[T]):
         if self._room >= 0 and not self._offsets:
             self._in_memory.append(item)
             return len(self) - 1
-        try:
+        with writing_aside():
             self._file = self._file or self._opened()
             self._offsets.append(self._file.seek(0, 2))
             pickler = pickle.Pickler(self._file, pickle.HIGHEST_PROTOCOL)
             pickler.dispatch_table = {pa.Table: _reduced}
             pickler.dump(item)
             self._file.flush()
-        except OSError as error:
-            raise WriteError(
-                f"the load cannot keep its rows in a temporary file: {error.strerror}. "
-                "Free some space, or set TMPDIR to a folder that has more."
-            ) from error
         return len(self) - 1
 
     def _opened(self) -> IO[bytes]:
@@ -62,6 +57,17 @@ class Spool(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         return map(self.__getitem__, range(len(self)))
+
+
+@contextmanager
+def writing_aside() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(
+            f"the load cannot keep its rows in a temporary file: {error.strerror}. "
+            "Free some space, or set TMPDIR to a folder that has more."
+        ) from error
 
 
 def close_quietly(file: IO[bytes]) -> None:

@@ -35,8 +35,7 @@ class _TableDestination(Destination, Stage):
     name = "memory"
 
     def __init__(self, result: list[pa.Table], first_rows: int | None) -> None:
-        self._result, self._first_rows = result, first_rows
-        self.holds_rows = self.only_reads = first_rows is None
+        self._result, self._first_rows, self.holds_rows = result, first_rows, first_rows is None
 
     @override
     def stage(self, entity: Entity) -> Stage:

@@ -88,11 +88,13 @@ class Destination:
     name: str
     """For messages and receipts. Never holds a password."""
     holds_rows = False
-    """Whether the rows end up in memory anyway, so that the pipeline may keep them between its passes."""
-    only_reads = False
-    """Whether the rows go back to the calling program. A source that has no columns is then no fault."""
+    """Whether all the rows go back to the calling program, so that the pipeline may keep them between its passes."""
     retractable = True
     """False if a stage cannot be aborted and begun again. The pipeline then confirms the entity first."""
+
+    def kept(self, table: pa.Table) -> pa.Table:
+        """If it `holds_rows`: the same table, held where it would hold it."""
+        return table
 
     def check(self, entity: Entity) -> None:
         """Raise WriteError if the destination cannot hold this entity exactly. Writes nothing."""

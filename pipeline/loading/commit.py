@@ -96,7 +96,7 @@ def _publish(
 
                 rejects = RejectsFile(settings.rejects)
                 stack.enter_context(rejects.changing(changes, lambda: is_remote or bool(landed), block))
-            if block is None and any(each.retractable and not each.only_reads for each in destinations):
+            if block is None and any(each.retractable and not each.holds_rows for each in destinations):
                 signals.hold()
             for stages in tables:
                 for share in list(stages):

@@ -79,7 +79,7 @@ def log_commit(tables: Sequence[Staged], seconds: float, block: ExitStack | None
             for each in staged.selected.skipped:
                 _say(f"{each.name}: skipped, as it is already loaded.")
             verb = "would commit" if staged.table.settings.dry_run else "committed"
-            for share in (each for each in staged.selected.taking if not each.output.destination.only_reads):
+            for share in (each for each in staged.selected.taking if not each.output.destination.holds_rows):
                 counts = staged.counts(share)
                 rows = ", ".join(f"{counts[kind]:,} {kind}" for kind in _COUNTED if counts[kind]) or "none"
                 _say(f"{share.output.name}: {verb} after {seconds:.2f} s. Rows: {rows}.")

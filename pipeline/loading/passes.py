@@ -84,18 +84,20 @@ def examine(attempt: TableAttempt, may_stage: bool) -> Examination:
 def _examine_head(
     attempt: TableAttempt, reading: "_Pass", tasks: Iterator[Task], keeps: bool
 ) -> tuple[list[tuple[Task, ConvertedBatch | None]], Task | None]:
-    """A partition for each worker, or all if the rows end up in memory anyway. Gives those, and the next task."""
-    holds_all = keeps and any(output.destination.holds_rows for output in attempt.outputs)
+    """A partition for each worker, or all if the rows are all kept anyway. Gives those, and the next task."""
+    holder = next((each.destination for each in attempt.outputs if keeps and each.destination.holds_rows), None)
     head: list[tuple[Task, ConvertedBatch | None]] = []
     following, is_blank = next(tasks, None), True
     # This repeats only while the first input has given no rows, as the old part of a file that has grown gives none.
     while following and is_blank and (not head or following.input is head[0][0].input):
         del head[1:]
         firsts = (attrs.evolve(task, keep=keeps) for task in chain([following], tasks))
-        with closing(reading.perform(firsts, None if holds_all else attempt.engine.workers)) as results:
+        with closing(reading.perform(firsts, None if holder else attempt.engine.workers)) as results:
             for task, result in results:
                 reading.add_evidence(task, result)
-                head.append((task, result.converted))
+                if (converted := result.converted) and holder:
+                    converted = converted._replace(table=holder.kept(converted.table))
+                head.append((task, converted))
                 is_blank = is_blank and not (result.first_malformed or reading.bad_files or reading.has_rows(task))
         following = None if reading.has_failed else next(tasks, None)
     return head, following

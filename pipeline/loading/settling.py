@@ -77,7 +77,7 @@ def _without_columns(attempt: TableAttempt) -> list[Finding]:
     inputs, outputs = attempt.selected.inputs, attempt.outputs
     if attempt.table.tolerance.allows_empty and all(each.file for each in inputs):
         return [EmptyFile(each.file) for each in inputs if each.file]
-    if outputs and attempt.contract is None and all(output.destination.only_reads for output in outputs):
+    if outputs and attempt.contract is None and all(output.destination.holds_rows for output in outputs):
         return []
     recalled = _earlier_columns(attempt, None) if attempt.selected.skipped else []
     return recalled or [BadFile.of(each, _no_columns(attempt, each)) for each in inputs]

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import rowmill
+from rowmill.schema import mapped
 from rowmill.writers import scan
 
 
@@ -24,6 +25,21 @@ def test_a_scan_has_the_confirmed_types_and_the_rows_of_a_read(late_fraction):
     batches = list(reader)
     assert len(batches) > 5
     assert pa.Table.from_batches(batches).equals(rowmill.read(late_fraction), check_metadata=True)
+
+
+def test_rows_that_fill_several_files_come_back_and_are_written_once(late_fraction, monkeypatch):
+    monkeypatch.setattr(mapped, "_FIRST_BYTES", 500)
+    names, written = [], mapped.MappedTables._written
+    monkeypatch.setattr(mapped.MappedTables, "_written", lambda own, t: names.extend(t.schema.names) or written(own, t))
+    batches = list(rowmill.scan(late_fraction, partition_bytes=4000))
+    assert pa.Table.from_batches(batches).equals(rowmill.read(late_fraction))
+    assert names.count("zip") <= len(batches) < names.count("n")
+
+
+def test_nested_and_typed_columns_come_back(monkeypatch):
+    monkeypatch.setattr(scan, "_IN_MEMORY", 0)
+    table = pa.table({"l": [[1], None, []], "s": [{"a": "x"}, None, {"a": None}], "b": [True, None, False]})
+    assert rowmill.scan(table).read_all().equals(rowmill.read(table))
 
 
 def test_a_pipeline_is_scanned_through_its_steps_and_not_to_its_outputs(late_fraction):
