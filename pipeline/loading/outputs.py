@@ -89,12 +89,9 @@ class Output:
             entity = attrs.evolve(entity, rules=self._stored_rules(stored, entity, notices))
             if lacking := [part for part in known_as(key, entity) if part not in entity]:
                 raise WriteError(f"the input lacks the column {listing(lacking)}, which is the key of {name}.")
-        if stored and store:
-            # A database itself refuses a new row that lacks a required column. Elsewhere the rule must see its null.
-            whole, is_unguarded = self.rule.whole_rows, not self.place.is_database
+        if stored and store and self.rule.whole_rows:
             lacks = (field for field in stored if field.name not in entity and field.name not in store.generated)
-            needed = (field for field in lacks if whole or (is_unguarded and field.required))
-            entity = entity.with_fields([*entity, *needed])
+            entity = entity.with_fields([*entity, *lacks])
         if self.rule.merges and not key:
             raise MissingKey(f"{name}: mode merge needs `key=COLUMNS`, the columns that identify a row.")
         if self.rule.tracks:

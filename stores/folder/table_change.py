@@ -90,7 +90,8 @@ class TableChange:
 
     def refuse_missing(self, given: Container[str]) -> None:
         """For new rows, which have values or defaults in just these columns."""
-        if lacking := [field.name for field in self.real if field.required and field.name not in given]:
+        required = (field.name for field in self.entity if field.required or self.real[field.name].required)
+        if lacking := [name for name in required if name not in given]:
             raise WriteError(
                 f"the input lacks the column {listing(lacking)} of {self.name}, which takes no nulls and has no "
                 "default. Add it with a derive step."
