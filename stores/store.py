@@ -192,6 +192,7 @@ class Store(Destination):
         """When `stored` is set, the entity lacks the stored columns that the input lacks.
 
         Its fields differ from the stored ones only where INT grew, or `evolve` or `track` widened, typed or added one.
+        The store must refuse a new row that so lacks a required column, unless that has a default.
         """
 
     @override

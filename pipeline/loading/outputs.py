@@ -163,16 +163,22 @@ def _takes_other_columns(outputs: Sequence[Output], contract: Entity | None) -> 
 
 def target_of(outputs: Sequence[Output], contract: Entity | None) -> tuple[Entity | None, Widening]:
     """What text is read as: the entity that was given, and for any other columns the tables that exist."""
-    stored, widening = _stored_target(outputs) if _takes_other_columns(outputs, contract) else (None, Widening())
-    if contract is None or stored is None:
-        return stored if contract is None else contract, widening
-    given = match_fields(contract, stored)
-    return contract.with_fields([*contract, *(field for field in stored if field.name not in given)]), widening
-
-
-def _stored_target(outputs: Sequence[Output]) -> tuple[Entity | None, Widening]:
-    """Text must reach every table unchanged, in whichever order they come."""
     stored = [(output, entity) for output in outputs if (entity := output.stored) is not None]
+    if contract is None:
+        return _stored_target(stored)
+    if not _takes_other_columns(outputs, contract):
+        return contract, Widening()
+    others, widening = _stored_target([(output, _beyond(contract, entity)) for output, entity in stored])
+    return contract.with_fields([*contract, *(others or ())]), widening
+
+
+def _beyond(contract: Entity, stored: Entity) -> Entity:
+    given = match_fields(contract, stored)
+    return Entity(field for field in stored if field.name not in given)
+
+
+def _stored_target(stored: Sequence[tuple[Output, Entity]]) -> tuple[Entity | None, Widening]:
+    """Text must reach every table unchanged, in whichever order they come."""
     if len(stored) < 2:
         return (stored[0][1], stored[0][0].widening) if stored else (None, Widening())
     fields: dict[str, Field] = {}

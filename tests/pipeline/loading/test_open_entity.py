@@ -42,3 +42,12 @@ def test_the_columns_of_the_entity_do_not_widen_and_may_not_be_missing(load):
 def test_without_evolve_another_column_is_refused(load):
     with pytest.raises(rowmill.RowError, match="'size', which the entity lacks"):
         load("a.csv", "id,qty,size", "1,2,3", evolve=False)
+
+
+def test_two_tables_may_keep_a_column_of_the_entity_in_different_types(write):
+    pipeline = rowmill.Pipeline(write("a.csv", "id,qty,size", "1,2,3")).convert(ENTITY)
+    for name, kind in ("a.delta", "FLOAT"), ("b.delta", "INT"):
+        rowmill.load(write("old.csv", "id,qty", "0,1"), name, types={"qty": kind})
+        pipeline = pipeline.write(name, mode="append", evolve=True)
+    pipeline.run()
+    assert rowmill.read("b.delta").to_pydict() == {"id": [0, 1], "qty": [1, 2], "size": [None, 3]}

@@ -107,6 +107,9 @@ class ShelfStage(StoreStage):
         entity = Entity(fields.values(), entity.key)
         table = laid_out(self.old, entity)
         for rows in self.new:
+            lacking = [field.name for field in entity if field.required and field.name not in rows.column_names]
+            if lacking and not (self.shelf.merges and {*keys_of(rows, self.key)} <= {*keys_of(table, self.key)}):
+                raise WriteError(f"{self.shelf.name}: a new row needs the column {lacking[0]!r}.")
             table = self.merged(table, rows, entity) if self.shelf.merges else joined(table, laid_out(rows, entity))
         kept = {"entity": json.dumps(entity.to_dict()), "ledger": dump_entries([*self.shelf.ledger, *entries])}
         try:
