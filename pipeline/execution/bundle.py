@@ -14,6 +14,8 @@ from rowmill.pipeline.execution.result import TaskResult
 from rowmill.pipeline.execution.task import Task
 
 _MOST_RUNS = 1000
+_MOST_LIGHT_BYTES = 3 * 2**20
+"""A fuller pool has enough work for the compiled loops to be worth a thread."""
 
 
 @attrs.frozen(eq=False)
@@ -22,7 +24,9 @@ class Bundle:
 
     @property
     def is_light(self) -> bool:
-        return all(task.is_light for run in self.runs for task in run)
+        tasks = [task for run in self.runs for task in run]
+        compiled = sum(task.poolable_bytes for task in tasks if not getattr(task.partition, "is_mostly_python", False))
+        return all(task.is_light for task in tasks) and compiled < _MOST_LIGHT_BYTES
 
     def perform(self) -> list[TaskResult | None]:
         results = list[TaskResult | None]()

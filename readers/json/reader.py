@@ -121,6 +121,8 @@ class JsonReader(FileReader):
 class _SmallJsonFile(Poolable):
     """A whole file, not yet looked at, so that many can be read side by side."""
 
+    is_mostly_python = True
+    """Each file of a pool is laid out by itself, so threads would only queue."""
     reader: JsonReader
     file: File
 
