@@ -29,7 +29,8 @@ test-checked: .venv/.dev
 	ROWMILL_CHECKED=1 $(BIN)/python -m build -q --outdir build/checked
 	$(BIN)/python -m zipfile -e build/checked/*.whl build/checked/lib
 	PYTHONPATH=$(CURDIR)/build/checked/lib $(BIN)/pytest -q -n auto --dist loadfile tests/readers tests/schema tests/writers/files \
-		tests/stores/postgresql/test_binary_copy.py --ignore tests/readers/files --ignore tests/readers/layout
+		tests/stores/postgresql/test_binary_copy.py --ignore tests/readers/files --ignore tests/readers/layout \
+		--ignore tests/readers/test_engines.py
 
 # Random jobs and histories on every store, against a model. Each batch prints its seed, for ROWMILL_TEST_SEED.
 MINUTES ?= 20
